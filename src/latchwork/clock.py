@@ -1,0 +1,99 @@
+"""Time, and the background work that time drives. Tests swap in `testing.ManualClock`."""
+
+import contextlib
+import functools
+import logging
+import math
+import queue
+import threading
+import time
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+# A lease runs on while the machine sleeps. Linux counts that time in BOOTTIME, macOS in MONOTONIC.
+steady_seconds: Callable[[], float] = functools.partial(
+    time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+)
+
+Job: TypeAlias = Callable[[], float]
+"""Does what is due, and returns the time at which it next wants to run."""
+
+
+class Worker(Protocol):
+    def run_by(self, when: float) -> None:
+        """Have the job run no later than `when`. Safe in finalizers and signal handlers."""
+
+    def retire(self) -> None:
+        """From now on, keep no thread while nothing is due."""
+
+
+class Clock:
+    """The real clock."""
+
+    def __init__(self) -> None:
+        self.now = steady_seconds
+        """The time by which leases run out."""
+        self.waited = steady_seconds
+        """The time by which waits run out."""
+
+    def worker(self, name: str, job: Job) -> Worker:
+        return _ThreadWorker(name, job)
+
+    def spawn(self, name: str, task: Callable[[], object]) -> None:
+        threading.Thread(target=task, name=name, daemon=True).start()
+
+
+class BackendClock:
+    """Microseconds since the epoch as of its creation, which never jump after that."""
+
+    def __init__(self, not_before_us: int = 0) -> None:
+        start_us = max(time.time_ns() // 1000, not_before_us)
+        self._origin_us = start_us - int(steady_seconds() * 1e6)
+
+    def now_us(self) -> int:
+        return self._origin_us + int(steady_seconds() * 1e6)
+
+
+class _ThreadWorker:
+    """Runs a job on a thread that starts at first need, and is woken only to run sooner."""
+
+    def __init__(self, name: str, job: Job) -> None:
+        self._name = name
+        self._job = job
+        self._is_running = threading.Lock()
+        self._requests: queue.SimpleQueue[float] = queue.SimpleQueue()
+        self._due = math.inf  # Only the thread writes this.
+        self._lingers = True
+
+    def run_by(self, when: float) -> None:
+        if when < self._due:
+            self._requests.put(when)
+            if self._is_running.acquire(blocking=False):
+                try:
+                    threading.Thread(target=self._loop, name=self._name, daemon=True).start()
+                except RuntimeError:
+                    self._is_running.release()
+                    raise
+
+    def retire(self) -> None:
+        self._lingers = False
+        self._requests.put(0)
+
+    def _loop(self) -> None:
+        while True:
+            if self._due == math.inf and not self._lingers:
+                self._is_running.release()
+                if self._requests.empty() or not self._is_running.acquire(blocking=False):
+                    return
+            left = self._due - steady_seconds()
+            # Timeouts stand still during suspend, so look at the clock once a second.
+            timeout = None if left == math.inf else min(max(left, 0), 1)
+            with contextlib.suppress(queue.Empty):
+                self._due = min(self._due, self._requests.get(timeout=timeout))
+            if self._due <= steady_seconds():
+                self._due = math.inf
+                try:
+                    self._due = self._job()
+                except Exception:
+                    logging.getLogger("latchwork").exception("%s failed", self._name)
+                    self._due = steady_seconds() + 0.1

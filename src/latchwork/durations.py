@@ -1,0 +1,101 @@
+"""Durations as people write them, turned into seconds."""
+
+import math
+import re
+from datetime import timedelta
+from functools import lru_cache
+from numbers import Real
+from typing import Final, TypeAlias
+
+import msgspec
+
+Duration: TypeAlias = float | str | timedelta
+
+FOREVER: Final = math.inf
+
+# Far enough for any use, and near enough that now + this is exact as microseconds in a double.
+LONGEST_SECONDS: Final = 50 * 365 * 86400
+SHORTEST_LEASE_SECONDS: Final = 0.02
+
+UNIT_SECONDS: Final = {
+    spelling: seconds
+    for spellings, seconds in (
+        ("ms msec msecs millisecond milliseconds", 0.001),
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+        ("w week weeks", 7 * 86400),
+    )
+    for spelling in spellings.split()
+}
+
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
+_TERM = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+_LONGEST_TEXT = 64
+
+
+def to_seconds(value: Duration, what: str, *, endless: bool = False) -> float:
+    """Read a duration. `what` names it in errors, and `endless` lets `FOREVER` through."""
+    if isinstance(value, str):
+        seconds = _parse(value) if len(value) <= _LONGEST_TEXT else None
+        if seconds is None:
+            raise ValueError(
+                f"{what} is {value[:_LONGEST_TEXT]!r}, which is not a duration: "
+                "write seconds, '500ms', '1h30m' or ISO 8601 such as 'PT90S'"
+            )
+    elif isinstance(value, timedelta):
+        seconds = value.total_seconds()
+    elif isinstance(value, int | float | Real) and not isinstance(value, bool):
+        seconds = value
+    else:
+        raise TypeError(
+            f"{what} must be seconds, a timedelta or text such as '500ms', "
+            f"not {type(value).__name__}"
+        )
+    if 0 <= seconds <= LONGEST_SECONDS or (endless and seconds == FOREVER):
+        return float(seconds)
+    ending = ", or latchwork.FOREVER" if endless else ""
+    raise ValueError(f"{what} must lie between 0 and 50 years{ending}, not {value!r}")
+
+
+def to_wait(value: Duration, what: str = "wait") -> float:
+    return to_seconds(value, what, endless=True)
+
+
+def to_lease(value: Duration, what: str = "lease") -> float:
+    seconds = to_seconds(value, what)
+    if seconds < SHORTEST_LEASE_SECONDS:
+        raise ValueError(f"{what} must be 20ms or more, not {value!r}")
+    return seconds
+
+
+def to_micros(seconds: float) -> int:
+    return round(seconds * 1e6)
+
+
+def describe(seconds: float) -> str:
+    """A duration for a message or a log line."""
+    if seconds == FOREVER:
+        return "ever"
+    if seconds < 1:
+        return f"{seconds * 1000:.3g}ms" if seconds else "0s"
+    return f"{round(seconds, 2):g}s" if seconds < 3600 else str(timedelta(seconds=round(seconds)))
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> float | None:
+    text = text.strip().lower()
+    if text == "forever":
+        return FOREVER
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if text.startswith("p"):
+        try:
+            return msgspec.convert(text.upper(), timedelta).total_seconds()
+        except msgspec.ValidationError:
+            return None
+    terms = _TERM.findall(text)
+    if not terms or _TERM.sub("", text) or any(unit not in UNIT_SECONDS for _, unit in terms):
+        return None
+    return float(sum(float(number) * UNIT_SECONDS[unit] for number, unit in terms))

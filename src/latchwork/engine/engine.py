@@ -1,0 +1,165 @@
+"""Hands each command to the kernel of its name, and gathers what the journal must store."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Final
+
+import msgspec
+
+from latchwork.engine.kernel import Kernel
+from latchwork.engine.kernels import KERNELS
+from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
+from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
+from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World
+from latchwork.protocol.commands import TAGS, Command
+from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, SEAT_US
+from latchwork.protocol.process import Process
+from latchwork.protocol.replies import WRONG_KIND, Reply, refusal
+
+_HANDLERS: Final[dict[type[Command], tuple[type[Kernel], Callable[[Any, Any], Reply]]]] = {
+    command: (KERNELS[kind], getattr(KERNELS[kind], method))
+    for command, tag in TAGS.items()
+    for kind, method in [tag.split("_", 1)]
+}
+
+PROCESSES: Final = "processes"
+
+
+class ProcessRow(Row):
+    process: Process
+
+
+ROW_TYPES: Final[dict[str, type[Row]]] = {
+    MARK_ID[0]: Mark,
+    RECEIPTS: Receipt,
+    PROCESSES: ProcessRow,
+    **{
+        f"{kind}.{attribute}": row_type
+        for kind, kernel in KERNELS.items()
+        for attribute, row_type in kernel.ROWS.items()
+    },
+}
+
+
+class DamagedRow(Exception):
+    """A stored row cannot be read."""
+
+
+def decode_rows(stored: Iterable[tuple[RowId, bytes]]) -> list[tuple[RowId, Row]]:
+    decoders = {table: msgspec.msgpack.Decoder(kind) for table, kind in ROW_TYPES.items()}
+    rows = []
+    for row_id, data in stored:
+        try:
+            rows.append((row_id, decoders[row_id[0]].decode(data)))
+        except (KeyError, TypeError, ValueError) as error:
+            raise DamagedRow(f"the row {row_id!r} cannot be read: {error!r}") from None
+    return rows
+
+
+encode_row: Final = msgspec.msgpack.Encoder().encode
+
+
+class Engine:
+    """Commands and times go in; replies, hints and changed rows come out."""
+
+    def __init__(self, budget_bytes: int = DEFAULT_BUDGET_BYTES, seat_us: int = SEAT_US) -> None:
+        self.world = World(budget_bytes, seat_us)
+        self.names: dict[str, Kernel] = {}
+        self.processes: Table[ProcessRow] = Table(self.world, PROCESSES, "")
+        """By inbox. The local server keeps these, to know whose leases are whose."""
+        self._receipts = Receipts(self.world)
+        self._unswept: list[str] = []
+
+    def apply(self, command: Command, now_us: int) -> Reply:
+        self.world.now = now_us
+        kind, handler = _HANDLERS[type(command)]
+        key = command.key
+        kernel = self.names.get(key)
+        if kernel is not None and type(kernel) is not kind:
+            kernel.tidy()
+            if not kernel.is_empty():
+                return refusal(WRONG_KIND, "the key is in use by another kind of primitive")
+            kernel = None
+        if kernel is None:
+            kernel = self.names[key] = kind(self.world, self._receipts, key)
+        try:
+            return handler(kernel, command)
+        except Refused as refused:
+            return refused.reply
+        finally:
+            if kernel.is_empty():
+                del self.names[key]
+
+    def take_changes(self) -> dict[RowId, Row | None]:
+        """The rows changed since the last call. Encode them before the next command."""
+        changes, self.world.changes = self.world.changes, {}
+        return changes
+
+    def take_hints(self) -> list[str]:
+        hints, self.world.hints = self.world.hints, []
+        return hints
+
+    def sweep(self, now_us: int, most: int) -> None:
+        """Tidy the next few names. It only frees space: commands never rely on it."""
+        self.world.now = now_us
+        self._receipts.tidy()
+        if not self._unswept:
+            self._unswept = list(self.names)
+        for _ in range(min(most, len(self._unswept))):
+            self._tidy(self._unswept.pop())
+
+    def expire(self, row_ids: Iterable[RowId], now_us: int) -> None:
+        """End these leases now."""
+        self.world.now = now_us
+        keys = []
+        for table_name, key, row_id in row_ids:
+            kind, attribute = table_name.split(".")
+            kernel = self.names.get(key)
+            if kernel is not None and kind == kernel.KIND:
+                table = kernel.table(attribute)
+                if row_id in table:
+                    table[row_id].at = now_us
+                    if isinstance(table, Timetable):
+                        table.move(row_id, now_us)
+                    keys.append(key)
+        # Only now, or a dead holder's lock would pass to a waiter of the same dead process.
+        for key in keys:
+            self._tidy(key)
+
+    def leases(self) -> Iterator[tuple[RowId, LeasedRow]]:
+        """Every hold, seat and the like."""
+        for key, kernel in self.names.items():
+            for attribute, row_type in kernel.ROWS.items():
+                if issubclass(row_type, LeasedRow):
+                    for row_id, row in getattr(kernel, attribute).items():
+                        yield (f"{kernel.KIND}.{attribute}", key, row_id), row
+
+    def restore(self, rows: list[tuple[RowId, Row]], now_us: int) -> None:
+        """Fill a new engine. Leases start afresh, so that downtime cuts none short."""
+        world = self.world
+        world.now = now_us
+        rows.sort(key=lambda item: item[1].order if isinstance(item[1], TimedRow) else 0)
+        for (table_name, key, row_id), row in rows:
+            if isinstance(row, TimedRow):
+                world.last_order = row.order
+            if isinstance(row, LeasedRow):
+                row.at = now_us + row.lease_us
+            if isinstance(row, Mark):
+                world.last_token = world.ceiling = row.ceiling
+            elif isinstance(row, Receipt):
+                self._receipts.put(row_id, row)
+            elif isinstance(row, ProcessRow):
+                self.processes.put(row_id, row)
+            else:
+                kind, attribute = table_name.split(".")
+                if key not in self.names:
+                    self.names[key] = KERNELS[kind](world, self._receipts, key)
+                self.names[key].table(attribute).put(row_id, row)
+        for kernel in self.names.values():
+            kernel.restored()
+        world.changes.clear()
+
+    def _tidy(self, key: str) -> None:
+        if (kernel := self.names.get(key)) is not None:
+            kernel.tidy()
+            if kernel.is_empty():
+                del self.names[key]

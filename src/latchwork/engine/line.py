@@ -1,0 +1,66 @@
+"""The wait line under every primitive. Its twin is `line.lua`.
+
+A waiter keeps its seat by sending its command again. Seats that have lapsed are dropped when they
+reach the head, so any number of dead waiters delay the living by one seat's lifetime in all.
+"""
+
+from latchwork.engine.tables import LeasedRow, OrderedTable
+from latchwork.engine.world import Refused, World
+from latchwork.protocol.limits import REFRESH_US
+from latchwork.protocol.replies import FULL
+
+
+class Seat(LeasedRow):
+    owner: str
+    weight: int = 0
+    permits: int = 0
+
+
+class Line(OrderedTable[Seat]):
+    __slots__ = ("_swept_at",)
+
+    def __init__(self, world: World, name: str, key: str) -> None:
+        super().__init__(world, name, key)
+        self._swept_at = 0
+
+    def sit(
+        self, seat_id: str, owner: str, max_waiters: int, weight: int = 0, permits: int = 0
+    ) -> None:
+        """Take a seat at the back, or keep the one already taken."""
+        world = self._world
+        lapses_at = world.now + world.seat_us
+        if seat_id in self:
+            self[seat_id].at = lapses_at
+            return
+        if len(self) >= max_waiters:
+            self._sweep()
+        if len(self) >= max_waiters:
+            raise Refused(FULL, f"{len(self)} are already waiting (max_waiters)")
+        world.require_room()
+        self.put(
+            seat_id, Seat(lapses_at, world.next_order(), world.seat_us, owner, weight, permits)
+        )
+
+    def head(self) -> str | None:
+        """The first waiter that is still alive."""
+        while (seat_id := self.first()) is not None and self[seat_id].at <= self._world.now:
+            self.drop(seat_id)
+        if seat_id is None:
+            self._swept_at = 0
+        return seat_id
+
+    def hint_head(self) -> None:
+        if (seat_id := self.head()) is not None:
+            self._world.hints.append(seat_id)
+
+    def until_head_lapses(self) -> int:
+        seat_id = self.head()
+        return 0 if seat_id is None else self[seat_id].at - self._world.now
+
+    def _sweep(self) -> None:
+        """Drop lapsed seats wherever they are. This takes a full pass, so it is rationed."""
+        now = self._world.now
+        if now >= self._swept_at + REFRESH_US:
+            self._swept_at = now
+            for seat_id in [seat_id for seat_id, seat in self.items() if seat.at <= now]:
+                self.drop(seat_id)

@@ -1,0 +1,135 @@
+"""Tables of rows that record their own changes, so that kernels know nothing of storage."""
+
+import heapq
+from collections import OrderedDict
+from typing import Final, TypeVar
+
+from latchwork.engine.world import Row, World
+
+_ROW_OVERHEAD_BYTES: Final = 400
+
+
+class TimedRow(Row):
+    at: int
+    """When its lease ends, or it falls due."""
+    order: int
+    """Breaks ties, and gives the order of arrival."""
+
+
+class LeasedRow(TimedRow):
+    """A row whose id is a client's request id. Its `at` starts afresh after a restart."""
+
+    lease_us: int
+
+
+R = TypeVar("R", bound=Row)
+T = TypeVar("T", bound=TimedRow)
+
+
+class Table(dict[str, R]):
+    """Rows by id. Read it as a dict, and change it through `put` and `drop` alone."""
+
+    __slots__ = ("_key", "_name", "_world")
+
+    def __init__(self, world: World, name: str, key: str) -> None:
+        self._world = world
+        self._name = name
+        self._key = key
+
+    def put(self, row_id: str, row: R) -> None:
+        world = self._world
+        old = self.get(row_id)
+        if old is None:
+            world.stored_bytes += _ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+        elif old is not row:
+            world.stored_bytes += row.payload_bytes() - old.payload_bytes()
+        self[row_id] = world.changes[self._name, self._key, row_id] = row
+
+    def drop(self, row_id: str) -> R | None:
+        row = self.pop(row_id, None)
+        if row is not None:
+            world = self._world
+            world.stored_bytes -= _ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+            world.changes[self._name, self._key, row_id] = None
+        return row
+
+    def drop_all(self) -> None:
+        for row_id in list(self):
+            self.drop(row_id)
+
+
+class Timetable(Table[T]):
+    """Rows in order of `at`."""
+
+    # Most of these never hold a second row, so the heap is built at first need. It may have
+    # entries that are out of date, and is thrown away when they outnumber the others.
+    __slots__ = ("_heap",)
+
+    def __init__(self, world: World, name: str, key: str) -> None:
+        self._world = world
+        self._name = name
+        self._key = key
+        self._heap: list[tuple[int, int, str]] | None = None
+
+    def put(self, row_id: str, row: T) -> None:
+        Table.put(self, row_id, row)
+        if self._heap is not None:
+            self.move(row_id, row.at)
+
+    def move(self, row_id: str, at: int) -> None:
+        """Change a row's time without storing the change."""
+        row = self[row_id]
+        row.at = at
+        if self._heap is not None:
+            heapq.heappush(self._heap, (at, row.order, row_id))
+            if len(self._heap) > 2 * len(self) + 16:
+                self._heap = None
+
+    def first(self) -> str | None:
+        heap = self._heap
+        if heap is None:
+            if len(self) < 2:
+                return next(iter(self), None)
+            heap = self._heap = [(row.at, row.order, row_id) for row_id, row in self.items()]
+            heapq.heapify(heap)
+        while heap:
+            at, order, row_id = heap[0]
+            row = self.get(row_id)
+            if row is not None and row.at == at and row.order == order:
+                return row_id
+            heapq.heappop(heap)
+        return None
+
+    def first_due(self) -> str | None:
+        row_id = self.first()
+        return row_id if row_id is not None and self[row_id].at <= self._world.now else None
+
+    def until_first(self) -> int:
+        """Microseconds until the first row's time, or 0 if there is none."""
+        row_id = self.first()
+        return 0 if row_id is None else max(1, self[row_id].at - self._world.now)
+
+
+class OrderedTable(Table[R]):
+    """Rows in the order in which they were first put."""
+
+    # A plain dict is slow to find its first key once many have been taken from its front.
+    __slots__ = ("_order",)
+
+    def __init__(self, world: World, name: str, key: str) -> None:
+        super().__init__(world, name, key)
+        self._order: OrderedDict[str, None] = OrderedDict()
+
+    def put(self, row_id: str, row: R) -> None:
+        Table.put(self, row_id, row)
+        self._order[row_id] = None
+
+    def drop(self, row_id: str) -> R | None:
+        self._order.pop(row_id, None)
+        return Table.drop(self, row_id)
+
+    def move_to_end(self, row_id: str) -> None:
+        self._order.move_to_end(row_id)
+
+    def first(self) -> str | None:
+        return next(iter(self._order), None)

@@ -1,0 +1,80 @@
+"""What all names in one engine share: the time, the output of the current batch, and tokens."""
+
+from typing import Final, TypeAlias
+
+import msgspec
+
+from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.replies import FULL, refusal
+
+RowId: TypeAlias = tuple[str, str, str]
+"""The table, the key, and the row's id under that key."""
+
+MARK_ID: Final[RowId] = ("mark", "", "")
+_MARK_LEAD_US: Final = 250_000
+
+
+class Row(msgspec.Struct, array_like=True, gc=False):
+    """One stored record. Fields are stored by position: add new ones last, with a default."""
+
+    def payload_bytes(self) -> int:
+        """The size of the parts that vary. It must not change while the row is in a table."""
+        return 0
+
+
+class Mark(Row):
+    """What a restart must not fall behind, whatever has happened to the machine's clock."""
+
+    ceiling: int
+    """No token is above this. It runs ahead of them, so that few batches have to write it."""
+    written_at: int
+
+
+class Refused(Exception):
+    """Ends a command that has changed nothing, with a refusal as its reply."""
+
+    def __init__(self, status: int, cause: str) -> None:
+        self.reply = refusal(status, cause)
+
+
+class World:
+    def __init__(self, budget_bytes: int, seat_us: int = SEAT_US) -> None:
+        self.now = 0
+        self.seat_us = seat_us
+        self.changes: dict[RowId, Row | None] = {}
+        self.hints: list[str] = []
+        self.stored_bytes = 0
+        self.budget_bytes = budget_bytes
+        self.last_token = 0
+        self.last_order = 0
+        self.ceiling = 0
+
+    def next_token(self) -> int:
+        token = self.last_token + 1
+        if token < self.now:
+            token = self.now
+        self.last_token = token
+        if token > self.ceiling:
+            self._mark()
+        return token
+
+    def note_time(self) -> None:
+        """Called when a row stores the time of day."""
+        if self.now > self.ceiling:
+            self._mark()
+
+    def next_order(self) -> int:
+        """A number above all that this engine has given for the purpose, before a restart too."""
+        self.last_order += 1
+        return self.last_order
+
+    def require_room(self) -> None:
+        """Called before growth only, so that a full store can still renew, release and drain."""
+        if self.stored_bytes >= self.budget_bytes:
+            raise Refused(
+                FULL, f"the server has used its budget of {self.budget_bytes:,} bytes (max_bytes)"
+            )
+
+    def _mark(self) -> None:
+        self.ceiling = max(self.last_token, self.now) + _MARK_LEAD_US
+        self.changes[MARK_ID] = Mark(self.ceiling, self.now)

@@ -1,0 +1,87 @@
+"""Everything that Latchwork raises, apart from `ValueError` and `TypeError` for bad arguments."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latchwork.primitives.decision import Decision
+
+
+class LatchworkError(Exception):
+    """The base of all our errors. `key` is the key concerned, where there is one."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # OSError's own version, which Timeout would inherit, is free to reshape the arguments.
+        return type(self), self.args, self.__dict__
+
+
+class Timeout(LatchworkError, TimeoutError):
+    """A wait ran out."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        TimeoutError.__init__(self, message)
+        self.key = key
+
+
+class Busy(Timeout):
+    """A lock or semaphore was not granted in time. `holder` describes one of its holders."""
+
+    def __init__(self, message: str, key: str | None = None, holder: str | None = None) -> None:
+        super().__init__(message, key)
+        self.holder = holder
+
+
+class RateLimited(LatchworkError):
+    """A rate limit refused the call. `decision` says when to come back."""
+
+    decision: "Decision"
+
+    def __init__(
+        self, message: str, key: str | None = None, decision: "Decision | None" = None
+    ) -> None:
+        super().__init__(message, key)
+        if decision is not None:  # Unpickling sets it afterwards.
+            self.decision = decision
+
+
+class LockLost(LatchworkError):
+    """A lease ended while its holder was still at work, so others may have entered."""
+
+
+class NotHeld(LatchworkError):
+    """The caller tried to use a hold that it does not have."""
+
+
+class Deadlock(LatchworkError):
+    """The call would wait for a hold of the caller's own."""
+
+
+class Unavailable(LatchworkError):
+    """The backend did not answer within `io_timeout`."""
+
+
+class OutcomeUnknown(Unavailable):
+    """The backend went away after the request had left: it was applied once, or not at all."""
+
+
+class Unauthorized(LatchworkError):
+    """The backend refused our credentials, or they lack a right that we need."""
+
+
+class LimitExceeded(LatchworkError):
+    """A name, value, line or store is past its limit. Nothing was changed."""
+
+
+class ConfigError(LatchworkError):
+    """A setting is missing, misspelt or unusable."""
+
+
+class LockLostWarning(RuntimeWarning):
+    """What `on_lost="warn"` gives in place of `LockLost`."""
+
+
+class BlockingWaitWarning(RuntimeWarning):
+    """A blocking call had to wait on a thread that runs an event loop."""

@@ -1,0 +1,1 @@
+"""What clients and backends say to each other: commands, replies, ids and the wire's frames."""

@@ -1,0 +1,42 @@
+"""Request ids, which let a resend find its first attempt.
+
+An id is `inbox + lane + number`, each of fixed width. The inbox names one client in one process,
+and hints are addressed to it. A lane carries one request at a time, with rising numbers. So a
+backend needs one receipt per lane, however many requests there are, and can tell a new request
+from a resend, and both from a stale copy that the network delivered late.
+"""
+
+import itertools
+import secrets
+from typing import Final
+
+INBOX_LENGTH: Final = 16
+LANE_LENGTH: Final = 24
+"""The inbox included."""
+ID_LENGTH: Final = 36
+
+
+class RequestIds:
+    """One client's supply of ids. It needs no lock: each step is one atomic call."""
+
+    def __init__(self) -> None:
+        self.inbox = secrets.token_hex(INBOX_LENGTH // 2)
+        self._free_lanes: list[str] = []
+        self._lane_numbers = itertools.count()
+        self._numbers = map(str, itertools.count(10 ** (ID_LENGTH - LANE_LENGTH - 1)))
+
+    def take(self) -> str:
+        try:
+            lane = self._free_lanes.pop()
+        except IndexError:
+            lane = f"{self.inbox}{next(self._lane_numbers):08x}"
+        return lane + next(self._numbers)
+
+    def finish(self, request_id: str) -> None:
+        """Free the lane. An abandoned request keeps its lane, so that its receipt stays."""
+        self._free_lanes.append(request_id[:LANE_LENGTH])
+
+
+def unattached_id() -> str:
+    """An id that belongs to no client, and so to no process."""
+    return RequestIds().take()

@@ -1,0 +1,27 @@
+"""Sizes and times that both ends rely on. The Lua scripts are built with the same values."""
+
+from typing import Final
+
+DEFAULT_PORT: Final = 9410
+DEFAULT_BUDGET_BYTES: Final = 1 << 30
+
+MAX_FRAME_BYTES: Final = 16 << 20
+MAX_CALLS_PER_FRAME: Final = 1024
+MAX_NAME_BYTES: Final = 32 << 10
+MAX_KEY_BYTES: Final = 64 << 10
+MAX_COUNT: Final = 1_000_000_000
+MAX_NUMBER: Final = 1 << 52
+"""Sums of two such numbers are still exact in Lua's doubles."""
+MAX_STACKED_LIMITS: Final = 16
+
+EXCLUSIVE: Final = 1 << 31
+"""A lock is a semaphore with this many permits: a writer takes all of them, a reader one."""
+
+REFRESH_US: Final = 1_000_000
+"""How often a waiter sends its command again, which keeps its seat."""
+SEAT_US: Final = 3_000_000
+"""How long a seat lasts without that."""
+RECEIPT_US: Final = 60_000_000
+"""How long a backend remembers what a request did."""
+RESEND_WINDOW_SECONDS: Final = 30
+"""How long a client may resend a request that has had no answer."""

@@ -1,0 +1,243 @@
+"""Settings from code, the environment and a file, checked and merged in that order of rank."""
+
+import difflib
+import logging
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final
+
+from latchwork.durations import Duration, to_lease, to_seconds, to_wait
+from latchwork.errors import ConfigError
+from latchwork.protocol import limits
+
+ENV_PREFIX: Final = "LATCHWORK_"
+
+
+@dataclass(frozen=True)
+class KindSettings:
+    """The defaults of one kind of primitive."""
+
+    key_prefix: str
+    wait: float = 30.0
+    lease: float = 30.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    kinds: Mapping[str, KindSettings]
+    url: str | None = field(default=None, repr=False)
+    namespace: str = "latchwork"
+    io_timeout: float = 5.0
+    max_connections: int = 8
+    token: str | None = field(default=None, repr=False)
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    max_name_bytes: int = 1024
+    max_waiters: int = 10_000
+
+    @property
+    def attempt_timeout(self) -> float:
+        """Leaves time to try a new connection when the first has gone silent."""
+        return self.io_timeout / 2
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    listen: str = f"127.0.0.1:{limits.DEFAULT_PORT}"
+    data: str | None = None
+    in_memory: bool = False
+    max_bytes: int = limits.DEFAULT_BUDGET_BYTES
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise TypeError(f"{what} must be text, not {type(value).__name__}")
+    return str(value).strip()
+
+
+def _path(value: object, what: str) -> str:
+    return os.path.expanduser(_text(value, what))
+
+
+def _flag(value: object, what: str) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError(f"{what} must be true or false, not {value!r}")
+    return word in ("true", "yes", "on", "1")
+
+
+def _count(most: int) -> Callable[[object, str], int]:
+    def read(value: object, what: str) -> int:
+        digits = str(value).strip().replace("_", "")
+        if not re.fullmatch(r"[0-9]{1,18}", digits) or not 1 <= int(digits) <= most:
+            raise ValueError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}")
+        return int(digits)
+
+    return read
+
+
+def _io_timeout(value: Duration, what: str) -> float:
+    seconds = to_seconds(value, what)
+    if not 0 < seconds <= limits.RESEND_WINDOW_SECONDS:
+        raise ValueError(
+            f"{what} must be above 0 and at most {limits.RESEND_WINDOW_SECONDS}s, "
+            f"so that the backend still remembers a call when it is retried; it is {value!r}"
+        )
+    return seconds
+
+
+_KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
+    "lock": {},
+    "semaphore": {},
+    "rate_limit": {"wait": 0.0},
+}
+
+_READERS: Final[dict[str, Callable[[Any, str], object]]] = {
+    "url": _text,
+    "default_url": _text,
+    "namespace": _text,
+    "io_timeout": _io_timeout,
+    "max_connections": _count(1000),
+    "token": _text,
+    "tls_ca": _path,
+    "tls_cert": _path,
+    "tls_key": _path,
+    "max_name_bytes": _count(limits.MAX_NAME_BYTES),
+    "max_waiters": _count(limits.MAX_COUNT),
+    **{
+        f"{kind}.{name}": reader
+        for kind in _KIND_DEFAULTS
+        for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _text))
+    },
+    "server.listen": _text,
+    "server.data": _path,
+    "server.in_memory": _flag,
+    "server.max_bytes": _count(2**50),
+}
+
+# Kubernetes sets these in every pod once a service is named latchwork.
+_FOREIGN_VARIABLE = re.compile(r"CONFIG|(.*_)?(PORT|SERVICE)(_.*)?")
+
+
+def load_settings(given: Mapping[str, object]) -> Settings:
+    """A client's settings, with `given` as the ones from code."""
+    merged = _merge(given)
+    default_url = merged.pop("default_url", None)
+    merged.setdefault("url", default_url)
+    namespace = merged.get("namespace", Settings.namespace)
+    kinds = {
+        kind: KindSettings(
+            **{"key_prefix": f"{namespace}:{kind}:", **defaults, **_section(merged, kind)}
+        )
+        for kind, defaults in _KIND_DEFAULTS.items()
+    }
+    return Settings(kinds, **{name: value for name, value in merged.items() if "." not in name})
+
+
+def load_server_settings(config: Path | None, given: Mapping[str, object]) -> ServerSettings:
+    return ServerSettings(**_section(_merge({"config": config, "server": given}), "server"))
+
+
+def _section(merged: Mapping[str, Any], section: str) -> dict[str, Any]:
+    prefix = f"{section}."
+    return {name.removeprefix(prefix): v for name, v in merged.items() if name.startswith(prefix)}
+
+
+def _merge(given: Mapping[str, object]) -> dict[str, Any]:
+    given = dict(given)
+    file = given.pop("config", None) or os.environ.get(f"{ENV_PREFIX}CONFIG", "").strip()
+    merged: dict[str, Any] = {}
+    if file:
+        path = Path(str(file)).expanduser()
+        merged |= _read_table(_read_file(path), f" in {path}")
+    return merged | _read_environment() | _read_table(given, "")
+
+
+def _read_file(path: Path) -> Mapping[str, object]:
+    import yaml
+
+    parsers: dict[str, Callable[[str], Any]] = {
+        ".toml": tomllib.loads,
+        ".yaml": yaml.safe_load,
+        ".yml": yaml.safe_load,
+    }
+    if path.suffix.lower() not in parsers:
+        raise ConfigError(f"the settings file {path} must end in .toml, .yaml or .yml")
+    try:
+        table = parsers[path.suffix.lower()](path.read_text(encoding="utf-8-sig")) or {}
+    except UnicodeDecodeError:
+        raise ConfigError(f"the settings file {path} must be saved as UTF-8") from None
+    except yaml.MarkedYAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(f"cannot read {path}: {error.problem} (at line {line})") from None
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise ConfigError(f"cannot read the settings file {path}: {error}") from None
+    for wrapper in ("tool", "latchwork"):  # As in pyproject.toml, or a file shared with an app.
+        if isinstance(table, dict) and wrapper in table:
+            table = table[wrapper] or {}
+    if not isinstance(table, dict):
+        raise ConfigError(f"the settings file {path} must hold names with values")
+    return table
+
+
+def _read_environment() -> dict[str, object]:
+    found = {}
+    for variable, value in os.environ.items():
+        rest = variable.upper().removeprefix(ENV_PREFIX)
+        if not variable.upper().startswith(ENV_PREFIX) or not value.strip():
+            continue
+        name = rest.lower().replace("__", ".")
+        if name in _READERS:
+            found[name] = _read(name, value, variable)
+        elif not _FOREIGN_VARIABLE.fullmatch(rest):
+            near = _nearest(name, cutoff=0.6 if "." in name or len(name) < 5 else 0.8)
+            if near or "." in name:
+                raise _unknown(variable, near and ENV_PREFIX + near.upper().replace(".", "__"))
+            # It resembles none of ours, so it may well be the application's own.
+            logging.getLogger("latchwork").warning("%r is not a Latchwork setting", variable)
+    return found
+
+
+def _read_table(table: Mapping[str, object], where: str) -> dict[str, object]:
+    found = {}
+    for name, value in _flatten(table, ""):
+        if name in _READERS:
+            if value is not None:
+                found[name] = _read(name, value, name + where)
+        elif value is not None or not any(known.startswith(f"{name}.") for known in _READERS):
+            raise _unknown(f"{name!r}{where}", _nearest(name, cutoff=0.6))
+    return found
+
+
+def _flatten(table: Mapping[str, object], prefix: str) -> Iterator[tuple[str, object]]:
+    for written, value in table.items():
+        name = prefix + str(written).strip().lower().replace("-", "_").replace("__", ".")
+        if isinstance(value, Mapping) and not prefix and name not in _READERS:
+            yield from _flatten(value, f"{name}.")
+        else:
+            yield name, value
+
+
+def _read(name: str, value: object, what: str) -> object:
+    try:
+        return _READERS[name](value, what)
+    except (TypeError, ValueError) as error:
+        raise ConfigError(str(error)) from None
+
+
+def _nearest(name: str, cutoff: float) -> str | None:
+    known = [*_READERS, "config"]
+    misplaced = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
+    close = difflib.get_close_matches(name, known, n=1, cutoff=cutoff)
+    return next(iter(close + misplaced), None)
+
+
+def _unknown(what: str, near: str | None) -> ConfigError:
+    advice = f"; did you mean {near}?" if near else ""
+    return ConfigError(f"{what} is not a Latchwork setting{advice}")
