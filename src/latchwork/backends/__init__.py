@@ -1,0 +1,52 @@
+"""Where commands go. Each backend's code is imported only when a URL asks for it."""
+
+from typing import Final
+
+from latchwork.backends.base import Backend
+from latchwork.errors import ConfigError
+from latchwork.settings import Settings
+
+URL_CHOICES: Final = (
+    "local:// (this machine only), redis://HOST:6379 (your Redis), "
+    "latchwork://HOST:9410 (`latchwork serve`) or memory:// (this process only)"
+)
+
+_REDIS_SCHEMES: Final = ("redis", "rediss", "redis+unix")
+_WIRE_SCHEMES: Final = ("latchwork", "latchworks", "latchwork+unix")
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """The scheme and the rest. An error never quotes the rest, which may hold a password."""
+    scheme, separator, rest = url.partition("://")
+    if not separator:
+        raise ConfigError(f"the URL has no scheme; use {URL_CHOICES}")
+    if scheme.lower() not in ("memory", "local", *_REDIS_SCHEMES, *_WIRE_SCHEMES):
+        raise ConfigError(f"the URL's scheme {scheme[:32]!r} is unknown; use {URL_CHOICES}")
+    return scheme.lower(), rest
+
+
+def open_backend(url: str, settings: Settings, inbox: str) -> Backend:
+    """This does no I/O: connections are made at first need."""
+    scheme, rest = split_url(url)
+    if scheme == "memory":
+        from latchwork.backends.memory import MemoryBackend, shared_store
+
+        return MemoryBackend(shared_store(rest), inbox)
+
+    from latchwork.backends.sockets.backend import SocketBackend
+
+    if scheme == "local":
+        from latchwork.backends.local import LocalDialer
+
+        return SocketBackend(LocalDialer(rest, inbox), settings, inbox)
+    if scheme in _WIRE_SCHEMES:
+        from latchwork.backends.wire import WireDialer
+
+        return SocketBackend(WireDialer(scheme, rest, settings, inbox), settings, inbox)
+    try:
+        from latchwork.backends.redis.dialer import RedisDialer
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"{scheme}:// needs the module {error.name}: pip install 'latchwork[redis]'"
+        ) from None
+    return SocketBackend(RedisDialer(f"{scheme}://{rest}", settings), settings, inbox)

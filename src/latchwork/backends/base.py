@@ -1,0 +1,44 @@
+"""What the runtime needs of a backend."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol, TypeAlias
+
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import Reply
+
+
+class LinkError(Exception):
+    """One attempt had no answer. Unless `sent` is false, the command may have been applied."""
+
+    def __init__(self, cause: str, sent: bool = True) -> None:
+        super().__init__(cause)
+        self.sent = sent
+
+
+OnHints: TypeAlias = Callable[[Sequence[str] | None], None]
+"""Gets the ids of hinted waiters, or None when hints may have been missed."""
+
+
+class Backend(Protocol):
+    """Each call is one attempt, and fails with `LinkError`. Resending is the runtime's job."""
+
+    name: str
+    """For messages. It holds no secret."""
+
+    def call(self, command: Command, timeout: float) -> Reply:
+        """Block on the calling thread."""
+
+    def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
+        """From within an event loop."""
+
+    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        """Block for a batch that must not queue behind users' calls, such as renewals."""
+
+    def listen(self, on_hints: OnHints) -> None:
+        """Start passing on hints, from any thread. Called once, and must not block."""
+
+    def close(self) -> None:
+        """Drop connections. A later call still works, but keeps none open."""
+
+    def forsake(self) -> None:
+        """In a forked child: let go of the parent's connections without disturbing them."""

@@ -1,0 +1,5 @@
+-- The start of every script. ARGV[1] is the command as a MessagePack array, in the order of
+-- protocol/commands.py: its tag, the key, and for most an id. All of a name's state is one hash.
+local call, key = redis.call, KEYS[1]
+local command = cmsgpack.unpack(ARGV[1])
+local tag, id = command[1], command[3]

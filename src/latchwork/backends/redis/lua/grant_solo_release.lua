@@ -1,0 +1,8 @@
+-- A short cut: nobody has looked at the name since grant_solo_acquire.lua granted this hold.
+if tag == 'grant_release' then
+  local solo = call('HGET', key, 'solo')
+  if solo and string.sub(solo, 1, ID_LENGTH) == id then
+    call('HDEL', key, 'solo')
+    return 0
+  end
+end

@@ -1,0 +1,99 @@
+-- The twin of engine/kernels/meters.py. A meter is stored under its id as four doubles and then its
+-- log, which stays text: sixteen bytes an entry. A limit is {label, amount, period_us, burst, cost}.
+local meters = {}
+
+function meters.id(limit)
+  return string.format('%s%d:%s', limit[4] > 0 and 'b' or 'w', limit[3], limit[1])
+end
+
+function meters.encode(meter)
+  return struct.pack('>ddddc0', meter.amount, meter.since, meter.at, meter.level, meter.log)
+end
+
+function meters.decode(text, label, period_us, is_bucket)
+  local amount, since, at, level, rest = struct.unpack('>dddd', text)
+  return {label = label, period_us = period_us, amount = amount, is_bucket = is_bucket,
+          since = since, at = at, level = level, log = string.sub(text, rest)}
+end
+
+function meters.advance(meter)
+  if meter.is_bucket then
+    meter.level = math.max(0, meter.level - math.max(0, now - meter.at) * meter.amount)
+    if meter.level == 0 then meter.since = now end
+  else
+    local start = 1
+    while start < #meter.log do
+      local at, cost = struct.unpack('>dd', meter.log, start)
+      if at + meter.period_us > now then break end
+      meter.level, start = meter.level - cost, start + 16
+    end
+    if start > 1 then meter.log = string.sub(meter.log, start) end
+  end
+  meter.at = math.max(now, meter.at)
+  return meter
+end
+
+function meters.used(meter)
+  return math.ceil(meter.is_bucket and meter.level / meter.period_us or meter.level)
+end
+
+function meters.until_fits(meter, limit)
+  if meter.is_bucket then
+    local excess = meter.level + (limit[5] - limit[4]) * meter.period_us
+    return math.max(0, math.ceil(excess / meter.amount))
+  end
+  local excess, start, at, cost = meter.level + limit[5] - limit[2], 1, nil, nil
+  while excess > 0 and start < #meter.log do
+    at, cost, start = struct.unpack('>dd', meter.log, start)
+    excess = excess - cost
+  end
+  return at and at + meter.period_us - now or 0
+end
+
+function meters.until_idle(meter)
+  if meter.is_bucket then return math.ceil(meter.level / meter.amount) end
+  if meter.log == '' then return 0 end
+  return struct.unpack('>d', meter.log, #meter.log - 15) + meter.period_us - now
+end
+
+function meters.add(meter, cost)
+  if meter.is_bucket then
+    meter.level = meter.level + cost * meter.period_us
+  elseif cost > 0 then
+    meter.level = meter.level + cost
+    meter.log = logged(meter.log, cost, meter.amount, meter.period_us)
+  end
+end
+
+function meters.new(limit, donor)
+  local meter = {label = limit[1], period_us = limit[3], amount = limit[2],
+                 is_bucket = limit[4] > 0, since = now, at = now, level = 0, log = ''}
+  if donor then
+    meter.since = donor.since
+    if meter.is_bucket or donor.is_bucket then
+      meters.add(meter, meters.used(donor))
+    else
+      meter.level, meter.log = donor.level, donor.log
+      meters.advance(meter)
+    end
+  end
+  return meter
+end
+
+function meters.give_back(meter, cost, charged_us)
+  if charged_us < meter.since then return end
+  if meter.is_bucket then
+    meter.level = math.max(0, meter.level - cost * meter.period_us)
+  elseif charged_us + meter.period_us > now then
+    for start = 1, #meter.log, 16 do
+      local at, charged = struct.unpack('>dd', meter.log, start)
+      if at >= charged_us then
+        cost = math.min(cost, charged)
+        meter.level = meter.level - cost
+        local entry = charged > cost and struct.pack('>dd', at, charged - cost) or ''
+        meter.log = string.sub(meter.log, 1, start - 1) .. entry .. string.sub(meter.log, start + 16)
+        return
+      end
+    end
+  end
+end

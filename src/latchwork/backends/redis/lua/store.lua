@@ -1,0 +1,105 @@
+-- Reads of the hash are cached, and writes wait for `finish`, so a script that fails leaves nothing
+-- half done. The field 'latchwork' has the key's expiry time, the data's format and the kernel.
+local cache, dirty, hints = {}, {}, {}
+local is_new, expires_at, stored_expires_at = false, 0, 0
+
+local function refusal(status, cause)
+  return {status, 0, {}, {cause}}
+end
+
+-- Fetches the fields that the command is likely to need. Gives a refusal if the key is not ours.
+local function open(...)
+  local fields = {'latchwork', ...}
+  local found = call('HMGET', key, unpack(fields))
+  for index = 2, #fields do cache[fields[index]] = found[index] end
+  local header = found[1]
+  if not header then
+    is_new = call('EXISTS', key) == 0
+    if is_new then return nil end
+  elseif string.sub(header, 9) == SIGNATURE then
+    expires_at = struct.unpack('>d', header)
+    stored_expires_at = expires_at
+    return nil
+  elseif string.sub(header, 9, 8 + #FORMAT) == FORMAT then
+    return refusal(WRONG_KIND, 'the key is in use by another kind of primitive')
+  end
+  return refusal(WRONG_KIND, 'the key holds data that is not ours, or of a newer release')
+end
+
+-- A field's text, or false.
+local function get(field)
+  local value = cache[field]
+  if value == nil then
+    value = not is_new and call('HGET', key, field)
+    cache[field] = value
+  end
+  return value
+end
+
+-- A field that holds a table, or false.
+local function row(field)
+  local value = get(field)
+  if type(value) == 'string' then
+    value = cmsgpack.unpack(value)
+    cache[field] = value
+  end
+  return value
+end
+
+-- Stores text or a table. False deletes the field.
+local function put(field, value)
+  cache[field] = value
+  dirty[field] = true
+end
+
+-- Keeps the key until a minute past `at`, for the sake of receipts and the last token.
+local function keep_until(at)
+  if at + RECEIPT_US > expires_at then expires_at = at + RECEIPT_US + EXPIRY_SLACK_US end
+end
+
+-- Lets the key go in a minute.
+local function retire()
+  if not is_new then expires_at = math.min(expires_at, now + RECEIPT_US + EXPIRY_SLACK_US) end
+end
+
+local function in_chunks(name, arguments)
+  for first = 1, #arguments, 4000 do
+    call(name, key, unpack(arguments, first, math.min(first + 3999, #arguments)))
+  end
+end
+
+local function finish(reply, grows)
+  local sets, deletes = {}, {}
+  for field in pairs(dirty) do
+    local value = cache[field]
+    if value then
+      sets[#sets + 1] = field
+      sets[#sets + 1] = type(value) == 'table' and cmsgpack.pack(value) or value
+    elseif not is_new then
+      deletes[#deletes + 1] = field
+    end
+  end
+  if #sets > 0 then keep_until(now) elseif is_new then return reply end
+  if expires_at ~= stored_expires_at then
+    sets[#sets + 1] = 'latchwork'
+    sets[#sets + 1] = struct.pack('>d', expires_at) .. SIGNATURE
+  end
+  -- Out of memory, Redis refuses a script's first write unless it deletes, and allows all others.
+  if not grows and #sets > 0 then call('HDEL', key, '') end
+  in_chunks('HSET', sets)
+  in_chunks('HDEL', deletes)
+  if expires_at ~= stored_expires_at then
+    call('PEXPIRE', key, math.ceil((expires_at - now) / 1000))
+  end
+  for _, waiter in ipairs(hints) do
+    -- A hint may be lost, but its failure must not hide that the writes were made.
+    redis.pcall('PUBLISH', HINT_CHANNEL .. string.sub(waiter, 1, INBOX_LENGTH), waiter)
+  end
+  return reply
+end
+
+-- The shorter of two waits, where 0 stands for none.
+local function soonest(one_us, other_us)
+  if one_us == 0 or other_us == 0 then return one_us + other_us end
+  return math.min(one_us, other_us)
+end

@@ -1,0 +1,70 @@
+-- The twin of Timetable in engine/tables.py, as a binary heap. For a timetable called NAME, that
+-- field has its size, 'NAME#N' the entry {at, order, id} at place N, and 'NAME@ID' an id's place.
+local timetable = {}
+
+local function is_before(one, other)
+  return one[1] < other[1] or (one[1] == other[1] and one[2] < other[2])
+end
+
+local function seat_entry(name, place, entry)
+  put(name .. '#' .. place, entry)
+  put(name .. '@' .. entry[3], place)
+end
+
+-- Puts the entry where it belongs, starting from a place that is free.
+local function sift(name, place, entry, size)
+  while place > 1 do
+    local parent = row(name .. '#' .. math.floor(place / 2))
+    if not is_before(entry, parent) then break end
+    seat_entry(name, place, parent)
+    place = math.floor(place / 2)
+  end
+  while place * 2 <= size do
+    local next_place = place * 2
+    local child = row(name .. '#' .. next_place)
+    local sibling = next_place < size and row(name .. '#' .. (next_place + 1))
+    if sibling and is_before(sibling, child) then child, next_place = sibling, next_place + 1 end
+    if not is_before(child, entry) then break end
+    seat_entry(name, place, child)
+    place = next_place
+  end
+  seat_entry(name, place, entry)
+end
+
+function timetable.size(name)
+  return tonumber(get(name)) or 0
+end
+
+-- Adds an id, or moves it.
+function timetable.put(name, row_id, at, order)
+  local size, place = timetable.size(name), tonumber(get(name .. '@' .. row_id))
+  if not place then
+    size, place = size + 1, size + 1
+    put(name, size)
+  end
+  sift(name, place, {at, order, row_id}, size)
+end
+
+function timetable.drop(name, row_id)
+  local size, place = timetable.size(name), tonumber(get(name .. '@' .. row_id))
+  if place < size then sift(name, place, row(name .. '#' .. size), size - 1) end
+  put(name .. '#' .. size, false)
+  put(name .. '@' .. row_id, false)
+  put(name, size > 1 and size - 1)
+end
+
+-- Gives the first id and its time.
+function timetable.first(name)
+  local entry = get(name) and row(name .. '#1')
+  if entry then return entry[3], entry[1] end
+end
+
+function timetable.first_due(name)
+  local row_id, at = timetable.first(name)
+  if row_id and at <= now then return row_id end
+end
+
+function timetable.until_first(name)
+  local row_id, at = timetable.first(name)
+  return row_id and math.max(1, at - now) or 0
+end

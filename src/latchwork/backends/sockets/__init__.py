@@ -1,0 +1,1 @@
+"""Connections, for any backend that answers commands in order over a socket."""

@@ -1,0 +1,87 @@
+"""A backend made of a dialer and the connections that it makes."""
+
+import asyncio
+import contextlib
+import os
+import weakref
+from collections.abc import Awaitable, Sequence
+from typing import Final
+
+from latchwork.backends.base import OnHints
+from latchwork.backends.sockets.channel import Channel
+from latchwork.backends.sockets.link import Dialer, Link
+from latchwork.backends.sockets.listener import Listener
+from latchwork.backends.sockets.pool import Pool
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import Reply
+from latchwork.settings import Settings
+
+# Small enough that the replies fit the socket's buffers while we are still writing.
+_COMMANDS_PER_EXCHANGE: Final = 500
+
+
+class _TrackingDialer:
+    """Knows every link, wherever it is in use."""
+
+    def __init__(self, dialer: Dialer) -> None:
+        self._dialer = dialer
+        self.name = dialer.name
+        self.links: weakref.WeakSet[Link] = weakref.WeakSet()
+
+    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+        link = self._dialer.dial(timeout, hints_for)
+        self.links.add(link)
+        return link
+
+
+class SocketBackend:
+    def __init__(self, dialer: Dialer, settings: Settings, inbox: str) -> None:
+        self.name = dialer.name
+        self._dialer = _TrackingDialer(dialer)
+        self._inbox = inbox
+        self._timeout = settings.attempt_timeout
+        self._pool = Pool(self._dialer, settings.max_connections)
+        self._urgent_pool = Pool(self._dialer, 2)
+        self._channels: dict[asyncio.AbstractEventLoop, Channel] = {}
+        self._listener: Listener | None = None
+        self.call = self._pool.call
+
+    def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
+        loop = asyncio.get_running_loop()
+        return (self._channels.get(loop) or self._open_channel(loop)).submit(command)
+
+    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        replies = []
+        for start in range(0, len(commands), _COMMANDS_PER_EXCHANGE):
+            part = commands[start : start + _COMMANDS_PER_EXCHANGE]
+            replies += self._urgent_pool.call_all(part, timeout)
+        return replies
+
+    def listen(self, on_hints: OnHints) -> None:
+        if self._pool.keeps_links:
+            self._listener = Listener(self._dialer, self._inbox, self._timeout, on_hints)
+
+    def close(self) -> None:
+        for pool in (self._pool, self._urgent_pool):
+            pool.keeps_links = False
+            pool.close_idle()
+        for channel in list(self._channels.values()):
+            channel.close()
+        if self._listener:
+            self._listener.stop()
+
+    def forsake(self) -> None:
+        # The parent's event loops share their selectors with us, so they must not be touched.
+        # The descriptors stay taken, since the objects that own them may close them yet.
+        with open(os.devnull, "rb") as nothing:
+            for link in list(self._dialer.links):
+                with contextlib.suppress(OSError):
+                    os.dup2(nothing.fileno(), link.sock.fileno(), inheritable=False)
+
+    def _open_channel(self, loop: asyncio.AbstractEventLoop) -> Channel:
+        for other in list(self._channels):
+            if other.is_closed() and (channel := self._channels.pop(other, None)):
+                channel.close()
+        channel = self._channels[loop] = Channel(loop, self._dialer, self._timeout)
+        channel.keeps_link = self._pool.keeps_links
+        return channel

@@ -1,0 +1,198 @@
+"""The one connection that all tasks of an event loop share."""
+
+import asyncio
+import contextlib
+import copy
+import ssl
+import threading
+from collections import deque
+from typing import Final
+
+from latchwork.backends.base import LinkError
+from latchwork.backends.sockets.link import RECEIVE_BYTES, Dialer, Link
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import Reply
+
+# A turn of the loop is sent as one write, unless it is this long: then the server can start on
+# the first part while we prepare the rest.
+_COMMANDS_PER_WRITE: Final = 16
+
+_NOT_READY: Final = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+
+class Channel:
+    """It works the socket itself: with no transport or task, a loop may close at any moment."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, dialer: Dialer, timeout: float) -> None:
+        self._loop = loop
+        self._dialer = dialer
+        self._timeout = timeout
+        self._link: Link | None = None
+        self._is_dialing = False
+        self._is_flush_due = False
+        self._is_write_blocked = False
+        self._commands: list[Command] = []
+        self._unsent: list[asyncio.Future[Reply]] = []  # One for each of the commands.
+        self._unanswered: deque[asyncio.Future[Reply]] = deque()
+        self._output = bytearray()
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._progress_at = 0.0
+        self.keeps_link = True
+
+    def submit(self, command: Command) -> "asyncio.Future[Reply]":
+        future = self._loop.create_future()
+        self._commands.append(command)
+        self._unsent.append(future)
+        if not self._is_flush_due:
+            self._is_flush_due = True
+            self._loop.call_soon(self._end_turn)
+        elif len(self._commands) >= _COMMANDS_PER_WRITE:
+            self._flush()
+        return future
+
+    def close(self) -> None:
+        """From any thread."""
+        self.keeps_link = False
+        if self._loop.is_running():
+            with contextlib.suppress(RuntimeError):  # It has closed meanwhile.
+                self._loop.call_soon_threadsafe(self._drop_link_if_idle)
+                if asyncio._get_running_loop() is not self._loop:
+                    return
+        self._drop_link_if_idle()
+
+    def _end_turn(self) -> None:
+        self._is_flush_due = False
+        self._flush()
+
+    def _flush(self) -> None:
+        link = self._link
+        if not self._commands:
+            return
+        if link is None:
+            if not self._is_dialing:
+                self._is_dialing = True
+                # On a thread, so that connecting is written once. Not the loop's executor, which
+                # may be full of calls that wait for us.
+                threading.Thread(target=self._dial, name="latchwork-dial", daemon=True).start()
+            return
+        commands, self._commands = self._commands, []
+        if not self._unanswered:
+            self._progress_at = self._loop.time()
+            if self._watchdog is None:
+                self._watchdog = self._loop.call_later(self._timeout, self._check_progress)
+        self._unanswered += self._unsent
+        self._unsent.clear()
+        try:
+            self._output += link.codec.encode_all(commands)
+        except Exception as error:
+            self._fail(error)
+            return
+        if not self._is_write_blocked:
+            self._write()
+
+    def _dial(self) -> None:
+        outcome: Link | Exception
+        try:
+            outcome = self._dialer.dial(self._timeout)
+        except Exception as error:
+            outcome = error
+        try:
+            self._loop.call_soon_threadsafe(self._dialed, outcome)
+        except RuntimeError:  # The loop has closed.
+            if isinstance(outcome, Link):
+                outcome.close()
+
+    def _dialed(self, outcome: Link | Exception) -> None:
+        self._is_dialing = False
+        waiting = [
+            (command, future)
+            for command, future in zip(self._commands, self._unsent, strict=True)
+            if not future.done()
+        ]
+        if isinstance(outcome, Exception):
+            self._commands, self._unsent = [], []
+            for _, future in waiting:
+                future.set_exception(copy.copy(outcome))
+            return
+        self._commands = [command for command, _ in waiting]
+        self._unsent = [future for _, future in waiting]
+        self._link = outcome
+        outcome.sock.setblocking(False)
+        self._loop.add_reader(outcome.sock.fileno(), self._read)
+        self._flush()
+
+    def _write(self) -> None:
+        assert self._link is not None
+        sock = self._link.sock
+        try:
+            del self._output[: sock.send(self._output)]
+        except _NOT_READY:
+            pass
+        except OSError as error:
+            self._fail(LinkError(str(error), sent=True))
+            return
+        if bool(self._output) != self._is_write_blocked:
+            self._is_write_blocked = bool(self._output)
+            if self._is_write_blocked:
+                self._loop.add_writer(sock.fileno(), self._write)
+            else:
+                self._loop.remove_writer(sock.fileno())
+
+    def _read(self) -> None:
+        link = self._link
+        assert link is not None
+        try:
+            # More than a TLS record, so nothing stays behind in the TLS layer unseen by the loop.
+            data = link.sock.recv(RECEIVE_BYTES)
+            if not data:
+                raise ConnectionResetError("the server closed the connection")
+            replies = link.codec.decode(data)
+            if len(replies) > len(self._unanswered):
+                raise ConnectionResetError("the server answered a call that was not made")
+        except _NOT_READY:
+            return
+        except (OSError, LinkError) as error:
+            self._fail(LinkError(str(error), sent=True))
+            return
+        self._progress_at = self._loop.time()
+        next_future = self._unanswered.popleft
+        for reply in replies:
+            future = next_future()
+            if not future.done():
+                future.set_result(reply)
+        if not self.keeps_link:
+            self._drop_link_if_idle()
+
+    def _check_progress(self) -> None:
+        self._watchdog = None
+        if self._unanswered:
+            self._read()  # The loop, not the server, may have been the slow one.
+        if self._unanswered:
+            left = self._progress_at + self._timeout - self._loop.time()
+            if left > 0.001:
+                self._watchdog = self._loop.call_later(left, self._check_progress)
+            else:
+                self._fail(LinkError("timed out", sent=True))
+
+    def _fail(self, error: Exception) -> None:
+        self._drop_link()
+        while self._unanswered:
+            future = self._unanswered.popleft()
+            if not future.done():
+                # A copy each, or every task would add to one traceback.
+                future.set_exception(copy.copy(error))
+
+    def _drop_link_if_idle(self) -> None:
+        if not self._unanswered or not self._loop.is_running():
+            self._drop_link()
+
+    def _drop_link(self) -> None:
+        link, self._link = self._link, None
+        if link is None:
+            return
+        if not self._loop.is_closed():
+            self._loop.remove_reader(link.sock.fileno())
+            self._loop.remove_writer(link.sock.fileno())
+        link.close()
+        self._output.clear()
+        self._is_write_blocked = False
