@@ -1,0 +1,36 @@
+"""Puts the commands together, and turns our errors into one line each."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from latchwork.cli.serve import serve
+from latchwork.errors import LatchworkError
+from latchwork.version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(serve)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"latchwork {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the release."),
+    ] = False,
+) -> None:
+    """Locks, semaphores and rate limits across processes and machines."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="latchwork")
+    except LatchworkError as error:
+        sys.exit(f"latchwork: {error}")

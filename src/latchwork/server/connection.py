@@ -1,0 +1,113 @@
+"""One client's connection. Whatever it sends costs no more than the connection itself."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Final, cast
+
+from latchwork.protocol import frames
+from latchwork.protocol.frames import MALFORMED, WRONG_VERSION, FrameError, FrameReader, Message
+from latchwork.protocol.ids import INBOX_LENGTH
+from latchwork.protocol.limits import MAX_FRAME_BYTES
+from latchwork.protocol.replies import Reply
+from latchwork.server.service import Service
+from latchwork.version import __version__
+
+_HELLO_SECONDS: Final = 10
+_FAREWELL_SECONDS: Final = 1
+
+_log = logging.getLogger("latchwork.server")
+
+
+class Connection(asyncio.Protocol):
+    _transport: asyncio.Transport
+    _timer: asyncio.TimerHandle
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._reader = FrameReader()
+        self._is_greeted = self._is_dismissed = self._is_congested = False
+        self.inbox = ""
+        self.wants_hints = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._timer = asyncio.get_running_loop().call_later(
+            _HELLO_SECONDS, self.dismiss, MALFORMED, f"no HELLO came in {_HELLO_SECONDS} seconds"
+        )
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._is_dismissed = True
+        self._timer.cancel()
+        self._service.part(self)
+
+    def data_received(self, data: bytes) -> None:
+        if self._is_dismissed:
+            return
+        try:
+            for frame in self._reader.feed(data):
+                if not self._is_greeted:
+                    self._greet(frame)
+                elif commands := frames.unpack_calls(frame):
+                    self._service.submit(self, commands)
+                else:
+                    raise FrameError(MALFORMED, "after HELLO, every frame must hold calls")
+        except FrameError as error:
+            _log.warning("dropped %s: %s", self._transport.get_extra_info("peername"), error)
+            self._service.commit()  # The calls before the bad frame still get their replies.
+            self.dismiss(error.cause, str(error))
+        else:
+            self._service.commit_soon()
+
+    def eof_received(self) -> None:
+        self._service.commit()
+
+    def pause_writing(self) -> None:
+        self._is_congested = True
+        self._transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self._is_congested = False
+        self._transport.resume_reading()
+
+    def send_replies(self, replies: Sequence[Reply]) -> None:
+        if not self._is_dismissed and not self._transport.is_closing():
+            self._transport.write(frames.pack_replies(replies))
+
+    def send_hints(self, hints: Sequence[str]) -> None:
+        if not (self._is_dismissed or self._is_congested or self._transport.is_closing()):
+            self._transport.write(frames.pack(hints=hints))
+
+    def dismiss(self, cause: int, message: str) -> None:
+        if self._is_dismissed or self._transport.is_closing():
+            return
+        self._is_dismissed = True
+        self._service.part(self)
+        self._transport.write(frames.pack(failure={"cause": cause, "message": message}))
+        # Closing with input unread would reset the connection, and could lose the message.
+        if self._transport.can_write_eof():
+            self._transport.write_eof()
+        self._timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(_FAREWELL_SECONDS, self._transport.abort)
+
+    def _greet(self, frame: Message) -> None:
+        if not frame.HasField("hello"):
+            raise FrameError(MALFORMED, "the first frame must be a HELLO")
+        hello = frame.hello
+        self._service.meet_release(hello.release)
+        if hello.protocol != frames.PROTOCOL_VERSION:
+            raise FrameError(
+                WRONG_VERSION,
+                f"this server, release {__version__}, speaks protocol {frames.PROTOCOL_VERSION} "
+                f"and not {hello.protocol}; upgrade the older side",
+            )
+        if len(hello.inbox) != INBOX_LENGTH:
+            raise FrameError(MALFORMED, f"HELLO needs an inbox of {INBOX_LENGTH} characters")
+        self.inbox, self.wants_hints = hello.inbox, hello.wants_hints
+        self._service.admit(self, hello)
+        self._timer.cancel()
+        self._is_greeted = True
+        self._reader.max_bytes = MAX_FRAME_BYTES
+        welcome = {"protocol": frames.PROTOCOL_VERSION, "release": __version__}
+        self._transport.write(frames.pack(welcome=welcome))

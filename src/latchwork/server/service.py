@@ -1,0 +1,150 @@
+"""Applies commands, commits the rows that changed, and only then lets replies and hints leave."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import Final, Protocol
+
+from latchwork.clock import BackendClock
+from latchwork.engine.engine import DamagedRow, Engine, decode_rows
+from latchwork.engine.world import Mark
+from latchwork.protocol.commands import Command
+from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
+from latchwork.protocol.ids import INBOX_LENGTH
+from latchwork.protocol.replies import FAULT, Reply, refusal
+from latchwork.server.journals import Journal, JournalError
+
+_SWEEP_SECONDS: Final = 0.1
+_NAMES_PER_SWEEP: Final = 200
+
+_log = logging.getLogger("latchwork.server")
+
+
+class Peer(Protocol):
+    """A connection that has said HELLO."""
+
+    inbox: str
+    wants_hints: bool
+
+    def send_replies(self, replies: Sequence[Reply]) -> None: ...
+
+    def send_hints(self, hints: Sequence[str]) -> None: ...
+
+    def dismiss(self, cause: int, message: str) -> None: ...
+
+
+class Service:
+    def __init__(self, journal: Journal | None, budget_bytes: int) -> None:
+        self._journal = journal
+        self._budget_bytes = budget_bytes
+        self._loop = asyncio.get_running_loop()
+        self.peers: set[Peer] = set()
+        self._listeners: dict[str, Peer] = {}
+        self._unsent: dict[Peer, list[Reply]] = {}
+        self._is_commit_due = False
+        self._names_at_last_sweep = 0
+        self.applied = 0
+        self.stopped: asyncio.Future[None] = self._loop.create_future()
+        """Ends with the error, if one has made it stop."""
+        self.engine, self.clock = self._load()
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+
+    def meet_release(self, release: str) -> None:
+        """Comes before the protocol is settled. Raises `FrameError` to refuse the client."""
+        if self.stopped.done():
+            raise FrameError(TRY_AGAIN, "the server is stopping")
+
+    def admit(self, peer: Peer, hello: Message) -> None:
+        self.peers.add(peer)
+        if peer.wants_hints:
+            self._listeners[peer.inbox] = peer
+
+    def part(self, peer: Peer) -> None:
+        """This frees nothing that it holds: only release or expiry does."""
+        self.peers.discard(peer)
+        if self._listeners.get(peer.inbox) is peer:
+            del self._listeners[peer.inbox]
+
+    def submit(self, peer: Peer, commands: Sequence[Command]) -> None:
+        apply, now_us = self.engine.apply, self.clock.now_us()
+        replies = self._unsent.setdefault(peer, [])
+        for command in commands:
+            try:
+                replies.append(apply(command, now_us))
+            except Exception:
+                _log.exception("a %s of %r failed", type(command).__name__, command.key)
+                replies.append(refusal(FAULT, "the server failed; its log has the details"))
+        self.applied += len(commands)
+
+    def commit_soon(self) -> None:
+        """All that arrives in this turn of the loop shares one commit."""
+        if self._journal is None or len(self.peers) == 1:
+            self.commit()
+        elif not self._is_commit_due:
+            self._is_commit_due = True
+            self._loop.call_soon(self.commit)
+
+    def commit(self) -> None:
+        self._is_commit_due = False
+        unsent, self._unsent = self._unsent, {}
+        changes = self.engine.take_changes()
+        if changes and self._journal is not None and not self.stopped.done():
+            try:
+                self._journal.commit(changes)
+            except JournalError as error:
+                self._start_over(error)
+                return
+        if self.stopped.done():
+            return
+        if self.engine.world.hints:  # First, since a whole line may be waiting on one.
+            self._send_hints(self.engine.take_hints())
+        for peer, replies in unsent.items():
+            peer.send_replies(replies)
+
+    def stop(self, error: Exception | None = None) -> None:
+        if self.stopped.done():
+            return
+        if error is None:
+            self.commit()
+        self._sweeper.cancel()
+        for peer in list(self.peers):
+            peer.dismiss(TRY_AGAIN, "the server is stopping")
+        if error is not None:
+            self.stopped.set_exception(error)
+        elif not self.stopped.done():
+            self.stopped.set_result(None)
+
+    def _send_hints(self, hints: list[str]) -> None:
+        by_inbox: dict[str, list[str]] = {}
+        for hint in hints:
+            by_inbox.setdefault(hint[:INBOX_LENGTH], []).append(hint)
+        for inbox, its_hints in by_inbox.items():
+            if (listener := self._listeners.get(inbox)) is not None:
+                listener.send_hints(its_hints)
+
+    def _load(self) -> tuple[Engine, BackendClock]:
+        try:
+            rows = decode_rows(self._journal.load() if self._journal else ())
+        except DamagedRow as error:
+            raise JournalError(f"the data is damaged, or from a newer release: {error}") from None
+        clock = BackendClock(max((r.written_at for _, r in rows if isinstance(r, Mark)), default=0))
+        engine = Engine(self._budget_bytes)
+        engine.restore(rows, clock.now_us())
+        return engine, clock
+
+    def _start_over(self, error: JournalError) -> None:
+        """Memory is ahead of the journal, so nothing from it may ever be answered."""
+        _log.error("%s", error)
+        for peer in list(self.peers):
+            peer.dismiss(TRY_AGAIN, str(error))
+        try:
+            self.engine, self.clock = self._load()
+        except JournalError as worse:
+            self.stop(worse)
+
+    def _sweep(self) -> None:
+        self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
+        growth = max(0, len(self.engine.names) - self._names_at_last_sweep)
+        self.engine.sweep(self.clock.now_us(), _NAMES_PER_SWEEP + 2 * growth)
+        self._names_at_last_sweep = len(self.engine.names)
+        self.commit()
