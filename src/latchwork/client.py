@@ -1,0 +1,137 @@
+"""Clients, and the default one behind the package's own factories."""
+
+import functools
+import os
+import weakref
+from collections.abc import Callable
+from typing import Any, Self
+
+from latchwork.backends import URL_CHOICES, open_backend, split_url
+from latchwork.clock import Clock
+from latchwork.errors import ConfigError
+from latchwork.factories import Factories
+from latchwork.primitives.hold import Hold, check_callback
+from latchwork.runtime.session import Session, forsake_inherited
+from latchwork.settings import Settings, load_settings
+
+_clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+_stand_in: Callable[["Client"], Session] | None = None
+_getpid = os.getpid
+
+
+class Client(Factories):
+    """A backend and settings. Share it between threads, tasks and loops; it survives `fork`.
+
+    It connects at first use. The settings are described in docs/settings.md.
+    """
+
+    def __init__(self, url: str | None = None, **settings: Any) -> None:
+        self._given = {"url": url, **settings}
+        self.settings: Settings = load_settings(self._given)
+        if self.settings.url is not None:
+            split_url(self.settings.url)
+        self._lost_callbacks: list[Callable[[Hold], object]] = []
+        self._sessions: dict[int, Session] = {}  # By pid. `setdefault` settles a race to open one.
+        self._current: Session | None = None
+        self._is_closed = False
+        weakref.finalize(self, _retire, self._sessions).atexit = False
+        _clients.add(self)
+
+    def add_lost_callback(self, callback: Callable[[Hold], object]) -> None:
+        """Have `callback(hold)` called, on another thread, for each hold that is lost."""
+        check_callback(callback)
+        self._lost_callbacks.append(callback)
+
+    def close(self) -> None:
+        """Release what was acquired by hand and is not in use elsewhere, and disconnect."""
+        self._is_closed = True
+        current, self._current = self._current, None
+        for session in {current, *self._sessions.values()}:
+            if session is not None:
+                session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()  # It blocks only if a hold was left open, and then for one round trip.
+
+    def __repr__(self) -> str:
+        session = self._sessions.get(_getpid())
+        return f"<Client of {session.backend.name}>" if session else "<Client, not yet used>"
+
+    def _session(self) -> Session:
+        session = self._current
+        # Asking for the pid also catches forks that bypass Python's hooks, such as uWSGI's.
+        if session is None or session.pid != _getpid():
+            session = self._current = self._find_session()
+        return session
+
+    def _find_session(self) -> Session:
+        if self._is_closed:
+            raise ConfigError("the client has been closed")
+        forsake_inherited()
+        session = _stand_in(self) if _stand_in else self._own_session()
+        session.lost_callbacks = self._lost_callbacks
+        return session
+
+    def _own_session(self) -> Session:
+        settings, pid = self.settings, _getpid()
+        if settings.url is None:  # The environment may have gained one since.
+            settings = self.settings = load_settings(self._given)
+        if settings.url is None:
+            raise ConfigError(
+                "no backend is configured: set LATCHWORK_URL, or call latchwork.configure(URL), "
+                f"with one of {URL_CHOICES}"
+            )
+        for ancestor in self._sessions.keys() - {pid}:  # Its pid may come round again.
+            self._sessions.pop(ancestor, None)
+        opener = functools.partial(open_backend, settings.url, settings)
+        return self._sessions.get(pid) or self._sessions.setdefault(
+            pid, Session(settings, opener, Clock())
+        )
+
+
+def _retire(sessions: dict[int, Session]) -> None:
+    for session in sessions.values():
+        session.retire()
+
+
+def all_clients() -> list[Client]:
+    return list(_clients)
+
+
+def redirect_clients(
+    stand_in: Callable[[Client], Session] | None,
+) -> Callable[[Client], Session] | None:
+    """Give every client its session from `stand_in`, until called with what this returns."""
+    global _stand_in
+    previous, _stand_in = _stand_in, stand_in
+    for client in all_clients():
+        client._current = None
+    return previous
+
+
+class DefaultClient(Factories):
+    """Finds its client at each call, so that decorating at import needs no configuration."""
+
+    def __init__(self) -> None:
+        self._chosen: dict[None, Client] = {}  # `setdefault` settles a race to make the first.
+
+    def configure(self, url: str | None = None, **settings: Any) -> Client:
+        """Set the default client. Holds that the former one has stay valid."""
+        client = self._chosen[None] = Client(url, **settings)
+        return client
+
+    def client(self) -> Client:
+        """The default client. Unless configured, it takes its settings from the environment."""
+        return self._chosen.get(None) or self._chosen.setdefault(None, Client())
+
+    def _session(self) -> Session:
+        return self.client()._session()

@@ -1,0 +1,1 @@
+"""The public primitives. Each is a set of recipes, written once for both drivers."""

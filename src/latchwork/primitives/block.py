@@ -1,0 +1,135 @@
+"""The stretch of code that a guard covers, from a grant to its release."""
+
+import asyncio
+import contextlib
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Final, Protocol, TypeVar
+
+from latchwork.errors import NotHeld
+from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+T = TypeVar("T")
+
+CLOSED: Final = Exception()
+"""Stands in for the GeneratorExit of a generator, which unlike a coroutine can still wait."""
+
+_innermost: ContextVar["Block | None"] = ContextVar("latchwork", default=None)
+
+
+class Grant(Protocol):
+    """A hold, or a rate limit's decision."""
+
+    _granted_by: Session
+
+    def _attach(self, block: "Block") -> None: ...
+
+    def _leave(self, error: BaseException | None) -> Recipe[None] | None:
+        """The recipe that ends it, if there is anything to do. `error` is the body's."""
+
+    def _raise_if_lost(self) -> None: ...
+
+
+class Block:
+    """As a context manager it shows its grant to `current()` on entry, and ends it on exit."""
+
+    __slots__ = ("_cancellations", "_task", "grant", "is_open", "outer")
+
+    def __init__(self, grant: Grant) -> None:
+        self.grant = grant
+        self.is_open = False
+        self.outer: Block | None = None
+        self._task: asyncio.Task[Any] | None = None
+        self._cancellations = 0  # Ours that the task has not yet been told to discount.
+        grant._attach(self)
+
+    def show(self) -> None:
+        outer = _innermost.get()
+        while outer is not None and (outer is self or not outer.is_open):
+            outer = outer.outer
+        self.outer, self.is_open = outer, True
+        _innermost.set(self)
+
+    def hide(self) -> None:
+        # Not `reset`: a block may be left out of order, or in another context.
+        self.is_open = False
+        if _innermost.get() is self:
+            _innermost.set(self.outer)
+
+    def arm(self) -> None:
+        """From now on a loss cancels the current task."""
+        self._task = asyncio.current_task()
+        self.grant._attach(self)
+
+    def disarm(self, error: BaseException | None) -> BaseException | None:
+        """Gives the body's own error, which our cancellation is not."""
+        task, self._task = self._task, None
+        if self._cancellations and task is not None:
+            self._cancellations = 0
+            if not task.uncancel() and isinstance(error, asyncio.CancelledError):
+                return None
+        return error
+
+    def interrupt(self) -> None:
+        """From any thread."""
+        if (task := self._task) is not None:
+            with contextlib.suppress(RuntimeError):  # Its loop has closed.
+                task.get_loop().call_soon_threadsafe(self._cancel)
+
+    def _cancel(self) -> None:
+        if self._task is not None and not self._cancellations and self._task.cancel():
+            self._cancellations = 1
+
+    def leave(self, error: BaseException | None) -> None:
+        self.hide()
+        grant = self.grant
+        if (recipe := grant._leave(CLOSED if type(error) is GeneratorExit else error)) is not None:
+            run_blocking(grant._granted_by, recipe)
+
+    async def leave_async(self, error: BaseException | None) -> None:
+        own_error = self.disarm(error)
+        self.hide()
+        grant = self.grant
+        if (recipe := grant._leave(own_error)) is not None:
+            await run_async(grant._granted_by, recipe)
+        if own_error is not error:
+            grant._raise_if_lost()
+
+    def __enter__(self) -> None:
+        self.show()
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.leave(error)
+
+    async def __aenter__(self) -> None:
+        self.show()
+        self.arm()
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self.leave_async(error)
+
+
+def is_visible(grant: Grant) -> bool:
+    """Whether the current context lies within the grant's block."""
+    block = _innermost.get()
+    while block is not None and block.grant is not grant:
+        block = block.outer
+    return block is not None and block.is_open
+
+
+def innermost(kind: type[T]) -> T:
+    block = _innermost.get()
+    while block is not None:
+        if block.is_open and isinstance(block.grant, kind):
+            return block.grant
+        block = block.outer
+    raise NotHeld(
+        f"no guard around this code has given a {kind.__name__}: locks and semaphores give "
+        "current(), and rate limits current(Decision)"
+    )

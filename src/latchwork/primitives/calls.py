@@ -1,0 +1,305 @@
+"""Calling a function, coroutine or generator under a guard."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
+
+from latchwork.primitives.block import CLOSED, Block
+from latchwork.primitives.templates import Arguments, Keywords, Namer, compile_name
+from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.operation import Pending
+from latchwork.runtime.owners import Mark, current_owner
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+if TYPE_CHECKING:
+    from latchwork.primitives.guard import Guard
+
+H = TypeVar("H")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+Function: TypeAlias = Callable[..., Any]
+Handler: TypeAlias = Callable[[str, Function, Arguments, dict[str, Any]], H]
+
+
+class Call(NamedTuple):
+    args: Arguments
+    kwargs: Keywords
+    generator: Mark | None
+    """A generator is its own owner: whoever runs it does other things between its steps."""
+
+
+class GuardedFunction:
+    """Its four ways of calling take the arguments as a tuple and a dict."""
+
+    def __init__(
+        self,
+        guard: "Guard[Any]",
+        function: Function,
+        handler: Handler[Any] | None,
+        namers: Sequence[Namer] | None = None,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"a guard needs a function, not {type(function).__name__}")
+        self._guard = guard
+        self._function = function
+        self._handler = handler
+        self._namers = namers
+        self._title = getattr(function, "__qualname__", type(function).__name__)
+
+    def matching_call(self) -> Callable[[Arguments, dict[str, Any]], Any]:
+        for function in (self._function, type(self._function).__call__):
+            if inspect.iscoroutinefunction(function):
+                return self.call_async
+            if inspect.isgeneratorfunction(function):
+                return self.iterate
+            if inspect.isasyncgenfunction(function):
+                return self.iterate_async
+        return self.call
+
+    def call(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        session, key, recipe = self._prepare(args, kwargs, None)
+        grant = run_blocking(session, recipe)
+        if not grant:
+            return self._fall_back(key, args, kwargs)
+        with Block(grant):
+            result = self._function(*args, **kwargs)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise TypeError(
+                    f"{self._title} is not async but gave a coroutine, which would run after the "
+                    "guard has been left; put the guard on the async function itself"
+                )
+            return result
+
+    async def call_async(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        session, key, recipe = self._prepare(args, kwargs, None)
+        grant = await run_async(session, recipe)
+        if not grant:
+            return await _settled(self._fall_back(key, args, kwargs))
+        async with Block(grant):
+            return await _settled(self._function(*args, **kwargs))
+
+    def iterate(self, args: Arguments, kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
+        mark = Mark("generator", self._title)
+        session, key, recipe = self._prepare(args, kwargs, mark)
+        grant = run_blocking(session, recipe)
+        if not grant:
+            return (yield from self._fall_back(key, args, kwargs) or ())
+        block = Block(grant)
+        with block, contextlib.closing(self._function(*args, **kwargs)) as steps:
+            resume, value = steps.send, None
+            while True:
+                try:
+                    item = resume(value)
+                except StopIteration as stop:
+                    return stop.value
+                block.hide()
+                try:
+                    resume, value = steps.send, (yield item)
+                except GeneratorExit:
+                    raise
+                except BaseException as error:
+                    resume, value = steps.throw, error
+                else:
+                    grant._raise_if_lost()
+                finally:
+                    block.show()
+
+    def iterate_async(self, args: Arguments, kwargs: dict[str, Any]) -> AsyncGenerator[Any, Any]:
+        return self.async_generator_function()(*args, **kwargs)
+
+    def async_generator_function(self) -> Callable[..., AsyncGenerator[Any, Any]]:
+        # Async generators cannot delegate, so this is itself the decorator's wrapper.
+        async def iterate(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+            mark = Mark("generator", self._title)
+            session, key, recipe = self._prepare(args, kwargs, mark)
+            grant = await run_async(session, recipe)
+            if not grant:
+                async for item in _items(await _settled(self._fall_back(key, args, kwargs))):
+                    yield item
+                return
+            block, outcome = Block(grant), None
+            await block.__aenter__()
+            try:
+                async with contextlib.aclosing(self._function(*args, **kwargs)) as steps:
+                    resume, value = steps.asend, None
+                    while True:
+                        try:
+                            item = await resume(value)
+                        except StopAsyncIteration:
+                            return
+                        block.disarm(None)  # The task is not ours to cancel between steps.
+                        block.hide()
+                        try:
+                            resume, value = steps.asend, (yield item)
+                        except GeneratorExit:
+                            raise
+                        except BaseException as error:
+                            resume, value = steps.athrow, error
+                        finally:
+                            await block.__aenter__()
+                        if resume == steps.asend:
+                            grant._raise_if_lost()
+            except BaseException as error:
+                outcome = CLOSED if isinstance(error, GeneratorExit) else error
+                raise
+            finally:
+                await block.leave_async(outcome)
+
+        return iterate
+
+    def _prepare(
+        self, args: Arguments, kwargs: Keywords, generator: Mark | None
+    ) -> tuple[Session, str, Recipe[Any]]:
+        guard, namers = self._guard, self._namers
+        session = guard._session()
+        keys = guard._keys(session, namers and [namer(args, kwargs) for namer in namers])
+        must = self._handler is None
+        wait = guard._patience(session, None) if must else guard._wait or 0
+        call = Call(args, kwargs, generator)
+        return session, keys[0], guard._take(session, keys, wait, must, current_owner(), call)
+
+    def _fall_back(self, key: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        assert self._handler is not None
+        return self._handler(key, self._function, args, kwargs)
+
+
+async def _settled(result: Any) -> Any:
+    return await result if inspect.iscoroutine(result) or isinstance(result, Pending) else result
+
+
+async def _items(iterable: Any) -> AsyncGenerator[Any, None]:
+    if hasattr(iterable, "__aiter__"):
+        async for item in iterable:
+            yield item
+    else:
+        for item in iterable or ():
+            yield item
+
+
+def decorate(guard: "Guard[Any]", function: Any, handler: Handler[Any] | None) -> Any:
+    """The wrapper is the same kind of function, since frameworks look at that."""
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(decorate(guard, function.__func__, handler))
+    if inspect.isclass(function) or not callable(function):
+        raise TypeError(f"a guard can decorate only a function, not {function!r:.60}")
+    if inspect.unwrap(function) is not function:
+        _refuse_hidden_generator(function)
+    namers = [compile_name(name, function) for name in guard._names]
+    guarded = GuardedFunction(guard, function, handler, namers)
+    call = guarded.matching_call()
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        return call(args, kwargs)
+
+    async def coroutine(*args: Any, **kwargs: Any) -> Any:
+        return await call(args, kwargs)
+
+    def generator(*args: Any, **kwargs: Any) -> Any:
+        return (yield from call(args, kwargs))
+
+    wrappers: dict[object, Function] = {
+        guarded.call_async: coroutine,
+        guarded.iterate: generator,
+        guarded.iterate_async: guarded.async_generator_function(),
+    }
+    return functools.wraps(function)(wrappers.get(call, plain))
+
+
+def _refuse_hidden_generator(function: Function) -> None:
+    if getattr(function, "__code__", None) in _CONTEXT_MANAGER_FACTORIES:
+        raise TypeError(
+            f"{function.__qualname__} only makes a context manager, so the guard would not cover "
+            "its block; put the guard below @contextmanager"
+        )
+
+
+_CONTEXT_MANAGER_FACTORIES = {
+    factory(_items).__code__  # type: ignore[arg-type]
+    for factory in (contextlib.contextmanager, contextlib.asynccontextmanager)
+}
+
+
+class Runner:
+    def __init__(self, guard: "Guard[Any]", handler: Handler[Any] | None) -> None:
+        self._guard = guard
+        self._handler = handler
+
+    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        guarded = GuardedFunction(self._guard, function, self._handler)
+        result: T = guarded.matching_call()(args, kwargs)
+        return result
+
+    @overload
+    def aio(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
+    @overload
+    def aio(
+        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
+    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+        """Wait without blocking the event loop, and await what the function gives."""
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            return await result if inspect.isawaitable(result) else result
+
+        is_async = inspect.iscoroutinefunction(function) or not callable(function)
+        target = function if is_async else functools.wraps(function)(awaited)
+        guarded = GuardedFunction(self._guard, target, self._handler)
+        return Pending(guarded.call_async(args, kwargs), "run.aio")
+
+
+class FallbackRunner(Generic[H]):
+    """`Runner`, with types that allow for the handler's result."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner: Any = runner
+
+    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T | H:
+        result: T | H = self._runner(function, *args, **kwargs)
+        return result
+
+    @overload
+    def aio(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T | H]: ...
+    @overload
+    def aio(
+        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T | H]: ...
+    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        return self._runner.aio(function, *args, **kwargs)
+
+
+class Fallback(Generic[H]):
+    """A guard that does not raise when refused. It is no context manager: Python cannot skip a
+    block."""
+
+    def __init__(self, guard: "Guard[Any]", handler: Handler[H]) -> None:
+        self._guard = guard
+        self._handler = handler
+        self.run: FallbackRunner[H] = FallbackRunner(Runner(guard, handler))
+
+    @overload
+    def __call__(
+        self, function: Callable[P, Coroutine[Any, Any, T]]
+    ) -> Callable[P, Coroutine[Any, Any, T | H]]: ...
+    @overload
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
+    def __call__(self, function: Function) -> Any:
+        return decorate(self._guard, function, self._handler)

@@ -1,0 +1,144 @@
+"""What a rate limit answers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from latchwork.errors import NotHeld, OutcomeUnknown, Unavailable
+from latchwork.primitives.block import Block
+from latchwork.primitives.rates import Counts, by_label
+from latchwork.protocol.commands import Limit, Settle
+from latchwork.protocol.replies import DONE, Reply
+from latchwork.runtime.operation import operation
+from latchwork.runtime.requests import apply_once
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+
+class Decision:
+    """True if the call was allowed. Of stacked limits, it describes the tightest."""
+
+    __slots__ = ("_granted_by", "_limits", "_reply", "_source", "allowed", "degraded", "key")
+
+    def __init__(
+        self,
+        session: Session,
+        key: str,
+        limits: Sequence[Limit],
+        reply: Reply,
+        source: Any = None,
+        degraded: bool = False,
+    ) -> None:
+        self.key = key
+        self.allowed = reply.status == DONE
+        self.degraded = degraded
+        """Allowed without being counted, because the backend was down."""
+        self._granted_by = session
+        self._limits = limits
+        self._reply = reply
+        self._source = source  # The rate limit, if it has charged something that can be settled.
+
+    def __bool__(self) -> bool:
+        return self.allowed
+
+    @property
+    def limit(self) -> int:
+        limit = self._limits[self._tightest()]
+        return limit.burst or limit.amount
+
+    @property
+    def remaining(self) -> int:
+        return self._reply.numbers[2 * self._tightest()]
+
+    @property
+    def reset_after(self) -> float:
+        """Seconds until the limit is whole again."""
+        return self._reply.numbers[2 * self._tightest() + 1] / 1e6
+
+    @property
+    def retry_after(self) -> float:
+        """Seconds until the same call could be allowed, or 0 if it was."""
+        if self.allowed:
+            return 0.0
+        limit = self._limits[self._tightest()]
+        # With no delay, it would fit but for those who are waiting. Allow for one turn of theirs.
+        return (self._reply.number or limit.period_us / limit.amount) / 1e6
+
+    def headers(self) -> dict[str, str]:
+        """For an HTTP response. Times are whole seconds from now, rounded up."""
+        if self.degraded:
+            return {}
+        headers = {
+            "X-RateLimit-Limit": str(self.limit),
+            "X-RateLimit-Remaining": str(self.remaining),
+            "X-RateLimit-Reset": str(math.ceil(self.reset_after)),
+        }
+        if not self.allowed:
+            headers["Retry-After"] = str(math.ceil(self.retry_after))
+        return headers
+
+    @operation
+    def settle(self, session: Session, actual: Counts) -> Recipe[None]:
+        """Correct the cost, up or down, once the real one is known."""
+        charged = self._limits
+        if not isinstance(actual, Mapping) and len({limit.label for limit in charged}) > 1:
+            raise TypeError(f"say which limit to settle, as in {{{charged[-1].label!r}: {actual}}}")
+        costs = by_label(actual, charged, "the actual cost", least=0)
+        if self.degraded:
+            return
+        # Before sending, so that a call that is repeated after a doubt gives nothing back twice.
+        self._limits = [replace(old, cost=costs.get(old.label, old.cost)) for old in charged]
+        changes = tuple(
+            replace(old, cost=new.cost - old.cost)
+            for old, new in zip(charged, self._limits, strict=True)
+        )
+        if any(change.cost for change in changes):
+            request = Settle(self.key, session.ids.take(), changes, self._reply.number)
+            try:
+                reply = yield from apply_once(session, request)
+            except Unavailable as error:
+                if not isinstance(error, OutcomeUnknown):
+                    self._limits = charged
+                if not self._source._allows_in_outage:
+                    raise
+            else:
+                self._reply.numbers = reply.numbers
+
+    def __repr__(self) -> str:
+        verdict = "degraded" if self.degraded else "allowed" if self.allowed else "refused"
+        return f"<Decision {self.key!r} {verdict} remaining={self.remaining}/{self.limit}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Decision, (None, self.key, self._limits, self._plain_reply(), None, self.degraded)
+
+    def _plain_reply(self) -> Reply:
+        return Reply(self._reply.status, self._reply.number, list(self._reply.numbers))
+
+    def _tightest(self) -> int:
+        """The limit with room for the fewest such calls, and then the slowest to recover."""
+        limits, numbers = self._limits, self._reply.numbers
+        if len(limits) == 1:
+            return 0
+        return min(
+            range(len(limits)),
+            key=lambda i: (numbers[2 * i] // max(1, limits[i].cost), -numbers[2 * i + 1]),
+        )
+
+    def _session(self) -> Session:
+        if self._source is None:
+            raise NotHeld(f"{self.key!r}: this decision has no charge to settle", self.key)
+        session: Session = self._source._session()
+        return session
+
+    # A block has nothing to end or to lose.
+
+    def _attach(self, block: Block) -> None:
+        pass
+
+    def _leave(self, error: BaseException | None) -> None:
+        pass
+
+    def _raise_if_lost(self) -> None:
+        pass

@@ -1,0 +1,161 @@
+"""What locks, semaphores and rate limits share: `with`, `async with`, decorating and `run`."""
+
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from types import FrameType, TracebackType
+from typing import Any, Generic, Self, TypedDict, TypeVar, cast
+
+from latchwork.durations import Duration
+from latchwork.errors import NotHeld
+from latchwork.primitives.block import CLOSED, Block, Grant
+from latchwork.primitives.calls import Call, Fallback, Handler, Runner, decorate
+from latchwork.primitives.primitive import Primitive, check_text
+from latchwork.primitives.templates import Name
+from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.owners import Owner, current_owner
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+F = TypeVar("F", bound=Callable[..., Any])
+G = TypeVar("G", bound=Grant)
+H = TypeVar("H")
+
+
+class GuardOptions(TypedDict, total=False):
+    wait: Duration | None
+    scene: str | None
+    key_prefix: str | None
+
+
+class Guard(Primitive, Generic[G]):
+    _scene: str | None = None
+
+    def __init__(
+        self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]
+    ) -> None:
+        Primitive.__init__(self, session, options)
+        self._names = [name if callable(name) else check_text(name, "name") for name in names]
+        self._entries: dict[FrameType, list[tuple[Block, Owner]]] = {}
+
+    def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
+        super()._configure(**rest)
+        self._scene = None if scene is None else check_text(scene, "scene")
+
+    def _changed(self, changes: Mapping[str, Any]) -> Self:
+        changed = super()._changed(changes)
+        changed._entries = {}
+        if not changed._names and changed._scene is None:
+            raise TypeError("a guard needs a name, or else a scene")
+        return changed
+
+    def _take(
+        self,
+        session: Session,
+        keys: Sequence[str],
+        wait: float,
+        must: bool,
+        caller: Owner,
+        call: Call | None,
+    ) -> Recipe[G | None]:
+        """When refused it raises if it `must` succeed, and else gives something false."""
+        raise NotImplementedError
+
+    def _keys(self, session: Session, names: Sequence[Name] | None = None) -> list[str]:
+        """In the one order in which all take them."""
+        scene, keys = self._scene, []
+        for name in self._names if names is None else names:
+            if not isinstance(name, str):
+                raise TypeError("a name that is a function works only when the guard decorates")
+            keys.append(self._key(session, name if scene is None else f"{scene}#{name}"))
+        if len(keys) == 1:
+            return keys
+        return sorted(set(keys)) or [self._key(session, str(scene))]
+
+    @property
+    def key(self) -> str:
+        """The key that it guards, or the first of them."""
+        return self._keys(self._session())[0]
+
+    def __call__(self, function: F) -> F:
+        return cast(F, decorate(self, function, None))
+
+    @property
+    def run(self) -> Runner:
+        """`run(fn, *args, **kwargs)` calls a function under the guard. The name is literal."""
+        return Runner(self, None)
+
+    def or_skip(self) -> Fallback[None]:
+        """A decorator and `run` that give None when refused."""
+        return Fallback(self, lambda key, function, args, kwargs: None)
+
+    def or_else(self, handler: Handler[H]) -> Fallback[H]:
+        """A decorator and `run` that give `handler(key, fn, args, kwargs)` when refused."""
+        if not callable(handler):
+            raise TypeError(f"or_else needs a function, not {type(handler).__name__}")
+        return Fallback(self, handler)
+
+    def __enter__(self) -> G:
+        session, owner = self._session(), current_owner()
+        wait = self._patience(session, None)
+        recipe = self._take(session, self._keys(session), wait, True, owner, None)
+        grant: Any = run_blocking(session, recipe)
+        self._open_block(grant, sys._getframe(1), owner)
+        return grant  # type: ignore[no-any-return]
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._find_block(sys._getframe(1)).leave(error)
+
+    def __aenter__(self) -> Coroutine[Any, Any, G]:
+        return self._enter_async(sys._getframe(1), current_owner())
+
+    def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> Awaitable[None]:
+        frame = sys._getframe(1)
+        if type(error) is GeneratorExit and frame.f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
+            error = CLOSED
+        return self._find_block(frame).leave_async(error)
+
+    async def _enter_async(self, frame: FrameType, caller: Owner) -> G:
+        session = self._session()
+        wait = self._patience(session, None)
+        recipe = self._take(session, self._keys(session), wait, True, caller, None)
+        grant: Any = await run_async(session, recipe)
+        self._open_block(grant, frame, caller).arm()
+        return grant  # type: ignore[no-any-return]
+
+    def _open_block(self, grant: Grant, frame: FrameType, owner: Owner) -> Block:
+        """Many may be inside one guard, and Python does not say which of them is leaving. But a
+        `with` statement enters and leaves from one frame, whichever thread is running it."""
+        block = Block(grant)
+        block.show()
+        self._entries.setdefault(frame, []).append((block, owner))
+        return block
+
+    def _find_block(self, frame: FrameType) -> Block:
+        while (entries := self._entries.pop(frame, None)) is None:
+            frame = self._entering_frame(frame)
+        block, _ = entries.pop()
+        if entries:
+            self._entries[frame] = entries
+        return block
+
+    def _entering_frame(self, leaving: FrameType) -> FrameType:
+        """For an ExitStack or a wrapper, which enter in one method and leave in another."""
+        newest_first = list(self._entries.copy().items())[::-1]
+        if not newest_first:
+            raise NotHeld(f"{self!r} was left more often than it was entered")
+        wrapper, me = leaving.f_locals.get("self"), current_owner()
+        if wrapper is not None:
+            for frame, _ in newest_first:
+                if frame.f_locals.get("self") is wrapper:
+                    return frame
+        mine = (frame for frame, entries in newest_first if entries and entries[-1][1] is me)
+        return next(mine, newest_first[-1][0])
+
+    def __repr__(self) -> str:
+        options = [f"{name}={value!r}" for name, value in self._options.items()]
+        return f"{self.KIND}({', '.join([*map(repr, self._names), *options])})"

@@ -1,0 +1,94 @@
+"""Locks. A lock is the write side of the read-write lock with the same name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, Unpack
+
+from latchwork.durations import Duration, describe, to_wait
+from latchwork.errors import Timeout
+from latchwork.primitives.hold import Hold
+from latchwork.primitives.leased import LeasedGuard, LeaseOptions, withdrawal
+from latchwork.primitives.primitive import check_flag
+from latchwork.primitives.templates import Name
+from latchwork.protocol.commands import Acquire
+from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.replies import WAIT
+from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import current_owner, label_of
+from latchwork.runtime.requests import ask, clean_up
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+
+class LockOptions(LeaseOptions, total=False):
+    reentrant: bool
+
+
+class Lock(LeasedGuard):
+    """One holder at a time, in order of arrival."""
+
+    KIND = "lock"
+    OPTIONS = LockOptions.__optional_keys__
+
+    def _configure(self, *, reentrant: bool = False, **rest: Any) -> None:
+        super()._configure(**rest)
+        self._is_reentrant = check_flag(reentrant, "reentrant")
+
+    def with_options(self, **changes: Unpack[LockOptions]) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
+
+    @operation
+    def acquire(self, session: Session, wait: Duration | None = None) -> Recipe[Hold]:
+        """Raises `Busy` when the wait runs out."""
+        patience, keys = self._patience(session, wait), self._keys(session)
+        return self._take(session, keys, patience, True, current_owner(), None)  # type: ignore[return-value]
+
+    @operation
+    def try_acquire(self, session: Session, wait: Duration = 0) -> Recipe[Hold | None]:
+        """Gives None when it is busy."""
+        return self._take(session, self._keys(session), to_wait(wait), False, current_owner(), None)
+
+    @operation
+    def locked(self, session: Session) -> Recipe[bool]:
+        """Whether anyone holds it, for reading or writing."""
+        return (yield from self._weight_in_use(session)) > 0
+
+    @operation
+    def wait_released(self, session: Session, wait: Duration | None = None) -> Recipe[None]:
+        """Wait until all who hold it or wait for it now have released it, without taking it."""
+        clock, patience = session.clock, self._patience(session, wait)
+        ends_at, label = clock.waited() + patience, session.label + label_of(current_owner())
+        for key in self._keys(session):
+            left = max(0.0, ends_at - clock.waited())
+            seats = session.settings.max_waiters if left else 0
+            # A weight of nothing, out of no permits, fits only when nobody holds any.
+            request = Acquire(key, session.ids.take(), label, SEAT_US, 0, 0, seats)
+            reply = yield from ask(session, request, left, withdrawal)
+            if reply.status == WAIT:
+                raise Timeout(f"{key!r} was not released within {describe(patience)}", key)
+            yield from clean_up(session, [withdrawal(request)], None)
+
+    def _is_same_side(self, hold: Hold) -> bool:
+        return hold._weight == self._weight
+
+
+class _ReadLock(Lock):
+    _weight = 1
+
+
+class ReadWriteLock:
+    """Many readers or one writer. Both wait in one line, so neither side starves."""
+
+    def __init__(
+        self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]
+    ) -> None:
+        self.read: Lock = _ReadLock(session, names, options)
+        self.write = Lock(session, names, options)
+
+    def with_options(self, **changes: Unpack[LockOptions]) -> "ReadWriteLock":
+        """A copy with these options changed."""
+        write = self.write
+        return ReadWriteLock(write._session, write._names, {**write._options, **changes})
+
+    def __repr__(self) -> str:
+        return f"rw{self.write!r}"

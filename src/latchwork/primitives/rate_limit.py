@@ -1,0 +1,148 @@
+"""Rate limits."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Self, Unpack
+
+from latchwork.durations import Duration, describe, to_wait
+from latchwork.errors import RateLimited, Unavailable
+from latchwork.primitives.calls import Call
+from latchwork.primitives.decision import Decision
+from latchwork.primitives.guard import Guard, GuardOptions
+from latchwork.primitives.primitive import check_choice
+from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
+from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
+from latchwork.protocol.replies import DONE, Reply
+from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import Owner, current_owner, label_of
+from latchwork.runtime.requests import apply_once, ask
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+_log = logging.getLogger("latchwork")
+
+
+class ShapeOptions(GuardOptions, total=False):
+    algorithm: Literal["window", "bucket"]
+    burst: Counts | None
+    scope: Literal["overall", "client"]
+    on_unavailable: Literal["raise", "allow"]
+
+
+class RateLimitOptions(ShapeOptions, total=False):
+    limit: Rates
+    cost: Counts | Callable[..., Counts]
+
+
+class RateLimit(Guard[Decision]):
+    """One limit or several, all charged or none. Waiters go in order of arrival."""
+
+    KIND = "rate_limit"
+    OPTIONS = RateLimitOptions.__optional_keys__
+
+    def _configure(
+        self,
+        *,
+        limit: Rates = "10/second",
+        cost: Counts | Callable[..., Counts] = 1,
+        algorithm: str = "window",
+        burst: Counts | None = None,
+        scope: str = "overall",
+        on_unavailable: str = "raise",
+        **rest: Any,
+    ) -> None:
+        super()._configure(**rest)
+        is_bucket = check_choice(algorithm, "algorithm", "window", "bucket") == "bucket"
+        self._limits = read_limits(limit, is_bucket, burst)
+        self._cost_of = cost if callable(cost) else None
+        if not callable(cost) and (cost != 1 or type(cost) is not int):
+            self._limits = with_cost(self._limits, cost)
+        self._is_per_client = check_choice(scope, "scope", "overall", "client") == "client"
+        policy = check_choice(on_unavailable, "on_unavailable", "raise", "allow")
+        self._allows_in_outage = policy == "allow"
+
+    def with_options(self, **changes: Unpack[RateLimitOptions]) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
+
+    @operation
+    def acquire(
+        self, session: Session, wait: Duration | None = None, *, cost: Counts | None = None
+    ) -> Recipe[Decision]:
+        """Raises `RateLimited` when refused."""
+        key, patience = self._keys(session)[0], self._patience(session, wait)
+        return self._charge(session, key, self._costed(cost, None), patience, True)
+
+    @operation
+    def try_acquire(
+        self, session: Session, wait: Duration = 0, *, cost: Counts | None = None
+    ) -> Recipe[Decision]:
+        """Gives a false decision when refused."""
+        key, patience = self._keys(session)[0], 0 if wait == 0 else to_wait(wait)
+        return self._charge(session, key, self._costed(cost, None), patience, False)
+
+    @operation
+    def peek(self, session: Session, *, cost: Counts | None = None) -> Recipe[Decision]:
+        """Whether a call would be allowed now, and what remains. It charges nothing."""
+        key = self._keys(session)[0]
+        limits = self._limits if cost is None else with_cost(self._limits, cost)
+        return Decision(session, key, limits, (yield PeekRate(key, limits)))
+
+    @operation
+    def reset(self, session: Session) -> Recipe[None]:
+        """Forget all usage."""
+        yield from apply_once(session, ResetRate(self._keys(session)[0], session.ids.take()))
+
+    def _key(self, session: Session, name: str) -> str:
+        key = Guard._key(self, session, name)
+        return f"{key}@{session.ids.inbox}" if self._is_per_client else key
+
+    def _take(
+        self,
+        session: Session,
+        keys: Sequence[str],
+        wait: float,
+        must: bool,
+        caller: Owner,
+        call: Call | None,
+    ) -> Recipe[Decision]:
+        return self._charge(session, keys[0], self._costed(None, call), wait, must)
+
+    def _costed(self, cost: Counts | None, call: Call | None) -> tuple[Limit, ...]:
+        if cost is None:
+            if self._cost_of is None:
+                return self._limits
+            if call is None:
+                raise TypeError("a cost that is a function needs a decorator, run() or cost=")
+            cost = self._cost_of(*call.args, **call.kwargs)
+        return with_cost(self._limits, cost)
+
+    def _charge(
+        self, session: Session, key: str, limits: tuple[Limit, ...], wait: float, must: bool
+    ) -> Recipe[Decision]:
+        if wait:
+            owner, seats = session.label + label_of(current_owner()), session.settings.max_waiters
+        else:
+            owner, seats = "", 0
+        try:
+            request = Charge(key, session.ids.take(), limits, owner, seats)
+            reply = yield from ask(session, request, wait, _refund)
+        except Unavailable as error:
+            if not self._allows_in_outage:
+                raise
+            _log.debug("allowed without being counted: %s", error)
+            whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
+            return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
+        if reply.status == DONE:
+            return Decision(session, key, limits, reply, self)
+        decision = Decision(session, key, limits, reply)
+        if must:
+            message = f"{key!r} is over its limit of {decision.limit:,}"
+            message += f"; retry in {describe(decision.retry_after)}"
+            _log.debug("%s", message)
+            raise RateLimited(message, key, decision)
+        return decision
+
+
+def _refund(charge: Charge) -> Refund:
+    return Refund(charge.key, charge.id, charge.limits)

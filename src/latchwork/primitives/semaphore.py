@@ -1,0 +1,61 @@
+"""Semaphores."""
+
+from typing import Any, Self, Unpack
+
+from latchwork.durations import Duration, to_wait
+from latchwork.primitives.hold import Hold
+from latchwork.primitives.leased import LeasedGuard, LeaseOptions
+from latchwork.primitives.primitive import check_count
+from latchwork.protocol.limits import MAX_COUNT
+from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import current_owner
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+
+class SemaphoreOptions(LeaseOptions, total=False):
+    permits: int
+    weight: int
+
+
+class Semaphore(LeasedGuard):
+    """Leased permits, in order of arrival. Each request is judged by the `permits` it states."""
+
+    KIND = "semaphore"
+    OPTIONS = SemaphoreOptions.__optional_keys__
+
+    def _configure(self, *, permits: Any = None, weight: int = 1, **rest: Any) -> None:
+        super()._configure(**rest)
+        self._permits = check_count(permits, "permits", 1, MAX_COUNT)
+        self._weight = check_count(weight, "weight", 1, MAX_COUNT)
+        if self._weight > self._permits:
+            raise ValueError(f"a weight of {weight} can never fit into {permits} permits")
+
+    def with_options(self, **changes: Unpack[SemaphoreOptions]) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
+
+    @operation
+    def acquire(
+        self, session: Session, wait: Duration | None = None, *, weight: int | None = None
+    ) -> Recipe[Hold]:
+        """Raises `Busy` when the wait runs out."""
+        return self._request(session, self._patience(session, wait), True, weight)  # type: ignore[return-value]
+
+    @operation
+    def try_acquire(
+        self, session: Session, wait: Duration = 0, *, weight: int | None = None
+    ) -> Recipe[Hold | None]:
+        """Gives None when too few permits are free."""
+        return self._request(session, to_wait(wait), False, weight)
+
+    @operation
+    def available(self, session: Session) -> Recipe[int]:
+        """How many permits are free."""
+        return max(0, self._permits - (yield from self._weight_in_use(session)))
+
+    def _request(
+        self, session: Session, wait: float, must: bool, weight: int | None
+    ) -> Recipe[Hold | None]:
+        guard = self if weight is None else self._changed({"weight": weight})
+        return guard._take(session, self._keys(session), wait, must, current_owner(), None)

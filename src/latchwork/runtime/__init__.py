@@ -1,0 +1,1 @@
+"""What every primitive needs and none should repeat: drivers, retries, waiting and leases."""

@@ -1,0 +1,111 @@
+"""The two ways to run a recipe. Whatever interrupts a step is thrown into the recipe."""
+
+import asyncio
+import sys
+import time
+import warnings
+from typing import Any, TypeVar
+
+from latchwork.backends.base import LinkError
+from latchwork.errors import BlockingWaitWarning
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import NO
+from latchwork.runtime.resend import error_for, probe, resend
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Attempt, Backoff, Pause, Recipe
+
+T = TypeVar("T")
+
+
+def run_blocking(session: Session, recipe: Recipe[T]) -> T:
+    reply: Any
+    try:
+        step = recipe.send(None)
+        while True:
+            try:
+                if not isinstance(step, Command):
+                    reply = _perform_blocking(session, step)
+                else:
+                    if session.next_probe_at is None:
+                        started_at = session.clock.waited()
+                        try:
+                            reply = session.backend.call(step, session.attempt_timeout)
+                        except LinkError as error:
+                            reply = run_blocking(session, resend(session, step, started_at, error))
+                    else:
+                        reply = run_blocking(session, probe(session, step))
+                    if reply.status > NO:
+                        raise error_for(step, reply)
+            except BaseException as error:
+                step = recipe.throw(error)
+            else:
+                step = recipe.send(reply)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+
+
+async def run_async(session: Session, recipe: Recipe[T]) -> T:
+    reply: Any
+    try:
+        step = recipe.send(None)
+        while True:
+            try:
+                if not isinstance(step, Command):
+                    reply = await _perform_async(session, step)
+                else:
+                    if session.next_probe_at is None:
+                        started_at = session.clock.waited()
+                        try:
+                            reply = await session.backend.submit(step, session.attempt_timeout)
+                        except LinkError as error:
+                            again = resend(session, step, started_at, error)
+                            reply = await run_async(session, again)
+                    else:
+                        reply = await run_async(session, probe(session, step))
+                    if reply.status > NO:
+                        raise error_for(step, reply)
+            except GeneratorExit:
+                recipe.close()
+                raise
+            except BaseException as error:
+                step = recipe.throw(error)
+            else:
+                step = recipe.send(reply)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+
+
+def _perform_blocking(session: Session, step: Attempt | Pause | Backoff) -> object:
+    if isinstance(step, Attempt):
+        return session.backend.call(*step)
+    if isinstance(step, Backoff):
+        time.sleep(step.seconds)
+        return None
+    if asyncio._get_running_loop() is not None:
+        warn_caller(
+            BlockingWaitWarning(
+                "a blocking Latchwork call has to wait, which stops this thread's event loop; "
+                "use `async with` or `await ….aio()`"
+            )
+        )
+    session.inbox.pause(step)
+    return None
+
+
+async def _perform_async(session: Session, step: Attempt | Pause | Backoff) -> object:
+    if isinstance(step, Attempt):
+        try:
+            async with asyncio.timeout(step.timeout):
+                return await session.backend.submit(*step)
+        except TimeoutError:
+            raise LinkError("timed out", sent=True) from None
+    await (asyncio.sleep(*step) if isinstance(step, Backoff) else session.inbox.pause_task(step))
+    return None
+
+
+def warn_caller(warning: Warning) -> None:
+    """Attribute a warning to the nearest line that is not ours."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("latchwork."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

@@ -1,0 +1,168 @@
+"""Knows a client's leases, has them renewed, and sounds the alarm when one is lost.
+
+The work is split so that nothing slow stands before the alarm. This worker only reads the clock.
+The courier does the I/O, and a third worker logs losses and starts users' callbacks.
+"""
+
+import heapq
+import itertools
+import logging
+import math
+import threading
+from collections import deque
+from typing import Final
+
+from latchwork.backends.base import Backend
+from latchwork.clock import Clock
+from latchwork.runtime.courier import Courier
+from latchwork.runtime.lease import Holder, Lease, trusted_until
+
+_MOST_LOST_REMEMBERED: Final = 1024
+_BATCHES_PER_LEASE: Final = 24
+
+_log = logging.getLogger("latchwork")
+
+
+class Keeper:
+    def __init__(self, backend: Backend, clock: Clock, attempt_timeout: float) -> None:
+        self.lock = threading.RLock()
+        """Guards the leases and their holders. Re-entrant, for finalizers and signal handlers."""
+        self.courier = Courier(backend, clock, attempt_timeout, self.take_renewal)
+        self._now = clock.now
+        self._by_key: dict[str, dict[Lease, None]] = {}
+        # Most leases are released before the worker next runs, and never reach the heap.
+        self._unscheduled: set[Lease] = set()
+        self._schedule: list[tuple[float, int, Lease]] = []
+        self._scheduled: dict[Lease, int] = {}  # The one entry of each that is not out of date.
+        self._entry_numbers = itertools.count()
+        self._lost: deque[Lease] = deque()  # Kept a while, so that `release()` can say so.
+        self._news: deque[tuple[Lease, list[Holder]]] = deque()
+        self._alarm = clock.worker("latchwork-keeper", self._check_leases)
+        self._herald = clock.worker("latchwork-losses", self._announce_losses)
+
+    def add(self, lease: Lease, holder: Holder) -> None:
+        with self.lock:
+            lease.holders[holder] = None
+            same_key = self._by_key.get(lease.key)
+            if same_key is None:
+                self._by_key[lease.key] = {lease: None}
+            else:
+                same_key[lease] = None
+            self._unscheduled.add(lease)
+        self._alarm.run_by(lease.due)
+
+    def forget(self, lease: Lease) -> None:
+        """The caller has the lock."""
+        if lease.is_kept:
+            lease.is_kept = False
+            self._unscheduled.discard(lease)
+            self._scheduled.pop(lease, None)
+            same_key = self._by_key[lease.key]
+            del same_key[lease]
+            if not same_key:
+                del self._by_key[lease.key]
+
+    def leases(self, key: str | None = None) -> list[Lease]:
+        """Oldest first, with those that were lost lately and have not been released."""
+        with self.lock:
+            if key is not None:
+                return list(self._by_key.get(key, ()))
+            return [lease for same_key in self._by_key.values() for lease in same_key]
+
+    def is_lost(self, lease: Lease) -> bool:
+        """It reads the clock itself: the worker may be late, as after a pause."""
+        if lease.cause_of_loss is None and lease.is_kept and self._now() >= lease.deadline:
+            self.lose(lease, self._why_overdue(lease))
+        return lease.cause_of_loss is not None
+
+    def _prolong(self, lease: Lease, asked_at: float, seconds: float) -> None:
+        """The backend has promised `seconds` more. That comes too late for a lease that is lost."""
+        with self.lock:
+            if not lease.is_kept or self.is_lost(lease):
+                return
+            lease.deadline = max(lease.deadline, trusted_until(asked_at, seconds))
+            lease.due = max(lease.deadline - lease.seconds * 2 / 3, asked_at + lease.seconds / 4)
+            if asked_at + seconds >= lease.last_end:
+                lease.renews = False
+            if not lease.renews or lease.due > lease.deadline:
+                lease.due = lease.deadline
+            self._unscheduled.add(lease)
+        self._alarm.run_by(lease.due)
+
+    def lose(
+        self, lease: Lease, cause: str, *, also: Holder | None = None, announce: bool = True
+    ) -> None:
+        """`also` is a holder that has let go of the lease, and then found that it was gone."""
+        with self.lock:
+            if lease.cause_of_loss is not None:
+                return
+            lease.cause_of_loss = cause
+            self._scheduled.pop(lease, None)
+            holders = [h for h in [*lease.holders, also] if h is not None and h._interrupt(cause)]
+            if lease.is_kept:
+                self._lost.append(lease)
+                if len(self._lost) > _MOST_LOST_REMEMBERED:
+                    self.forget(self._lost.popleft())
+        if announce:
+            self._news.append((lease, holders))
+            self._herald.run_by(0)
+
+    def retire(self) -> None:
+        for worker in (self._alarm, self._herald, self.courier.worker):
+            worker.retire()
+
+    def take_renewal(self, lease: Lease, asked_at: float, seconds: float, is_held: bool) -> None:
+        with self.lock:
+            if is_held:
+                self._prolong(lease, asked_at, seconds)
+            elif lease.is_kept:
+                self.lose(lease, "the backend no longer has it")
+
+    def _why_overdue(self, lease: Lease) -> str:
+        if lease.renews:
+            return "it could not be renewed in time"
+        if not lease.holders:
+            return "its owner ended without releasing it"
+        return "its lease ran out" if lease.last_end == math.inf else "it reached max_hold"
+
+    def _check_leases(self) -> float:
+        to_renew = []
+        with self.lock:
+            while self._unscheduled:
+                self._plan(self._unscheduled.pop())
+            schedule, now = self._schedule, self._now()
+            while schedule:
+                due, number, lease = schedule[0]
+                is_current = self._scheduled.get(lease) == number
+                if is_current and due > now:
+                    break
+                heapq.heappop(schedule)
+                if is_current and not self.is_lost(lease):
+                    if lease.renews and lease.is_abandoned():
+                        lease.renews = False
+                    if lease.renews:
+                        to_renew.append(lease)
+                    lease.due = lease.deadline
+                    self._plan(lease)
+            if len(schedule) > 4 * len(self._scheduled) + 64:
+                schedule[:] = sorted(e for e in schedule if self._scheduled.get(e[2]) == e[1])
+            next_due = schedule[0][0] if schedule else math.inf
+        if to_renew:
+            self.courier.renew(to_renew)
+        return next_due
+
+    def _plan(self, lease: Lease) -> None:
+        if lease.is_kept and lease.cause_of_loss is None:
+            due = lease.due
+            if due < lease.deadline:  # Leases of one length are renewed together.
+                due -= due % (lease.seconds / _BATCHES_PER_LEASE)
+            number = self._scheduled[lease] = next(self._entry_numbers)
+            heapq.heappush(self._schedule, (due, number, lease))
+
+    def _announce_losses(self) -> float:
+        while self._news:
+            lease, holders = self._news.popleft()
+            for holder in holders:
+                holder._announce_loss()
+            _log.warning("lost %r (token %d): %s", lease.key, lease.token, lease.cause_of_loss)
+        return math.inf

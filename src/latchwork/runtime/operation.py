@@ -1,0 +1,90 @@
+"""Turns a recipe into a method with two forms: `x.get()` and `await x.get.aio()`."""
+
+import functools
+import inspect
+from collections.abc import Callable, Coroutine, Generator
+from types import CoroutineType
+from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Protocol, Self, TypeVar, overload
+
+from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+P = ParamSpec("P")
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class HasSession(Protocol):
+    def _session(self) -> Session: ...
+
+
+class Pending(Coroutine[Any, Any, T_co]):
+    """A coroutine that cannot be mistaken for its result."""
+
+    __slots__ = ("_coroutine",)
+
+    def __init__(self, coroutine: Any, name: str) -> None:
+        coroutine.__qualname__ = name  # For "was never awaited".
+        self._coroutine: CoroutineType[Any, Any, T_co] = coroutine
+
+    def __await__(self) -> Generator[Any, None, T_co]:
+        return self._coroutine.__await__()
+
+    def send(self, value: Any, /) -> Any:
+        return self._coroutine.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._coroutine.throw(*error)
+
+    def close(self) -> None:
+        self._coroutine.close()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self._coroutine.__qualname__}() has no truth value until it is awaited")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_coroutine"), name)  # cr_frame and the like.
+
+
+class BoundOperation(Generic[P, T_co]):
+    __slots__ = ("_instance", "_operation")
+
+    def __init__(self, method: "operation[P, T_co]", instance: HasSession) -> None:
+        self._operation = method
+        self._instance = instance
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
+        instance = self._instance
+        session = instance._session()
+        return run_blocking(session, self._operation.recipe(instance, session, *args, **kwargs))
+
+    def aio(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T_co]:
+        """The same call, for asyncio."""
+        instance, method = self._instance, self._operation
+        session = instance._session()
+        recipe = method.recipe(instance, session, *args, **kwargs)
+        return Pending(run_async(session, recipe), method.async_name)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(functools.partial(self._operation.recipe, None, None))  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<{self._operation.recipe.__name__} of {self._instance!r}>"
+
+
+class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, like `property`.
+    """The recipe takes the session after `self`. Callers do not."""
+
+    def __init__(self, recipe: Callable[Concatenate[Any, Session, P], Recipe[T_co]]) -> None:
+        self.recipe = recipe
+        self.async_name = f"{recipe.__qualname__}.aio"
+        self.__doc__ = recipe.__doc__
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, instance: HasSession, owner: type) -> BoundOperation[P, T_co]: ...
+    def __get__(self, instance: HasSession | None, owner: type) -> Any:
+        return self if instance is None else BoundOperation(self, instance)

@@ -1,0 +1,52 @@
+"""Who is asking: the current task, or else the current thread (a greenlet, under gevent)."""
+
+import asyncio
+import threading
+import weakref
+from asyncio import _get_running_loop, current_task
+from typing import Any, TypeAlias
+
+
+class Mark:
+    """Stands for an owner that is not a task, and lives exactly as long."""
+
+    __slots__ = ("__weakref__", "label")
+
+    def __init__(self, kind: str, name: str) -> None:
+        self.label = f"{kind} {name!r:.100}"
+
+
+Owner: TypeAlias = "asyncio.Task[Any] | Mark"
+OwnerRef: TypeAlias = "weakref.ref[asyncio.Task[Any] | Mark]"
+
+_thread = threading.local()
+
+
+def current_owner() -> Owner:
+    loop = _get_running_loop()
+    if loop is not None and (task := current_task(loop)) is not None:
+        return task
+    try:
+        mark: Mark = _thread.mark
+    except AttributeError:
+        mark = _thread.mark = Mark("thread", threading.current_thread().name)
+    return mark
+
+
+def label_of(owner: Owner) -> str:
+    return owner.label if isinstance(owner, Mark) else f"task {owner.get_name()!r:.100}"
+
+
+def has_ended(reference: OwnerRef) -> bool:
+    owner = reference()
+    if isinstance(owner, asyncio.Task):
+        return owner.done() or owner.get_loop().is_closed()
+    return owner is None
+
+
+def is_at_work_elsewhere(reference: OwnerRef) -> bool:
+    """Whether the owner may be running, or about to run, beside the caller."""
+    owner = reference()
+    if owner is current_owner() or has_ended(reference):
+        return False
+    return not isinstance(owner, asyncio.Task) or owner.get_loop().is_running()

@@ -1,0 +1,88 @@
+"""What happens when a command gets no answer, or is refused.
+
+It is sent again until `io_timeout`. Once a call has failed for that long, the backend is taken to
+be down: each call then makes one short attempt, so that callers do not pile up, and one in a while
+makes a long one, in case the backend is back but slow. Any answer ends that state.
+"""
+
+from typing import Final
+
+from latchwork.backends.base import LinkError
+from latchwork.errors import (
+    ConfigError,
+    LatchworkError,
+    LimitExceeded,
+    OutcomeUnknown,
+    Unauthorized,
+    Unavailable,
+)
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import DENIED, FULL, INVALID, STALE, WRONG_KIND, Reply
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Attempt, Backoff, Recipe
+
+_SHORT_ATTEMPT_SECONDS: Final = 0.25
+_FIRST_BACKOFF_SECONDS: Final = 0.005
+_LAST_BACKOFF_SECONDS: Final = 0.1
+
+_ERRORS: Final[dict[int, type[LatchworkError]]] = {
+    FULL: LimitExceeded,
+    WRONG_KIND: ConfigError,
+    STALE: OutcomeUnknown,
+    DENIED: Unauthorized,
+}
+
+
+def resend(
+    session: Session, command: Command, started_at: float, failure: LinkError
+) -> Recipe[Reply]:
+    waited, io_timeout = session.clock.waited, session.settings.io_timeout
+    sent, backoff = failure.sent, 0.0
+    while (left := started_at + io_timeout - waited()) > 0:
+        try:
+            reply: Reply = yield Attempt(command, min(left, session.attempt_timeout))
+        except LinkError as error:
+            failure, sent = error, sent or error.sent
+        except LatchworkError as error:
+            if sent and not command.READ_ONLY:
+                raise _no_answer(session, command, error, sent) from error
+            raise
+        else:
+            reply.resent = sent
+            return reply
+        backoff = min(max(2 * backoff, _FIRST_BACKOFF_SECONDS), _LAST_BACKOFF_SECONDS)
+        yield Backoff(backoff)
+    session.next_probe_at = waited() + io_timeout
+    raise _no_answer(session, command, failure, sent) from None
+
+
+def probe(session: Session, command: Command) -> Recipe[Reply]:
+    now, timeout = session.clock.waited(), session.attempt_timeout
+    if now < (session.next_probe_at or 0):
+        timeout = min(timeout, _SHORT_ATTEMPT_SECONDS)
+    else:
+        session.next_probe_at = now + session.settings.io_timeout
+    try:
+        reply: Reply = yield Attempt(command, timeout)
+    except LinkError as error:
+        raise _no_answer(session, command, error, error.sent) from None
+    session.next_probe_at = None
+    return reply
+
+
+def error_for(command: Command, refusal: Reply) -> Exception:
+    cause = refusal.values[0].decode(errors="replace") if refusal.values else "refused"
+    message = f"{command.key!r}: {cause}"
+    if refusal.status == INVALID:
+        return ValueError(message)
+    # These are the kernel's own, and it looks for an earlier copy before it refuses.
+    if refusal.resent and refusal.status not in (FULL, WRONG_KIND) and not command.READ_ONLY:
+        return OutcomeUnknown(f"{message}; an earlier attempt may have been applied", command.key)
+    return _ERRORS.get(refusal.status, Unavailable)(message, command.key)
+
+
+def _no_answer(session: Session, command: Command, cause: Exception, sent: bool) -> Unavailable:
+    message = f"{command.key!r}: no answer from {session.backend.name} ({cause})"
+    if sent and not command.READ_ONLY:
+        return OutcomeUnknown(f"{message}; the call was applied once or not at all", command.key)
+    return Unavailable(message, command.key)

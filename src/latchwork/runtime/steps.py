@@ -1,0 +1,35 @@
+"""What a recipe may yield.
+
+A recipe is a generator that does no I/O of its own. For a `Command` it gets back the reply, after
+any resends, or has the error thrown in. Cancellation and Ctrl-C are thrown in the same way.
+"""
+
+from collections.abc import Generator
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from latchwork.protocol.commands import Command
+
+
+class Attempt(NamedTuple):
+    """Send a command once. A failure is thrown in as `LinkError`, and a refusal is just a reply."""
+
+    command: Command
+    timeout: float
+
+
+class Pause(NamedTuple):
+    """Wait for a hint to `waiter`, or for any that may have been missed `since` then."""
+
+    waiter: str
+    seconds: float
+    since: float
+
+
+class Backoff(NamedTuple):
+    seconds: float
+
+
+T = TypeVar("T")
+
+Step: TypeAlias = Command | Attempt | Pause | Backoff
+Recipe: TypeAlias = Generator[Step, Any, T]

@@ -1,0 +1,132 @@
+"""A backend and a clock that a test controls."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from typing import Final
+
+from latchwork.backends.memory import MemoryBackend, MemoryStore
+from latchwork.client import Client, all_clients, redirect_clients
+from latchwork.durations import LONGEST_SECONDS, Duration, to_lease, to_micros, to_seconds
+from latchwork.engine.engine import Engine
+from latchwork.errors import Busy, NotHeld
+from latchwork.protocol.commands import Acquire, Release
+from latchwork.protocol.ids import unattached_id
+from latchwork.protocol.limits import EXCLUSIVE
+from latchwork.protocol.replies import DONE
+from latchwork.runtime.session import Session
+from latchwork.settings import load_settings
+from latchwork.testing.clock import ManualClock
+
+_FOR_GOOD_US: Final = to_micros(LONGEST_SECONDS)
+
+
+class Sandbox:
+    def __init__(self) -> None:
+        self.clock = ManualClock()
+        # A waiter cannot keep its seat while the clock leaps, so here seats never lapse.
+        self._store = MemoryStore(Engine(seat_us=_FOR_GOOD_US), self.clock.now_us)
+        self._sessions: weakref.WeakKeyDictionary[Client, Session] = weakref.WeakKeyDictionary()
+        self._all_sessions: list[Session] = []
+
+    def advance(self, duration: Duration) -> None:
+        """Let time pass. Leases are renewed or run out, and limits recover, as they would."""
+        self.clock.advance(to_seconds(duration, "duration"))
+        self._wake_waiters()
+
+    def hold_elsewhere(self, name: str, lease: Duration | None = None) -> "ForeignHold":
+        """Make the lock or semaphore of this name busy, until released or for `lease`."""
+        lease_us = _FOR_GOOD_US if lease is None else to_micros(to_lease(lease))
+        hold = ForeignHold(self._store)
+        for key in self._keys(name):
+            request = Acquire(key, hold.id, "another process", lease_us, EXCLUSIVE, EXCLUSIVE, 0)
+            if self._store.apply(request).status != DONE:
+                hold.release()
+                raise Busy(f"{key!r} is held already", key)
+            hold.keys.append(key)
+        return hold
+
+    def lose(self, name: str) -> None:
+        """End the holds on this name, as if their leases had run out."""
+        leases = [
+            (session, lease)
+            for session in self._all_sessions
+            for key in (name, *self._keys(name))
+            for lease in session.keeper.leases(key)
+            if lease.cause_of_loss is None
+        ]
+        if not leases:
+            raise NotHeld(f"nobody in the sandbox holds {name!r}")
+        for session, lease in leases:
+            session.keeper.lose(lease, "the sandbox took it away")
+            self._store.apply_even_if_down(lease.ending())
+
+    def outage(self) -> "Outage":
+        """Fail every call with `Unavailable`, until the `with` block's end or `end()`."""
+        self._store.is_down = True
+        self._wake_waiters()
+        return Outage(self)
+
+    def _end_outage(self) -> None:
+        self._store.is_down = False
+        self.clock.hurry()
+        self._wake_waiters()
+
+    def _wake_waiters(self) -> None:
+        for session in self._all_sessions:
+            session.inbox.deliver(None)
+
+    def _keys(self, name: str) -> list[str]:
+        """Under every prefix that a client might give it."""
+        in_use = [load_settings({}), *(client.settings for client in all_clients())]
+        kinds = [settings.kinds[kind] for settings in in_use for kind in ("lock", "semaphore")]
+        return sorted({kind.key_prefix + name for kind in kinds})
+
+    def _session_for(self, client: Client) -> Session:
+        if client not in self._sessions:
+            session = Session(
+                client.settings, lambda inbox: MemoryBackend(self._store, inbox), self.clock
+            )
+            self._all_sessions.append(self._sessions.setdefault(client, session))
+        return self._sessions[client]
+
+
+class ForeignHold:
+    """What `hold_elsewhere` took. As a context manager it is released on exit."""
+
+    def __init__(self, store: MemoryStore) -> None:
+        self._store = store
+        self.id = unattached_id()
+        self.keys: list[str] = []
+
+    def release(self) -> None:
+        for key in self.keys:
+            self._store.apply(Release(key, self.id))
+
+    def __enter__(self) -> "ForeignHold":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+
+class Outage:
+    def __init__(self, box: Sandbox) -> None:
+        self.end = box._end_outage
+
+    def __enter__(self) -> "Outage":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+
+@contextlib.contextmanager
+def sandbox() -> Iterator[Sandbox]:
+    """Put every client, whatever its URL, on a fresh in-memory engine with a manual clock."""
+    box = Sandbox()
+    previous = redirect_clients(box._session_for)
+    try:
+        yield box
+    finally:
+        redirect_clients(previous)
