@@ -1,0 +1,44 @@
+# Any Python from 3.11 on will do: make PYTHON=python3.13 test
+PYTHON ?= $(shell scripts/find-python)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
+
+.PHONY: demo test lint bench proto pins programs
+
+demo: .venv/has-core
+	$(BIN)/latchwork demo
+
+test: programs lint
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: programs .venv/has-bench
+	$(BIN)/python -m benchmarks $(ROWS)
+
+proto: .venv/has-dev
+	cd src/latchwork/protocol && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc \
+		--proto_path=. --descriptor_set_out=wire.binpb wire.proto
+
+# Records the versions in .venv as those that the checks and benchmarks run with.
+pins: .venv/has-dev .venv/has-bench
+	$(BIN)/python -m pip list --format=freeze --exclude-editable --exclude pip > constraints.txt
+
+programs:
+	@scripts/install-programs
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)"
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[$*]'
+	@touch $@

@@ -1,0 +1,109 @@
+import contextlib
+import inspect
+import itertools
+import os
+
+import hypothesis
+import pytest
+
+import latchwork as lw
+from tests.support.drivers import Asyncio, Blocking
+from tests.support.servers import LatchworkServer, LocalServer, RedisServer
+
+SHARED_BACKENDS = ["local", "server", "redis"]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+_namespaces = itertools.count()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """An async test runs through its `do` fixture, or else under asyncio."""
+    if not inspect.iscoroutinefunction(pyfuncitem.obj):
+        return None
+    arguments = {n: pyfuncitem.funcargs[n] for n in inspect.signature(pyfuncitem.obj).parameters}
+    pyfuncitem.funcargs.get("do", Asyncio()).run(pyfuncitem.obj(**arguments))
+    return True
+
+
+@pytest.fixture(autouse=True)
+def clean_settings(monkeypatch):
+    for variable in list(os.environ):
+        if variable.startswith("LATCHWORK_"):
+            monkeypatch.delenv(variable)
+    monkeypatch.setattr(lw._default, "_chosen", {})
+
+
+@pytest.fixture(params=[Blocking, Asyncio], ids=["blocking", "asyncio"])
+def do(request):
+    return request.param()
+
+
+@pytest.fixture
+def box():
+    with lw.testing.sandbox() as sandbox:
+        yield sandbox
+
+
+# These servers are shared by all tests. A test that stops or harms one starts its own.
+
+
+@pytest.fixture(scope="session")
+def redis_url(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    with LatchworkServer(tmp_path_factory.mktemp("server")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def local_url(tmp_path_factory):
+    with LocalServer(tmp_path_factory.mktemp("local")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def memory_url():
+    return "memory://"
+
+
+@pytest.fixture(params=["memory", *SHARED_BACKENDS])
+def url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture(params=SHARED_BACKENDS)
+def shared_url(request):
+    """A backend that several processes can use."""
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def namespace():
+    return f"test{next(_namespaces)}"
+
+
+@pytest.fixture
+def connect(namespace):
+    """Makes clients that share the test's own namespace, and are closed after it."""
+    with contextlib.ExitStack() as stack:
+        yield lambda url, **settings: stack.enter_context(
+            lw.Client(url, **{"namespace": namespace, **settings})
+        )
+
+
+@pytest.fixture
+def client(connect, url):
+    return connect(url)
+
+
+@pytest.fixture
+def other(connect, url):
+    """A second client of the same backend, as another process would have."""
+    return connect(url)

@@ -1,0 +1,98 @@
+"""Random histories, which the Python and the Lua kernels must answer alike."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from latchwork.protocol import commands as c
+from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US, SEAT_US
+from tests.kernels.twins import Twins
+
+SECOND = 1_000_000
+
+# Few enough that they meet again: as resends, as stale copies, and as new requests in a lane.
+IDS = [f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + n}" for lane in range(5) for n in range(3)]
+PAUSES = [0, 0, 0, 1, 7, 9_000, SECOND // 3, SECOND, SEAT_US, 10 * SECOND, RECEIPT_US + 1]
+
+histories = given(random=st.randoms(use_true_random=True))
+
+
+def play(lua, random, next_command, steps=120):
+    twins = Twins(lua)
+    pauses = PAUSES[: random.randint(4, len(PAUSES))]
+    for step in range(steps):
+        twins.now_us += random.choice(pauses)
+        twins.apply(next_command(twins, step))
+    twins.check_journal()
+
+
+def some_id(random, step):
+    if random.random() < 0.5:
+        return random.choice(IDS)
+    return f"{random.choice(IDS)[:24]}{10**11 + step // 2}"
+
+
+@settings(max_examples=60)
+@histories
+def test_grant(lua, random):
+    permits = random.choice([3, 8, EXCLUSIVE])
+    used = list(IDS[:2])
+
+    def next_command(twins, step):
+        key, old_id, new_id = twins.key, random.choice(used[-12:]), some_id(random, step)
+        lease_us = random.choice([20_000, SECOND, 5 * SECOND, 30 * SECOND, 2 * RECEIPT_US])
+        weight = random.choice([0, 1, 1, 2, permits, permits])
+        stated, seats = random.choice([permits] * 6 + [0, 2]), random.choice([0, 3, 100, 100])
+        command = random.choice(
+            [c.Acquire(key, new_id, f"ö{step}", lease_us, weight, stated, seats)] * 4
+            + [c.Acquire(key, old_id, "again", lease_us, weight, stated, seats)] * 2
+            + [c.Release(key, old_id), c.Release(key, used[-1])] * 2
+            + [
+                c.Withdraw(key, old_id),
+                c.Renew(key, old_id, lease_us, twins.engine.world.last_token),
+                c.Reweigh(key, old_id, 1),
+                c.Transfer(key, old_id, new_id, "heir", lease_us),
+                c.InspectGrant(key),
+            ]
+        )
+        if getattr(command, "new_id", getattr(command, "id", None)) == new_id:
+            used.append(new_id)
+        return command
+
+    play(lua, random, next_command)
+
+
+@settings(max_examples=60)
+@histories
+def test_rate(lua, random):
+    def new_shape():
+        shapes = {}
+        for _ in range(random.choice([1, 1, 2, 3])):
+            amount = random.choice([1, 3, 10, 1000, 10**15])
+            burst = random.choice([0, 0, amount, 5])
+            label, period_us = (
+                random.choice(["", "", "tö:ken"]),
+                random.choice([1000, SECOND, 10**8]),
+            )
+            shapes[label, period_us, burst > 0] = label, amount, period_us, burst
+        return list(shapes.values())
+
+    shape, charges = new_shape(), [(IDS[0], 0)]
+
+    def next_command(twins, step):
+        if random.random() < 0.04:
+            shape[:] = new_shape()
+        key, new_id, (old_id, charged_us) = twins.key, some_id(random, step), random.choice(charges)
+        costs = tuple(c.Limit(*limit, random.choice([0, 1, 1, 1, 1, 2, 4])) for limit in shape)
+        changes = tuple(c.Limit(*limit, random.randint(-4, 4)) for limit in shape)
+        seats = random.choice([0, 0, 0, 2, 100])
+        command = random.choice(
+            [c.Charge(key, new_id, costs, "", seats)] * 12
+            + [c.Charge(key, old_id, costs, "again", seats), c.Refund(key, old_id, costs)] * 2
+            + [c.Settle(key, new_id, changes, charged_us), c.PeekRate(key, costs)] * 2
+            + [c.ResetRate(key, new_id)]
+        )
+        if isinstance(command, c.Charge):
+            charges[:] = [*charges[-5:], (command.id, twins.now_us)]
+        return command
+
+    play(lua, random, next_command)

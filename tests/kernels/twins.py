@@ -1,0 +1,83 @@
+"""The Python kernels and their Lua twins, side by side on a clock that the test sets."""
+
+import itertools
+
+import redis
+
+from latchwork.backends.redis import scripts
+from latchwork.backends.redis.dialer import RedisDialer
+from latchwork.engine.engine import Engine, decode_rows, encode_row
+from latchwork.settings import load_settings
+
+START_US = 1_800_000_000_123_456
+
+_keys = itertools.count()
+
+
+class LuaKernels:
+    def __init__(self, url):
+        self.redis = redis.Redis.from_url(url)
+        clock = {"clock": "local now = tonumber(call('GET', 'now'))"}
+        built = {kernel: scripts.build(kernel, clock) for kernel in scripts.all_scripts()}
+        self.link = RedisDialer(url, load_settings({}), built).dial(5)
+        self.hints = self.redis.pubsub(ignore_subscribe_messages=True)
+        self.hints.psubscribe(scripts.HINT_CHANNEL + "*")
+        self.hints.get_message(timeout=5)
+
+    def apply(self, command, now_us):
+        self.redis.set("now", now_us)
+        [reply] = self.link.exchange(self.link.codec.encode(command), 1, 5)
+        self.redis.publish(scripts.HINT_CHANNEL, "")
+        hints = iter(lambda: self.hints.get_message(timeout=5)["data"].decode(), "")
+        return reply, list(hints)
+
+    def close(self):
+        for connection in (self.link, self.hints, self.redis):
+            connection.close()
+
+
+class Twins:
+    """Every command goes to both, and must get the same reply and hints from each."""
+
+    def __init__(self, lua):
+        self.key = f"twin{next(_keys)}"
+        self.now_us = START_US
+        self.engine = Engine()
+        self._lua = lua
+        self._journal = {}
+
+    def apply(self, command):
+        reply = self.engine.apply(command, self.now_us)
+        lua_reply, lua_hints = self._lua.apply(command, self.now_us)
+        assert _fields(lua_reply) == _fields(reply), command
+        assert lua_hints == self.engine.take_hints(), command
+        for row_id, row in self.engine.take_changes().items():
+            self._journal[row_id] = row and encode_row(row)
+        return reply
+
+    def check_journal(self):
+        """The changes that the engine reported must add up to the state that it has."""
+        restored = Engine()
+        rows = decode_rows((row_id, data) for row_id, data in self._journal.items() if data)
+        restored.restore(rows, self.now_us)
+        assert _tables(restored) == _tables(self.engine)
+        assert restored.world.stored_bytes == self.engine.world.stored_bytes
+        assert restored.world.last_token >= self.engine.world.last_token
+
+
+def _fields(reply):
+    return reply.status, reply.number, list(reply.numbers), list(reply.values), reply.wake_us
+
+
+def _tables(engine):
+    """Without the ends of leases, which start afresh."""
+    return {
+        (key, attribute, row_id): [
+            getattr(row, field)
+            for field in row.__struct_fields__
+            if field != "at" or not hasattr(row, "lease_us")
+        ]
+        for key, kernel in engine.names.items()
+        for attribute in kernel.ROWS
+        for row_id, row in getattr(kernel, attribute).items()
+    }

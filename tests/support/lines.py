@@ -1,0 +1,16 @@
+"""Looks into the backend, so that a test can tell when a waiter has taken its seat."""
+
+from latchwork.protocol.commands import InspectGrant
+
+
+def line_length(guard):
+    return guard._session().backend.call(InspectGrant(guard.key), 5).numbers[1]
+
+
+async def queue_up(do, guard, coroutine):
+    """Start `coroutine`, and return once it is in the guard's line."""
+    before = line_length(guard)
+    waiter = do.spawn(coroutine)
+    await do.until(lambda: waiter.done() or line_length(guard) > before, "a seat")
+    assert not waiter.done(), waiter.result()
+    return waiter
