@@ -1,14 +1,19 @@
 """One connection that has been greeted, and blocking exchanges on it."""
 
+import os
+import select
 import socket
-from collections.abc import Sequence
-from typing import Final, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Final, Protocol
 
 from latchwork.backends.base import LinkError
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
 RECEIVE_BYTES: Final = 1 << 16
+
+_POLLS: Final = range(250)  # About a tenth of a millisecond.
+_LONGEST_REST: Final = 1024
 
 
 class Codec(Protocol):
@@ -30,15 +35,20 @@ class Link:
         self.sock = sock
         self.codec = codec
         self._timeout: float | None = None
+        self._poll = _poller(sock) if _is_plain_and_near(sock) else None
+        self._polling_rests_for = self._last_rest = 0
 
-    def exchange(self, request: bytes, count: int, timeout: float) -> list[Reply]:
+    def exchange(
+        self, request: bytes, count: int, timeout: float, is_alone: bool = False
+    ) -> list[Reply]:
+        """`is_alone` says that no other thread of the client is in a call."""
         sock = self.sock
-        replies: list[Reply] = []
         try:
             if timeout != self._timeout:
                 sock.settimeout(timeout)
                 self._timeout = timeout
             sock.sendall(request)
+            replies = self._poll_briefly() if is_alone and self._poll else []
             while len(replies) < count:
                 data = sock.recv(RECEIVE_BYTES)
                 if not data:
@@ -50,6 +60,35 @@ class Link:
 
     def close(self) -> None:
         self.sock.close()
+
+    def _poll_briefly(self) -> list[Reply]:
+        """A server on this machine answers in less time than a thread takes to sleep and wake.
+
+        Each miss, as on a busy machine, doubles the number of calls that go without polling.
+        """
+        if self._polling_rests_for:
+            self._polling_rests_for -= 1
+            return []
+        poll: Any = self._poll
+        for _ in _POLLS:
+            if poll(0):
+                self._last_rest >>= 1
+                return self.codec.decode(os.read(self.sock.fileno(), RECEIVE_BYTES))
+        self._polling_rests_for = self._last_rest = min(2 * self._last_rest + 4, _LONGEST_REST)
+        return []
+
+
+def _is_plain_and_near(sock: socket.socket) -> bool:
+    """TLS has a buffer of its own, and gevent's sockets must wait in their own way."""
+    if type(sock).__module__ != "socket":
+        return False
+    return sock.family == socket.AF_UNIX or sock.getsockname()[0] in ("127.0.0.1", "::1")
+
+
+def _poller(sock: socket.socket) -> Callable[[int], object]:
+    poller = select.poll()
+    poller.register(sock, select.POLLIN)
+    return poller.poll
 
 
 class Dialer(Protocol):

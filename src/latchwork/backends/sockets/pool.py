@@ -22,17 +22,19 @@ class Pool:
 
     def __init__(self, dialer: Dialer, size: int) -> None:
         self._dialer = dialer
+        self._size = size
         self._places: list[Link | None] = [None] * size
         self._borrowers: deque[_Borrower] = deque()
         self._lock = threading.RLock()  # A free place is taken and returned without it.
         self.keeps_links = True
 
     def call(self, command: Command, timeout: float) -> Reply:
+        is_alone = len(self._places) == self._size
         link = self._borrow(timeout)
         try:
             if link is None:
                 link = self._dialer.dial(timeout)
-            reply = link.exchange(link.codec.encode(command), 1, timeout)[0]
+            reply = link.exchange(link.codec.encode(command), 1, timeout, is_alone)[0]
         except BaseException as error:
             self._discard(link, error)
             raise
