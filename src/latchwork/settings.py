@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final
 
-from latchwork.durations import Duration, to_lease, to_seconds, to_wait
+from latchwork.durations import FOREVER, Duration, to_lease, to_seconds, to_wait
 from latchwork.errors import ConfigError
 from latchwork.protocol import limits
 
@@ -38,7 +38,9 @@ class Settings:
     tls_cert: str | None = None
     tls_key: str | None = None
     max_name_bytes: int = 1024
+    max_value_bytes: int = 1 << 20
     max_waiters: int = 10_000
+    max_queue_items: int = 100_000
 
     @property
     def attempt_timeout(self) -> float:
@@ -95,6 +97,9 @@ _KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
     "lock": {},
     "semaphore": {},
     "rate_limit": {"wait": 0.0},
+    "election": {"wait": FOREVER},
+    **{kind: {} for kind in ("latch", "barrier", "phaser", "atomic", "timer")},
+    **{kind: {} for kind in ("queue", "topic", "condition")},
 }
 
 _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
@@ -108,7 +113,9 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "tls_cert": _path,
     "tls_key": _path,
     "max_name_bytes": _count(limits.MAX_NAME_BYTES),
+    "max_value_bytes": _count(limits.MAX_VALUE_BYTES),
     "max_waiters": _count(limits.MAX_COUNT),
+    "max_queue_items": _count(limits.MAX_COUNT),
     **{
         f"{kind}.{name}": reader
         for kind in _KIND_DEFAULTS

@@ -9,6 +9,8 @@ MAX_FRAME_BYTES: Final = 16 << 20
 MAX_CALLS_PER_FRAME: Final = 1024
 MAX_NAME_BYTES: Final = 32 << 10
 MAX_KEY_BYTES: Final = 64 << 10
+MAX_VALUE_BYTES: Final = 7 << 20
+"""A compare-and-set carries two values, and must fit into a frame."""
 MAX_COUNT: Final = 1_000_000_000
 MAX_NUMBER: Final = 1 << 52
 """Sums of two such numbers are still exact in Lua's doubles."""
