@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
+from latchwork.cli.demo import demo
 from latchwork.cli.serve import serve
 from latchwork.errors import LatchworkError
 from latchwork.version import __version__
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
 app.command()(serve)
 
 
