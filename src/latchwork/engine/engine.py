@@ -7,6 +7,7 @@ import msgspec
 
 from latchwork.engine.kernel import Kernel
 from latchwork.engine.kernels import KERNELS
+from latchwork.engine.line import Seat
 from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
 from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World
@@ -38,6 +39,14 @@ ROW_TYPES: Final[dict[str, type[Row]]] = {
         for attribute, row_type in kernel.ROWS.items()
     },
 }
+
+USERS_DATA: Final = frozenset(
+    f"{kind}.{attribute}"
+    for kind, kernel in KERNELS.items()
+    for attribute, row_type in kernel.ROWS.items()
+    if kernel.KEEPS_USERS_DATA and row_type is not Seat
+)
+"""The tables whose changes a journal must sync, even where it need not sync leases."""
 
 
 class DamagedRow(Exception):

@@ -7,6 +7,7 @@ from latchwork.engine.line import Line, Seat
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import Row, World
+from latchwork.protocol.replies import DONE, Reply
 
 # Stands in until somebody waits, which on most names is never. Nothing is ever put in it.
 NO_LINE: Final = Line(World(0), "", "")
@@ -18,6 +19,8 @@ class Kernel(ABC):
     __slots__ = ("key", "line", "receipts", "world")
 
     KIND: ClassVar[str]
+    KEEPS_USERS_DATA: ClassVar[bool] = False
+    """Whether its rows must survive a power cut even where their clients would not."""
     ROWS: ClassVar[dict[str, type[Row]]] = {"line": Seat}
     """The attribute and the row type of each table, which is stored as `<KIND>.<attribute>`."""
 
@@ -35,6 +38,11 @@ class Kernel(ABC):
     def table(self, attribute: str) -> Table[Any]:
         table: Table[Any] = self.open_line() if attribute == "line" else getattr(self, attribute)
         return table
+
+    def answer(self, request_id: str, number: int, values: tuple[bytes, ...] = ()) -> Reply:
+        """A reply of DONE that a resend will get too."""
+        self.receipts.remember(request_id, number, values)
+        return Reply(DONE, number, (), values)
 
     def restored(self) -> None:  # noqa: B027 - Most kernels derive nothing.
         """Rebuild what is derived from rows, once they have all been loaded."""

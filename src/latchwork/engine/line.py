@@ -15,6 +15,9 @@ class Seat(LeasedRow):
     weight: int = 0
     permits: int = 0
 
+    def payload_bytes(self) -> int:
+        return len(self.owner)
+
 
 class Line(OrderedTable[Seat]):
     __slots__ = ("_swept_at",)
@@ -24,11 +27,21 @@ class Line(OrderedTable[Seat]):
         self._swept_at = 0
 
     def sit(
-        self, seat_id: str, owner: str, max_waiters: int, weight: int = 0, permits: int = 0
+        self,
+        seat_id: str,
+        owner: str,
+        max_waiters: int,
+        weight: int = 0,
+        permits: int = 0,
+        lasts_us: int = 0,
     ) -> None:
-        """Take a seat at the back, or keep the one already taken."""
+        """Take a seat at the back, or keep the one already taken.
+
+        A seat that holds nobody up can be given a longer life, as `lasts_us`.
+        """
         world = self._world
-        lapses_at = world.now + world.seat_us
+        lasts_us = max(lasts_us, world.seat_us)
+        lapses_at = world.now + lasts_us
         if seat_id in self:
             self[seat_id].at = lapses_at
             return
@@ -37,9 +50,7 @@ class Line(OrderedTable[Seat]):
         if len(self) >= max_waiters:
             raise Refused(FULL, f"{len(self)} are already waiting (max_waiters)")
         world.require_room()
-        self.put(
-            seat_id, Seat(lapses_at, world.next_order(), world.seat_us, owner, weight, permits)
-        )
+        self.put(seat_id, Seat(lapses_at, world.next_order(), lasts_us, owner, weight, permits))
 
     def head(self) -> str | None:
         """The first waiter that is still alive."""
@@ -52,6 +63,18 @@ class Line(OrderedTable[Seat]):
     def hint_head(self) -> None:
         if (seat_id := self.head()) is not None:
             self._world.hints.append(seat_id)
+
+    def hint_all(self) -> None:
+        self._world.hints += self._order
+
+    def wake_all(self) -> list[str]:
+        """Hint every waiter and empty the line. Gives their ids."""
+        woken = []
+        while (seat_id := self.head()) is not None:
+            self.drop(seat_id)
+            woken.append(seat_id)
+        self._world.hints += woken
+        return woken
 
     def until_head_lapses(self) -> int:
         seat_id = self.head()

@@ -42,6 +42,19 @@ class Receipts(OrderedTable[Receipt]):
     def remember(self, request_id: str, number: int = 0, values: tuple[bytes, ...] = ()) -> None:
         self._write(request_id, False, number, values)
 
+    def leave_for(self, request_id: str, number: int, values: tuple[bytes, ...] = ()) -> None:
+        """Remember an outcome for a request whose lane may have moved on since."""
+        receipt = self.get(request_id[:LANE_LENGTH])
+        if receipt is None or receipt.id <= request_id or receipt.at <= self._world.now:
+            self._write(request_id, False, number, values)
+
+    def find(self, request_id: str) -> Receipt | None:
+        """As `recall`, but it refuses nothing."""
+        receipt = self.get(request_id[:LANE_LENGTH])
+        if receipt is None or receipt.void or receipt.at <= self._world.now:
+            return None
+        return receipt if receipt.id == request_id else None
+
     def void(self, request_id: str) -> Receipt | None:
         """Bar this request from now on. Gives its receipt if it was applied and not yet undone."""
         receipt = self.get(request_id[:LANE_LENGTH])

@@ -24,6 +24,7 @@ class LeasedRow(TimedRow):
 
 R = TypeVar("R", bound=Row)
 T = TypeVar("T", bound=TimedRow)
+L = TypeVar("L", bound=LeasedRow)
 
 
 class Table(dict[str, R]):
@@ -99,6 +100,16 @@ class Timetable(Table[T]):
                 return row_id
             heapq.heappop(heap)
         return None
+
+    def prolong(self: "Timetable[L]", row_id: str, lease_us: int) -> bool:
+        """Never shortens a lease: its holder may be counting on it. False if it is gone."""
+        row, ends_at = self.get(row_id), self._world.now + lease_us
+        if row is not None and ends_at > row.at:
+            self.move(row_id, ends_at)
+            if lease_us != row.lease_us:
+                row.lease_us = lease_us
+                self.put(row_id, row)
+        return row is not None
 
     def first_due(self) -> str | None:
         row_id = self.first()

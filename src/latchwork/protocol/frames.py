@@ -100,11 +100,14 @@ def _command_reader(kind: type[Command], tag: str) -> Callable[[Message], Comman
     fields = attrgetter(*names) if len(names) > 1 else lambda message: (message.key,)
     limit_fields = attrgetter(*Limit.__struct_fields__)
     limits_at = names.index("limits") + 1 if "limits" in names else 0
+    has_values = names[-1] == "values"
 
     def read(message: Message) -> Command:
         row = [tag, *fields(message)]
         if limits_at:
             row[limits_at] = [limit_fields(limit) for limit in row[limits_at]]
+        elif has_values:
+            row[-1] = row[-1][:]
         return msgspec.convert(row, kind)
 
     return read

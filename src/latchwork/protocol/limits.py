@@ -11,6 +11,10 @@ MAX_NAME_BYTES: Final = 32 << 10
 MAX_KEY_BYTES: Final = 64 << 10
 MAX_VALUE_BYTES: Final = 7 << 20
 """A compare-and-set carries two values, and must fit into a frame."""
+MAX_BATCH_BYTES: Final = 14 << 20
+"""The most that the values of one command or reply may add up to."""
+VALUE_OVERHEAD_BYTES: Final = 32
+"""What each value counts for besides its length."""
 MAX_COUNT: Final = 1_000_000_000
 MAX_NUMBER: Final = 1 << 52
 """Sums of two such numbers are still exact in Lua's doubles."""
@@ -25,5 +29,7 @@ SEAT_US: Final = 3_000_000
 """How long a seat lasts without that."""
 RECEIPT_US: Final = 60_000_000
 """How long a backend remembers what a request did."""
+BROKEN_US: Final = 3_600_000_000
+"""How long a barrier stays broken when nobody comes to it."""
 RESEND_WINDOW_SECONDS: Final = 30
 """How long a client may resend a request that has had no answer."""

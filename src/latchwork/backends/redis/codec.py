@@ -15,6 +15,8 @@ from latchwork.protocol.replies import DENIED, DONE, FAULT, FULL, WRONG_KIND, Re
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}
 _REFUSALS: Final = {"OOM": FULL, "WRONGTYPE": WRONG_KIND, "NOPERM": DENIED, "NOAUTH": DENIED}
 
+_CARRIERS: Final = {kind for kind in TAGS if kind.__struct_fields__[-1] == "values"}
+
 _pack_command: Callable[[Any], bytes] = hiredis.pack_command
 _pack_fields = msgspec.msgpack.Encoder().encode
 
@@ -25,9 +27,15 @@ class RedisCodec:
         self._shas = {kind: scripts[tag.split("_")[0]].sha.encode() for kind, tag in TAGS.items()}
 
     def encode(self, command: Command) -> bytes:
-        return _pack_command(
-            (b"EVALSHA", self._shas[type(command)], b"1", command.key, _pack_fields(command))
-        )
+        kind = type(command)
+        if kind not in _CARRIERS:
+            return _pack_command(
+                (b"EVALSHA", self._shas[kind], b"1", command.key, _pack_fields(command))
+            )
+        # Redis's MessagePack has no bytes, and it would only copy them once more.
+        *fields, values = msgspec.structs.astuple(command)
+        packed = _pack_fields((TAGS[kind], *fields))
+        return _pack_command((b"EVALSHA", self._shas[kind], b"1", command.key, packed, *values))
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
         return b"".join(map(self.encode, commands))

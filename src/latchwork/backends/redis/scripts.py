@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from latchwork.engine.kernels.meters import SLICES
+from latchwork.engine.kernels.topic import READ_BYTES
 from latchwork.protocol import ids, limits, replies
+from latchwork.protocol.commands import barrier, cell
 
 HINT_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
@@ -19,17 +21,24 @@ FORMAT: Final = "lw1 "
 _PARTS: Final = {
     "grant": "grant_solo_release clock grant_solo_acquire store receipts line timetable grant",
     "rate": "clock window_log rate_one_window store receipts line meters rate",
+    "cell": "clock store receipts line lasting cell",
+    "barrier": "clock store receipts line timetable lasting barrier",
+    "phase": "clock store receipts line timetable lasting phase",
+    "queue": "clock store receipts line timetable lasting queue_items queue",
+    "topic": "clock store receipts line lasting topic",
+    "signal": "clock store receipts line timetable signal",
 }
 
 _CONSTANTS: Final = {
     "FORMAT": FORMAT,
     "HINT_CHANNEL": HINT_CHANNEL,
     "SLICES": SLICES,
+    "READ_BYTES": READ_BYTES,
     # A busy key's expiry is pushed back only this often.
     "EXPIRY_SLACK_US": 1_000_000,
     **{
         name: value
-        for module in (ids, limits, replies)
+        for module in (ids, limits, replies, barrier, cell)
         for name, value in vars(module).items()
         if name.isupper()
     },

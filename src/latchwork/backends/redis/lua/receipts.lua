@@ -1,5 +1,6 @@
 -- The twin of engine/receipts.py. A lane's receipt is in the field named after the lane, as its id,
--- when to forget it, whether it is void, a number and any value.
+-- when to forget it, whether it is void, a number, and as text how many values it has, if any.
+-- The values are in 'LANE+N'.
 -- 'lanes' and 'lane#N' are a queue of all lanes, of which each new lane looks at the oldest two.
 local receipts = {}
 
@@ -9,7 +10,13 @@ local function receipt_of(lane)
   local at, void, number, rest = struct.unpack('>dBd', text, ID_LENGTH + 1)
   if at <= now then return nil end
   return {id = string.sub(text, 1, ID_LENGTH), at = at, void = void == 1, number = number,
-          value = string.sub(text, rest)}
+          lane = lane, count = tonumber(string.sub(text, rest)) or 0}
+end
+
+local function drop_values(lane, kept)
+  for index = kept + 1, tonumber(string.sub(get(lane), ID_LENGTH + 18)) or 0 do
+    put(lane .. '+' .. index, false)
+  end
 end
 
 local function enlist_lane(lane)
@@ -26,6 +33,7 @@ local function enlist_lane(lane)
       lanes.last = lanes.last + 1
       put('lane#' .. lanes.last, {lane = oldest.lane, due = receipt.at})
     else
+      drop_values(oldest.lane, 0)
       put(oldest.lane, false)
     end
   end
@@ -34,10 +42,18 @@ local function enlist_lane(lane)
   put('lanes', lanes)
 end
 
-local function write_receipt(request_id, void, number, value)
-  local lane = string.sub(request_id, 1, LANE_LENGTH)
-  if not get(lane) then enlist_lane(lane) end
-  put(lane, request_id .. struct.pack('>dBd', now + RECEIPT_US, void, number) .. value)
+local function write_receipt(request_id, void, number, values)
+  local lane, count = string.sub(request_id, 1, LANE_LENGTH), values and #values or 0
+  if get(lane) then drop_values(lane, count) else enlist_lane(lane) end
+  for index = 1, count do put(lane .. '+' .. index, values[index]) end
+  put(lane, struct.pack('>c0dBdc0', request_id, now + RECEIPT_US, void, number,
+    count > 0 and tostring(count) or ''))
+end
+
+function receipts.values(receipt, first)
+  local values = {}
+  for index = first or 1, receipt.count do values[#values + 1] = get(receipt.lane .. '+' .. index) end
+  return values
 end
 
 -- Gives the receipt or nil, and then a refusal or nil.
@@ -52,13 +68,32 @@ function receipts.recall(request_id)
   return receipt
 end
 
-function receipts.remember(request_id, number, value)
-  write_receipt(request_id, 0, number or 0, value or '')
+function receipts.remember(request_id, number, values)
+  write_receipt(request_id, 0, number or 0, values)
 end
 
+function receipts.leave_for(request_id, number, values)
+  local receipt = receipt_of(string.sub(request_id, 1, LANE_LENGTH))
+  if not receipt or receipt.id <= request_id then write_receipt(request_id, 0, number, values) end
+end
+
+function receipts.find(request_id)
+  local receipt = receipt_of(string.sub(request_id, 1, LANE_LENGTH))
+  if receipt and receipt.id == request_id and not receipt.void then return receipt end
+end
+
+-- Gives the receipt and its values, if the request was applied.
 function receipts.void(request_id)
   local receipt = receipt_of(string.sub(request_id, 1, LANE_LENGTH))
   if receipt and receipt.id > request_id then return nil end
-  write_receipt(request_id, 1, 0, '')
-  if receipt and receipt.id == request_id and not receipt.void then return receipt end
+  receipt = receipts.find(request_id)
+  local values = receipt and receipts.values(receipt)
+  write_receipt(request_id, 1, 0)
+  return receipt, values
+end
+
+-- As `answer` in engine/kernel.py.
+local function answer(number, values)
+  write_receipt(id, 0, number, values)
+  return values and {DONE, number, {}, values} or number
 end

@@ -88,7 +88,9 @@ local function finish(reply, grows)
   if not grows and #sets > 0 then call('HDEL', key, '') end
   in_chunks('HSET', sets)
   in_chunks('HDEL', deletes)
-  if expires_at ~= stored_expires_at then
+  if expires_at == math.huge then
+    if stored_expires_at ~= math.huge and not is_new then call('PERSIST', key) end
+  elseif expires_at ~= stored_expires_at then
     call('PEXPIRE', key, math.ceil((expires_at - now) / 1000))
   end
   for _, waiter in ipairs(hints) do

@@ -68,3 +68,14 @@ function timetable.until_first(name)
   local row_id, at = timetable.first(name)
   return row_id and math.max(1, at - now) or 0
 end
+
+-- For a timetable of leases. Gives the end of this one, or false if it is gone.
+function timetable.prolong(name, row_id, lease_us)
+  local place = get(name .. '@' .. row_id)
+  local entry = place and row(name .. '#' .. place)
+  if entry and now + lease_us > entry[1] then
+    timetable.put(name, row_id, now + lease_us, entry[2])
+    keep_until(now + lease_us)
+  end
+  return entry and math.max(entry[1], now + lease_us)
+end

@@ -1,37 +1,8 @@
-"""Random histories, which the Python and the Lua kernels must answer alike."""
-
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from latchwork.protocol import commands as c
-from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US, SEAT_US
-from tests.kernels.twins import Twins
-
-SECOND = 1_000_000
-
-# Few enough that they meet again: as resends, as stale copies, and as new requests in a lane.
-IDS = [f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + n}" for lane in range(5) for n in range(3)]
-PAUSES = [0, 0, 0, 1, 7, 9_000, SECOND // 3, SECOND, SEAT_US, 10 * SECOND, RECEIPT_US + 1]
-
-histories = given(random=st.randoms(use_true_random=True))
+from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US
+from tests.kernels.histories import IDS, SECOND, histories, play, some_id
 
 
-def play(lua, random, next_command, steps=120):
-    twins = Twins(lua)
-    pauses = PAUSES[: random.randint(4, len(PAUSES))]
-    for step in range(steps):
-        twins.now_us += random.choice(pauses)
-        twins.apply(next_command(twins, step))
-    twins.check_journal()
-
-
-def some_id(random, step):
-    if random.random() < 0.5:
-        return random.choice(IDS)
-    return f"{random.choice(IDS)[:24]}{10**11 + step // 2}"
-
-
-@settings(max_examples=60)
 @histories
 def test_grant(lua, random):
     permits = random.choice([3, 8, EXCLUSIVE])
@@ -61,7 +32,6 @@ def test_grant(lua, random):
     play(lua, random, next_command)
 
 
-@settings(max_examples=60)
 @histories
 def test_rate(lua, random):
     def new_shape():

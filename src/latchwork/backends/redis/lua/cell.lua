@@ -1,0 +1,191 @@
+-- The twin of engine/kernels/cell.py. 'cell' has the last stamp and, unless the cell has been
+-- deleted, its number and shape. 'data' has its data.
+local foreign = open('cell', 'life', 'line', string.sub(id, 1, LANE_LENGTH))
+if foreign then return foreign end
+
+local DECLINED, LOW_END = -1, 2 ^ LOW_BITS
+local stamp, number, shape = 0, 0, nil
+if get('cell') then
+  stamp = struct.unpack('>d', get('cell'))
+  if #get('cell') > 8 then
+    number, shape = struct.unpack('>d', get('cell'), 9), string.sub(get('cell'), 17)
+  end
+end
+
+local function store(new_shape, new_number, data)
+  stamp, number, shape = math.max(stamp + 1, now), new_number, new_shape
+  put('cell', struct.pack('>ddc0', stamp, number, shape))
+  put('data', data)
+end
+
+local function drop()
+  if shape then
+    put('cell', struct.pack('>d', stamp))
+    put('data', false)
+  end
+  number, shape = 0, nil
+end
+
+local function settle(outcome)
+  if not get('line') then return end
+  for _, waiter in ipairs(line.wake_all()) do receipts.leave_for(waiter, outcome) end
+end
+
+local function tidy()
+  if line.head() and shape == TIMER_SHAPE and number <= now then settle(REACHED) end
+  if lasting.has_expired() then
+    drop()
+    settle(EXPIRED)
+  end
+end
+
+-- Gives a refusal if the cell has another shape.
+local function check(stated)
+  tidy()
+  if shape and shape ~= stated then return refusal(INVALID, 'it is ' .. shape .. ', not ' .. stated) end
+end
+
+local function restart_life(ttl_us, due)
+  local old_ttl_us = lasting.drop_life()
+  lasting.touch(shape, ttl_us > 0 and ttl_us or old_ttl_us, due)
+end
+
+local function describe(status)
+  if not shape then return {status} end
+  return {status, stamp, get('data') == '' and {number, now} or {}, {get('data')}}
+end
+
+local function outcome(until_what, seen)
+  if not shape then return until_what ~= UNTIL_DUE and DELETED end
+  if until_what == UNTIL_CHANGED then return stamp ~= seen and REACHED end
+  if number == 0 then return until_what == UNTIL_ZERO and REACHED or CANCELLED end
+  return until_what == UNTIL_DUE and number <= now and REACHED
+end
+
+local function is_met(condition, expected_stamp)
+  if not shape then return condition == ALWAYS or condition == IF_DATA_OR_ABSENT end
+  if condition == IF_STAMP then return stamp == expected_stamp end
+  return condition == ALWAYS or get('data') == ARGV[#ARGV]
+end
+
+local function fits(high, low, bits)
+  local value, bound = high, 2 ^ (bits - 1 - LOW_BITS)
+  if bits <= LOW_BITS then value, bound = high * LOW_END + low, 2 ^ (bits - 1) end
+  return -bound <= value and value < bound
+end
+
+local cell = {}
+
+function cell.cell_read(stated, ttl_us, initial)
+  local refused = check(stated)
+  if refused then return refused end
+  if not shape and ARGV[2] then store(stated, initial, ARGV[2]) end
+  lasting.touch(shape, ttl_us)
+  return describe(DONE)
+end
+
+function cell.cell_set(_, stated, ttl_us, condition, expected_stamp, wants_old)
+  local receipt, refused = receipts.recall(id)
+  if receipt and receipt.number ~= DECLINED then
+    return {DONE, receipt.number, {}, receipts.values(receipt)}
+  end
+  refused = refused or check(stated)
+  if refused or receipt then return refused or describe(NO) end
+  if not is_met(condition, expected_stamp) then
+    lasting.touch(shape, ttl_us)
+    receipts.remember(id, DECLINED)
+    return describe(NO)
+  end
+  local old = shape and wants_old and {get('data')} or nil
+  store(stated, 0, ARGV[2])
+  settle(REACHED)
+  lasting.touch(shape, ttl_us)
+  return answer(stamp, old)
+end
+
+function cell.cell_add(_, stated, ttl_us, bits, high, low, old_high, old_low)
+  local receipt, refused = receipts.recall(id)
+  if receipt then
+    return receipt.number == DECLINED and {NO} or {DONE, receipt.number, {}, receipts.values(receipt)}
+  end
+  refused = refused or check(stated)
+  if refused then return refused end
+  if shape then old_high, old_low = struct.unpack('>i2I6', get('data')) end
+  high, low = high + old_high, low + old_low
+  if low >= LOW_END then high, low = high + 1, low - LOW_END end
+  if not fits(high, low, bits) then
+    receipts.remember(id, DECLINED)
+    return {NO}
+  end
+  store(stated, 0, struct.pack('>i2I6', high, low))
+  settle(REACHED)
+  lasting.touch(shape, ttl_us)
+  return high == 0 and answer(low) or answer(0, {get('data')})
+end
+
+function cell.cell_count_down(_, stated, ttl_us, count, by)
+  local receipt, refused = receipts.recall(id)
+  if receipt then return receipt.number end
+  refused = refused or check(stated)
+  if refused then return refused end
+  store(stated, math.max(0, (shape and number or count) - by), '')
+  if number == 0 then settle(REACHED) end
+  lasting.touch(shape, ttl_us)
+  return answer(number)
+end
+
+function cell.cell_schedule(_, ttl_us, delay_us, at_us)
+  local receipt, refused = receipts.recall(id)
+  if receipt then return receipt.number end
+  refused = refused or check(TIMER_SHAPE)
+  if refused then return refused end
+  store(TIMER_SHAPE, at_us > 0 and at_us or now + delay_us, '')
+  restart_life(ttl_us, number)
+  tidy()
+  line.hint_all()
+  return answer(number)
+end
+
+function cell.cell_cancel(_, ttl_us)
+  local receipt, refused = receipts.recall(id)
+  if receipt then return receipt.number end
+  refused = refused or check(TIMER_SHAPE)
+  if refused then return refused end
+  local was_pending = number > now
+  if was_pending or not shape then
+    store(TIMER_SHAPE, 0, '')
+    settle(CANCELLED)
+  end
+  restart_life(ttl_us, 0)
+  return answer(was_pending and 1 or 0)
+end
+
+function cell.cell_watch(_, stated, until_what, seen, owner, max_waiters)
+  tidy()
+  local receipt, refused = receipts.recall(id)
+  if receipt then return receipt.number end
+  local until_due = until_what == UNTIL_DUE and shape and number - now or 0
+  return refused or check(stated) or outcome(until_what, seen)
+    or max_waiters > 0 and line.sit(id, owner, max_waiters, nil, nil, RECEIPT_US)
+    or {WAIT, 0, {}, {}, soonest(until_due, lasting.until_expiry())}
+end
+
+function cell.cell_leave()
+  receipts.void(id)
+  line.drop(id)
+  return 0
+end
+
+function cell.cell_delete()
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or receipt.number end
+  tidy()
+  local existed = shape and 1 or 0
+  drop()
+  settle(DELETED)
+  lasting.drop_life()
+  return answer(existed)
+end
+
+local reply = cell[tag](unpack(command, 3))
+return lasting.finish(reply, dirty.data and shape, shape)

@@ -1,0 +1,204 @@
+-- The twin of engine/kernels/queue.py. Each claim is a row '.claim:ID', and the timetable '.claims'
+-- has the ends of their leases.
+local PLACE_BYTES = 26
+
+local function add_claim(claim_id, at, claim)
+  put('.claim:' .. claim_id, claim)
+  timetable.put('.claims', claim_id, at, next_order())
+end
+
+local function drop_claim(claim_id)
+  local claim = get('.claims') and row('.claim:' .. claim_id)
+  if claim then
+    put('.claim:' .. claim_id, false)
+    timetable.drop('.claims', claim_id)
+    if claim.max_attempts > 0 then claimed = claimed - 1 end
+  end
+  return claim
+end
+
+local function fail(item, max_attempts, delay_us)
+  item.attempts = item.attempts + 1
+  if item.attempts >= max_attempts and item.dead == 0 then
+    item.dead, item.delayed, item.at, item.order = 1, 0, now, next_order()
+  elseif delay_us > 0 then
+    item.delayed, item.at = 1, now + delay_us
+  end
+end
+
+local function serve_takers()
+  while line.head() do
+    local taker, item_id = line.head(), items.pop_due(false)
+    if not item_id then return end
+    local seat = line.drop(taker)
+    add_claim(taker, seat.at, {owner = seat.owner, item_id = item_id, max_attempts = 0})
+    hints[#hints + 1] = taker
+  end
+end
+
+local function tidy()
+  if lasting.has_expired() then items.wipe() end
+  while timetable.first_due('.claims') do
+    local claim = drop_claim(timetable.first_due('.claims'))
+    local item = items.read(claim.item_id)
+    if claim.max_attempts > 0 then fail(item, claim.max_attempts, 0) end
+    items.shelve(claim.item_id, item)
+  end
+  serve_takers()
+  line.head('putters')
+end
+
+local function until_next()
+  local _, item = items.first(false)
+  return soonest(item and math.max(1, item.at - now) or 0, timetable.until_first('.claims'))
+end
+
+local function conclude(ttl_us, busy_until, has_room)
+  serve_takers()
+  if get('line') and until_next() > 0 and until_next() < REFRESH_US then line.hint_head() end
+  if has_room then line.hint_head('putters') end
+  lasting.touch(bodies > 0, ttl_us, busy_until)
+end
+
+local queue = {}
+
+function queue.queue_put(_, ttl_us, delay_us, at_us, capacity, max_items, owner, max_waiters)
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or 0 end
+  tidy()
+  local total, dead = items.waiting() + timetable.size('.claims') + #ARGV - 1, timetable.size('.dead')
+  if dead >= math.max(max_items, capacity) then
+    return refusal(FULL, string.format('it has %d dead letters (max_queue_items)', dead))
+  elseif capacity == 0 and total > max_items then
+    return refusal(FULL, string.format('it may hold %d items (max_queue_items)', max_items))
+  elseif capacity > 0 and (total > capacity or (line.head('putters') or id) ~= id) then
+    return max_waiters > 0 and line.sit(id, owner, max_waiters, nil, nil, nil, 'putters')
+      or {WAIT, 0, {}, {}, line.until_head_lapses('putters')}
+  end
+  local item = {at = at_us > 0 and at_us or now + delay_us, attempts = 0, delayed = 1, dead = 0}
+  if item.at == now then
+    latest = math.max(now, latest)
+    item.at, item.delayed = latest, 0
+  end
+  for index = 2, #ARGV do
+    item.order = next_order()
+    if item.delayed == 0 then
+      items.append(item, ARGV[index])
+    else
+      items.shelve(items.add_body(ARGV[index]), item)
+    end
+  end
+  receipts.remember(id)
+  conclude(ttl_us, item.at, line.drop(id, 'putters') and total < capacity)
+  return 0
+end
+
+function queue.queue_leave()
+  if receipts.find(id) then return {NO} end
+  receipts.void(id)
+  local was_head = line.head('putters') == id
+  line.drop(id, 'putters')
+  if was_head then line.hint_head('putters') end
+  return 0
+end
+
+function queue.queue_take(_, ttl_us, dead, most, lease_us, max_attempts, owner, max_waiters)
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or {DONE, 0, {}, receipts.values(receipt, 2)} end
+  tidy()
+  local claim = drop_claim(id)
+  local item_id = claim and claim.item_id or items.pop_due(dead)
+  if not item_id then
+    return max_waiters > 0 and not dead and line.sit(id, owner, max_waiters)
+      or {WAIT, 0, {}, {}, (line.head() or id) == id and until_next() or line.until_head_lapses()}
+  end
+  if lease_us > 0 then
+    add_claim(id, now + lease_us, {owner = owner, item_id = item_id, max_attempts = max_attempts})
+    claimed = claimed + 1
+    conclude(ttl_us, now + lease_us)
+    return {DONE, items.read(item_id).attempts + 1, {}, {get('.v' .. item_id)}}
+  end
+  local places, values, kept, size = {}, {}, {false}, 0
+  while item_id do
+    local count, data = #values + 1, get('.v' .. item_id)
+    places[count], values[count], kept[count + 1] = get('.m' .. item_id), data, data
+    size = size + #data + VALUE_OVERHEAD_BYTES
+    items.drop_body(item_id)
+    item_id = count < most and size <= MAX_BATCH_BYTES / 2 and items.pop_due(dead)
+  end
+  kept[1] = table.concat(places)
+  receipts.remember(id, 0, kept)
+  conclude(ttl_us, 0, true)
+  return {DONE, 0, {}, values}
+end
+
+function queue.queue_give_back(_, blamed, max_attempts, delay_us)
+  local _, kept = receipts.void(id)
+  line.drop(id)
+  tidy()
+  local claim, taken = drop_claim(id), {}
+  if claim then
+    taken[1] = {claim.item_id, items.read(claim.item_id)}
+  else
+    for number = 1, kept and #kept - 1 or 0 do
+      local item = items.unpack(kept[1], (number - 1) * PLACE_BYTES + 1)
+      taken[number] = {items.add_body(kept[number + 1]), item}
+    end
+  end
+  for number, entry in ipairs(taken) do
+    if number == blamed then fail(entry[2], max_attempts, delay_us) end
+    items.shelve(entry[1], entry[2])
+  end
+  conclude(0, now + delay_us, blamed > 0)
+  return #taken > 0 and 0 or {NO}
+end
+
+function queue.queue_acknowledge()
+  receipts.void(id)
+  tidy()
+  local claim = drop_claim(id)
+  if not claim then return {NO} end
+  items.drop_body(claim.item_id)
+  conclude(0, 0, true)
+  return 0
+end
+
+function queue.queue_renew(_, lease_us)
+  tidy()
+  local ends_at = timetable.prolong('.claims', id, lease_us)
+  if not ends_at then return {NO} end
+  lasting.touch(true, 0, ends_at)
+  return 0
+end
+
+function queue.queue_inspect(ttl_us, dead, peeks)
+  tidy()
+  lasting.touch(bodies > 0, ttl_us)
+  local item_id = peeks and items.first_due(dead)
+  local waiting = items.waiting() + timetable.size('.claims') - claimed
+  return {DONE, 0, {waiting, claimed, timetable.size('.dead')}, {item_id and get('.v' .. item_id) or nil}}
+end
+
+function queue.queue_delete(_, dead)
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or receipt.number end
+  tidy()
+  local existed = (dead and timetable.size('.dead') or bodies) > 0
+  if dead then
+    for place = 1, timetable.size('.dead') do
+      local item_id = row('.dead#' .. place)[3]
+      items.drop_body(item_id)
+      put('.dead#' .. place, false)
+      put('.dead@' .. item_id, false)
+    end
+    put('.dead', false)
+  else
+    items.wipe()
+  end
+  conclude(0, 0, true)
+  return answer(existed and 1 or 0)
+end
+
+local reply = queue[tag](unpack(command, 3))
+items.save()
+return lasting.finish(reply, tag == 'queue_put', bodies > 0)

@@ -1,0 +1,89 @@
+-- The twin of engine/kernels/topic.py. 'log' has the epoch, the first position, the end and whether
+-- the topic is deleted. The message at position N is in '.N'.
+local foreign = open('log', 'life', 'line', string.sub(id, 1, LANE_LENGTH))
+if foreign then return foreign end
+
+local epoch, first, last, deleted
+if get('log') then epoch, first, last, deleted = struct.unpack('>dddB', get('log')) end
+
+local function save()
+  put('log', struct.pack('>dddB', epoch, first, last, deleted))
+end
+
+local function revive()
+  if not epoch then epoch, first, last, deleted = now, 0, 0, 1 end
+  if deleted == 1 then
+    deleted = 0
+    save()
+    lasting.drop_life()
+  end
+end
+
+local function trim(new_first)
+  while first < new_first do
+    put(string.format('.%d', first), false)
+    first = first + 1
+  end
+  save()
+end
+
+local function tidy()
+  if lasting.has_expired() then
+    lasting.wipe()
+    put('log', false)
+    epoch = nil
+  end
+  line.head()
+end
+
+local topic = {}
+
+function topic.topic_publish(_, ttl_us, retain)
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or receipt.number end
+  tidy()
+  revive()
+  put(string.format('.%d', last), ARGV[2])
+  last = last + 1
+  trim(last - retain)
+  lasting.touch(true, ttl_us)
+  line.wake_all()
+  return answer(last - 1)
+end
+
+function topic.topic_read(_, ttl_us, known_epoch, position, most, owner, max_waiters)
+  tidy()
+  if not epoch or known_epoch == 0 then revive() end
+  lasting.touch(true, deleted == 1 and 0 or ttl_us)
+  if known_epoch == 0 then return {DONE, last, {epoch}} end
+  if known_epoch == epoch and position == last then
+    return max_waiters > 0 and line.sit(id, owner, max_waiters) or {WAIT}
+  end
+  local start = known_epoch == epoch and math.min(math.max(position, first), last) or first
+  local values, size = {}, 0
+  for next_position = start, math.min(last, start + most) - 1 do
+    values[#values + 1] = get(string.format('.%d', next_position))
+    size = size + #values[#values] + VALUE_OVERHEAD_BYTES
+    if size > READ_BYTES then break end
+  end
+  return {DONE, start, {epoch}, values}
+end
+
+function topic.topic_leave()
+  line.drop(id)
+  return 0
+end
+
+function topic.topic_delete()
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or receipt.number end
+  tidy()
+  if not epoch or deleted == 1 then return answer(0) end
+  deleted = 1
+  trim(last)
+  lasting.touch(true, RECEIPT_US)
+  return answer(1)
+end
+
+local reply = topic[tag](unpack(command, 3))
+return lasting.finish(reply, tag == 'topic_publish', epoch)

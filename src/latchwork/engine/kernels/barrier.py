@@ -1,0 +1,184 @@
+"""Rounds of leased parties, each of which passes for all or breaks for all.
+
+A party's row stays, with the outcome, until the party collects it or its lease ends. A lease that
+ends before its round does breaks that round, and the barrier stays broken until it is reset.
+"""
+
+from typing import ClassVar
+
+from latchwork.engine.lasting import ONLY, LastingKernel
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import LeasedRow, Table, Timetable
+from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol.commands import barrier as c
+from latchwork.protocol.limits import BROKEN_US
+from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
+
+_ARRIVED = -1
+
+
+class Party(LeasedRow):
+    owner: str
+    round: str
+    index: int
+    previous: str
+    """The party that arrived before it in the round."""
+    is_acting: bool
+    has_outcome: bool = False
+    cause: str = ""
+    """Why the round broke, if it did."""
+
+
+class Round(Row):
+    """One that has not ended. Its id is that of its first party."""
+
+    parties: int
+    arrived: int
+    last: str
+
+
+class Gate(Row):
+    """There is one only while a round is open to arrivals, or the barrier is broken."""
+
+    round: str
+    cause: str
+
+
+class Barrier(LastingKernel):
+    __slots__ = ("gate", "parties", "rounds")
+
+    KIND = "barrier"
+    ROWS: ClassVar[dict[str, type[Row]]] = {
+        **LastingKernel.ROWS,
+        "parties": Party,
+        "rounds": Round,
+        "gate": Gate,
+    }
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.parties: Timetable[Party] = Timetable(world, "barrier.parties", key)
+        self.rounds: Table[Round] = Table(world, "barrier.rounds", key)
+        self.gate: Table[Gate] = Table(world, "barrier.gate", key)
+
+    def arrive(self, command: c.Arrive) -> Reply:
+        world, party_id = self.world, command.id
+        is_known = self.receipts.recall(party_id) is not None
+        self.tidy()
+        if is_known or party_id in self.parties:
+            return self._report(party_id)
+        gate = self.gate.get(ONLY) or Gate(party_id, "")
+        if gate.cause:
+            self.touch(BROKEN_US)
+            self.receipts.remember(party_id, 0, (gate.cause.encode(),))
+            return self._report(party_id)
+        this = self.rounds.get(gate.round) or Round(command.parties, 0, "")
+        if this.parties != command.parties:
+            raise Refused(INVALID, f"it is a barrier of {this.parties}, not of {command.parties}")
+        world.require_room()
+        is_last = this.arrived + 1 == this.parties
+        lease = world.now + command.lease_us, world.next_order(), command.lease_us
+        is_acting = is_last and command.has_action
+        party = Party(*lease, command.owner, gate.round, this.arrived, this.last, is_acting)
+        self.parties.put(party_id, party)
+        self.rounds.put(gate.round, Round(this.parties, this.arrived + 1, party_id))
+        self.receipts.remember(party_id, _ARRIVED)
+        if not is_last:
+            self.gate.put(ONLY, gate)
+        else:
+            self.gate.drop(ONLY)
+            if not party.is_acting:
+                self._end_round(gate.round, "", party_id)
+        return self._report(party_id)
+
+    def collect(self, command: c.AwaitRound) -> Reply:
+        self.tidy()
+        return self._report(command.id)
+
+    def depart(self, command: c.Depart) -> Reply:
+        self.tidy()
+        party = self.parties.get(command.id)
+        if party is None:
+            if self.receipts.find(command.id) is None:
+                self.receipts.void(command.id)
+        elif not party.has_outcome:
+            if party.is_acting and not command.cause:
+                self._end_round(party.round, "", command.id)
+            else:
+                self._break(party.round, command.cause or c.DIED, command.id)
+        return self._report(command.id)
+
+    def renew(self, command: c.RenewArrival) -> Reply:
+        self.tidy()
+        # One that has just collected its outcome has lost nothing.
+        is_there = self.parties.prolong(command.id, command.lease_us)
+        receipt = self.receipts.find(command.id)
+        return Reply(DONE if is_there or (receipt and receipt.number != _ARRIVED) else NO)
+
+    def abort(self, command: c.BreakBarrier) -> Reply:
+        if self.receipts.recall(command.id) is None:
+            self.tidy()
+            self._break("", c.WAS_RESET if command.is_reset else c.WAS_ABORTED, "")
+            if command.is_reset:
+                self.gate.drop(ONLY)
+                self.touch(0)
+            self.receipts.remember(command.id)
+        return Reply(DONE)
+
+    def inspect(self, command: c.InspectBarrier) -> Reply:
+        self.tidy()
+        gate = self.gate.get(ONLY)
+        if gate is None:
+            return Reply(DONE)
+        if gate.cause:
+            return Reply(DONE, 0, (), (gate.cause.encode(),))
+        return Reply(DONE, self.rounds[gate.round].arrived)
+
+    def tidy(self) -> None:
+        if self.has_expired():
+            self.gate.drop(ONLY)
+        while (party_id := self.parties.first_due()) is not None:
+            if not self.parties[party_id].has_outcome:
+                self._break(self.parties[party_id].round, c.DIED, party_id)
+            self.parties.drop(party_id)
+
+    def has_data(self) -> bool:
+        return bool(self.gate)
+
+    def is_empty(self) -> bool:
+        return not self.parties and super().is_empty()
+
+    def _break(self, round_id: str, cause: str, caller: str) -> None:
+        gate = self.gate.get(ONLY) or Gate("", "")
+        for broken in (round_id, gate.round):
+            if broken in self.rounds:
+                self._end_round(broken, cause, caller)
+        self.gate.put(ONLY, Gate("", gate.cause or cause))
+        self.touch(BROKEN_US)
+
+    def _end_round(self, round_id: str, cause: str, caller: str) -> None:
+        party_id = self.rounds[round_id].last
+        self.rounds.drop(round_id)
+        while party_id:
+            party = self.parties[party_id]
+            party.has_outcome, party.cause = True, cause
+            self.parties.put(party_id, party)
+            if party_id != caller:
+                self.world.hints.append(party_id)
+            party_id = party.previous
+
+    def _report(self, party_id: str) -> Reply:
+        party = self.parties.get(party_id)
+        if party is None:
+            receipt = self.receipts.find(party_id)
+            if receipt is None or receipt.number == _ARRIVED:
+                return Reply(NO, 0, (), (c.DIED.encode(),))
+            return Reply(NO if receipt.values else DONE, receipt.number, (), receipt.values)
+        if not party.has_outcome:
+            if party.is_acting:
+                return Reply(DONE, party.index)
+            return Reply(WAIT, wake_us=self.parties.until_first())
+        cause = (party.cause.encode(),) if party.cause else ()
+        self.parties.drop(party_id)
+        self.receipts.leave_for(party_id, party.index, cause)
+        return Reply(NO if cause else DONE, party.index, (), cause)

@@ -1,0 +1,204 @@
+"""A stamped value that can be watched: an atomic, a latch's count, or a timer's due time.
+
+When a wait ends, its outcome goes into the waiter's receipt. So a slow waiter still learns that a
+latch opened or a timer fired, whatever has been done to the cell since.
+"""
+
+from typing import ClassVar
+
+from latchwork.engine.kernel import soonest
+from latchwork.engine.lasting import ONLY, LastingKernel
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import Table
+from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol.commands import cell as c
+from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
+
+_DECLINED = -1
+
+
+class Value(Row):
+    shape: str
+    stamp: int
+    number: int
+    """What is left of a latch, or when a timer is due. A cancelled timer has 0."""
+    data: bytes
+
+    def payload_bytes(self) -> int:
+        return len(self.data)
+
+
+class Cell(LastingKernel):
+    __slots__ = ("value",)
+
+    KIND = "cell"
+    KEEPS_USERS_DATA = True
+    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "value": Value}
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.value: Table[Value] = Table(world, "cell.value", key)
+
+    def read(self, command: c.ReadCell) -> Reply:
+        value = self._open(command.shape)
+        if value is None and command.values:
+            value = self._store(command.shape, command.number, command.values[0])
+        self.touch(command.ttl_us)
+        return self._describe(DONE, value)
+
+    def set(self, command: c.SetCell) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            if receipt.number == _DECLINED:
+                return self._describe(NO, self._open(command.shape))
+            return Reply(DONE, receipt.number, (), receipt.values)
+        old = self._open(command.shape)
+        if not _is_met(command, old):
+            self.touch(command.ttl_us)
+            self.receipts.remember(command.id, _DECLINED)
+            return self._describe(NO, old)
+        new = self._store(command.shape, 0, command.values[0])
+        self._settle(c.REACHED)
+        self.touch(command.ttl_us)
+        return self.answer(command.id, new.stamp, (old.data,) if old and command.wants_old else ())
+
+    def add(self, command: c.AddToCell) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            if receipt.number == _DECLINED:
+                return Reply(NO)
+            return Reply(DONE, receipt.number, (), receipt.values)
+        if (old := self._open(command.shape)) is None:
+            total = (command.initial_high << c.LOW_BITS) + command.initial_low
+        else:
+            total = int.from_bytes(old.data, signed=True)
+        total += (command.high << c.LOW_BITS) + command.low
+        if total >> (command.bits - 1) not in (0, -1):
+            self.receipts.remember(command.id, _DECLINED)
+            return Reply(NO)
+        data = self._store(command.shape, 0, total.to_bytes(8, signed=True)).data
+        self._settle(c.REACHED)
+        self.touch(command.ttl_us)
+        if total >> c.LOW_BITS:
+            return self.answer(command.id, 0, (data,))
+        return self.answer(command.id, total)
+
+    def count_down(self, command: c.CountDown) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        old = self._open(command.shape)
+        left = max(0, (command.count if old is None else old.number) - command.by)
+        self._store(command.shape, left, b"")
+        if not left:
+            self._settle(c.REACHED)
+        self.touch(command.ttl_us)
+        return self.answer(command.id, left)
+
+    def schedule(self, command: c.Schedule) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        self._open(c.TIMER_SHAPE)
+        due = command.at_us or self.world.now + command.delay_us
+        self._store(c.TIMER_SHAPE, due, b"")
+        self._restart_life(command.ttl_us, due)
+        self.tidy()
+        self.line.hint_all()  # Each then knows when to wake, whoever else has died or left.
+        return self.answer(command.id, due)
+
+    def cancel(self, command: c.CancelTimer) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        old = self._open(c.TIMER_SHAPE)
+        was_pending = old is not None and old.number > self.world.now
+        if was_pending or old is None:
+            self._store(c.TIMER_SHAPE, 0, b"")
+            self._settle(c.CANCELLED)
+        self._restart_life(command.ttl_us, 0)
+        return self.answer(command.id, int(was_pending))
+
+    def watch(self, command: c.WatchCell) -> Reply:
+        self.tidy()
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        value = self._open(command.shape)
+        if outcome := self._outcome(command, value):
+            return Reply(DONE, outcome)
+        if command.max_waiters:
+            self.open_line().sit(
+                command.id, command.owner, command.max_waiters, lasts_us=RECEIPT_US
+            )
+        until_due = value.number - self.world.now if value and command.until == c.UNTIL_DUE else 0
+        return Reply(WAIT, wake_us=soonest(until_due, self.until_expiry()))
+
+    def leave(self, command: c.LeaveCell) -> Reply:
+        self.receipts.void(command.id)
+        self.line.drop(command.id)
+        return Reply(DONE)
+
+    def delete(self, command: c.DeleteCell) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        self.tidy()
+        existed = self.value.drop(ONLY) is not None
+        self._settle(c.DELETED)
+        self.touch(0)
+        return self.answer(command.id, int(existed))
+
+    def tidy(self) -> None:
+        if self.line and self.line.head() is not None:
+            value = self.value.get(ONLY)
+            if value and value.shape == c.TIMER_SHAPE and value.number <= self.world.now:
+                self._settle(c.REACHED)
+        if self.has_expired():
+            self.value.drop(ONLY)
+            self._settle(c.EXPIRED)
+
+    def has_data(self) -> bool:
+        return bool(self.value)
+
+    def _open(self, shape: str) -> Value | None:
+        self.tidy()
+        value = self.value.get(ONLY)
+        if value is not None and value.shape != shape:
+            raise Refused(INVALID, f"it is {value.shape}, not {shape}")
+        return value
+
+    def _store(self, shape: str, number: int, data: bytes) -> Value:
+        old = self.value.get(ONLY)
+        if old is None or len(data) > len(old.data):
+            self.world.require_room()
+        value = Value(shape, self.world.next_token(), number, data)
+        self.value.put(ONLY, value)
+        return value
+
+    def _settle(self, outcome: int) -> None:
+        if self.line:
+            for waiter in self.line.wake_all():
+                self.receipts.leave_for(waiter, outcome)
+
+    def _restart_life(self, ttl_us: int, due: int) -> None:
+        """A timer is idle from its latest due time on, whatever an earlier one was."""
+        life = self.life.drop(ONLY)
+        self.touch(ttl_us or (life.ttl_us if life else 0), due)
+
+    def _outcome(self, command: c.WatchCell, value: Value | None) -> int:
+        if value is None:
+            return 0 if command.until == c.UNTIL_DUE else c.DELETED
+        if command.until == c.UNTIL_CHANGED:
+            return c.REACHED if value.stamp != command.stamp else 0
+        if not value.number:
+            return c.REACHED if command.until == c.UNTIL_ZERO else c.CANCELLED
+        return c.REACHED if command.until == c.UNTIL_DUE and value.number <= self.world.now else 0
+
+    def _describe(self, status: int, value: Value | None) -> Reply:
+        if value is None:
+            return Reply(status)
+        numbers = () if value.data else (value.number, self.world.now)
+        return Reply(status, value.stamp, numbers, (value.data,))
+
+
+def _is_met(command: c.SetCell, old: Value | None) -> bool:
+    if old is None:
+        return command.condition in (c.ALWAYS, c.IF_DATA_OR_ABSENT)
+    if command.condition == c.IF_STAMP:
+        return old.stamp == command.stamp
+    return command.condition == c.ALWAYS or old.data == command.values[-1]

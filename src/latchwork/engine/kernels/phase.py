@@ -1,0 +1,128 @@
+"""Numbered phases, each of which ends when all the leased parties have arrived or gone.
+
+The number is kept for a while after the last party has gone, for those who are still to hear of it.
+"""
+
+from typing import ClassVar
+
+from latchwork.engine.lasting import ONLY, LastingKernel
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import LeasedRow, Table, Timetable
+from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol.commands import phase as c
+from latchwork.protocol.limits import MAX_COUNT, RECEIPT_US
+from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
+
+
+class Member(LeasedRow):
+    owner: str
+    count: int
+    phase: int
+    arrived: int
+    """In `phase`, which may be over."""
+
+
+class Tally(Row):
+    phase: int
+    registered: int
+    arrived: int
+
+
+class Phase(LastingKernel):
+    __slots__ = ("parties", "tally")
+
+    KIND = "phase"
+    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "parties": Member, "tally": Tally}
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.parties: Timetable[Member] = Timetable(world, "phase.parties", key)
+        self.tally: Table[Tally] = Table(world, "phase.tally", key)
+
+    def register(self, command: c.Register) -> Reply:
+        world, lease_us = self.world, command.lease_us
+        self.receipts.recall(command.id)
+        self.tidy()
+        phase = self._read().phase
+        if not self.parties.prolong(command.id, lease_us):
+            if self._read().registered + command.count > MAX_COUNT:
+                raise Refused(FULL, "it has too many parties")
+            world.require_room()
+            lease = world.now + lease_us, world.next_order(), lease_us
+            self.parties.put(command.id, Member(*lease, command.owner, command.count, phase, 0))
+            self._count(command.count, 0)
+        return Reply(DONE, phase)
+
+    def arrive(self, command: c.ArriveAtPhase) -> Reply:
+        receipt = self.receipts.recall(command.id)
+        self.tidy()
+        phase = self._read().phase
+        if receipt is not None:
+            return Reply(DONE, receipt.number, (phase,))
+        party = self.parties.get(command.party)
+        if party is None:
+            return Reply(NO)
+        arrived = party.arrived if party.phase == phase else 0
+        if arrived == party.count:
+            raise Refused(INVALID, f"this party has already arrived at phase {phase}")
+        party.phase, party.arrived = phase, arrived + 1
+        self.parties.put(command.party, party)
+        self._count(0, 1)
+        self.receipts.remember(command.id, phase)
+        return Reply(DONE, phase, (self._read().phase,))
+
+    def deregister(self, command: c.Deregister) -> Reply:
+        self.receipts.void(command.id)
+        self.line.drop(command.id)
+        self.tidy()
+        return Reply(DONE if self._remove(command.id) else NO)
+
+    def renew(self, command: c.RenewParty) -> Reply:
+        self.tidy()
+        return Reply(DONE if self.parties.prolong(command.id, command.lease_us) else NO)
+
+    def watch(self, command: c.AwaitPhase) -> Reply:
+        self.receipts.recall(command.id)
+        self.tidy()
+        if (phase := self._read().phase) > command.phase:
+            return Reply(DONE, phase)
+        if command.max_waiters:
+            self.open_line().sit(command.id, command.owner, command.max_waiters)
+        return Reply(WAIT, wake_us=self.parties.until_first())
+
+    def inspect(self, command: c.InspectPhase) -> Reply:
+        self.tidy()
+        tally = self._read()
+        return Reply(DONE, tally.phase, (tally.registered, tally.arrived))
+
+    def tidy(self) -> None:
+        if self.has_expired():
+            self.tally.drop(ONLY)
+        while (party_id := self.parties.first_due()) is not None:
+            self._remove(party_id)
+        if self.line:
+            self.line.head()
+
+    def has_data(self) -> bool:
+        return bool(self.tally)
+
+    def _read(self) -> Tally:
+        return self.tally.get(ONLY) or Tally(0, 0, 0)
+
+    def _remove(self, party_id: str) -> bool:
+        party = self.parties.drop(party_id)
+        if party is not None:
+            self._count(-party.count, -party.arrived if party.phase == self._read().phase else 0)
+        return party is not None
+
+    def _count(self, registered: int, arrived: int) -> None:
+        old = self._read()
+        new = Tally(old.phase, old.registered + registered, old.arrived + arrived)
+        if new.arrived == new.registered:
+            new = Tally(old.phase + 1, new.registered, 0)
+            self.line.wake_all()
+        self.tally.put(ONLY, new)
+        if new.registered:
+            self.life.drop(ONLY)
+        else:
+            self.touch(RECEIPT_US)

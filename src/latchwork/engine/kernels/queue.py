@@ -1,0 +1,286 @@
+"""Items in order of due time, with claims, dead letters, and a line at either end.
+
+An item that falls due while takers wait is set aside for the first of them, as a claim that lasts
+as long as its seat would have. So many takers are served at once, and still in order. An item that
+is removed outright stays in the taker's receipt, from where it can be put back.
+"""
+
+import struct
+from typing import ClassVar, Final
+
+import msgspec
+
+from latchwork.engine.kernel import soonest
+from latchwork.engine.lasting import Data, LastingKernel
+from latchwork.engine.line import Line, Seat
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
+from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol.commands import queue as c
+from latchwork.protocol.limits import MAX_BATCH_BYTES, REFRESH_US, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.replies import DONE, FULL, NO, WAIT, Reply
+
+_PLACE: Final = struct.Struct(">qqq??")
+
+
+class Item(TimedRow):
+    """Its id is that of its body."""
+
+    attempts: int
+    is_delayed: bool
+    """Otherwise it is due whatever the time, which a restart may have set back a little."""
+    is_dead: bool
+
+
+class Claim(LeasedRow):
+    owner: str
+    item_id: str
+    item: Item
+    max_attempts: int
+    """0 until the taker that it was set aside for has heard of it."""
+
+
+class Queue(LastingKernel):
+    __slots__ = ("_claimed", "_latest", "bodies", "claims", "dead", "items", "putters")
+
+    KIND = "queue"
+    KEEPS_USERS_DATA = True
+    ROWS: ClassVar[dict[str, type[Row]]] = {
+        **LastingKernel.ROWS,
+        "putters": Seat,
+        "bodies": Data,
+        "items": Item,
+        "dead": Item,
+        "claims": Claim,
+    }
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.putters = Line(world, "queue.putters", key)
+        self.bodies: Table[Data] = Table(world, "queue.bodies", key)
+        self.items: Timetable[Item] = Timetable(world, "queue.items", key)
+        self.dead: Timetable[Item] = Timetable(world, "queue.dead", key)
+        self.claims: Timetable[Claim] = Timetable(world, "queue.claims", key)
+        self._claimed = 0  # The claims that their takers have heard of.
+        self._latest = 0  # No item that was put without delay has a later time.
+
+    def put(self, command: c.Put) -> Reply:
+        if self.receipts.recall(command.id) is not None:
+            return Reply(DONE)
+        self.tidy()
+        now, total = self.world.now, len(self.items) + len(self.claims) + len(command.values)
+        if len(self.dead) >= max(command.max_items, command.capacity):
+            raise Refused(FULL, f"it has {len(self.dead)} dead letters (max_queue_items)")
+        if not command.capacity and total > command.max_items:
+            raise Refused(FULL, f"it may hold {command.max_items} items (max_queue_items)")
+        head = self.putters.head() if self.putters else None
+        if command.capacity and (total > command.capacity or head not in (None, command.id)):
+            if command.max_waiters:
+                self.putters.sit(command.id, command.owner, command.max_waiters)
+            return Reply(WAIT, wake_us=self.putters.until_head_lapses())
+        self.world.require_room()
+        due = command.at_us or now + command.delay_us
+        is_delayed = due != now
+        if not is_delayed:
+            due = self._latest = max(now, self._latest)
+        for data in command.values:
+            self._add(Item(due, self.world.next_order(), 0, is_delayed, False), data)
+        self.world.note_time()
+        self.receipts.remember(command.id)
+        was_waiting = self.putters.drop(command.id) is not None
+        self._conclude(command.ttl_us, due, has_room=was_waiting and total < command.capacity)
+        return Reply(DONE)
+
+    def leave(self, command: c.LeavePut) -> Reply:
+        if self.receipts.find(command.id) is not None:
+            return Reply(NO)
+        self.receipts.void(command.id)
+        was_head = self.putters.head() == command.id
+        self.putters.drop(command.id)
+        if was_head:
+            self.putters.hint_head()
+        return Reply(DONE)
+
+    def take(self, command: c.Take) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, 0, (), receipt.values[1:])
+        self.tidy()
+        claim = self._drop_claim(command.id)
+        first = (claim.item_id, claim.item) if claim else self._pop_due(command.dead)
+        if first is None:
+            if command.max_waiters and not command.dead:
+                self.open_line().sit(command.id, command.owner, command.max_waiters)
+            is_next = self.line.head() in (None, command.id)
+            return Reply(
+                WAIT, wake_us=self._until_next() if is_next else self.line.until_head_lapses()
+            )
+        if command.lease_us:
+            return self._claim(command, *first)
+        places, values, size = [], [], 0
+        following: tuple[str, Item] | None = first
+        while following is not None:
+            item_id, item = following
+            size += len(self.bodies[item_id].data) + VALUE_OVERHEAD_BYTES
+            places.append(_PLACE.pack(*msgspec.structs.astuple(item)))
+            values.append(self.bodies[item_id].data)
+            self.bodies.drop(item_id)
+            is_enough = len(values) == command.most or size > MAX_BATCH_BYTES // 2
+            following = None if is_enough else self._pop_due(command.dead)
+        self.receipts.remember(command.id, 0, (b"".join(places), *values))
+        self._conclude(command.ttl_us, has_room=True)
+        return Reply(DONE, 0, (), values)
+
+    def give_back(self, command: c.GiveBack) -> Reply:
+        receipt = self.receipts.void(command.id)
+        self.line.drop(command.id)
+        self.tidy()
+        taken: list[tuple[str, Item]] = []
+        if (claim := self._drop_claim(command.id)) is not None:
+            taken.append((claim.item_id, claim.item))
+        elif receipt is not None and receipt.values:
+            places = _PLACE.iter_unpack(receipt.values[0])
+            for place, data in zip(places, receipt.values[1:], strict=True):
+                item_id = str(self.world.next_order())
+                self.bodies.put(item_id, Data(data))
+                taken.append((item_id, Item(*place)))
+        for number, (item_id, item) in enumerate(taken, 1):
+            if number == command.blamed:
+                self._fail(item, command.max_attempts, command.delay_us)
+            self._shelve(item_id, item)
+        self._conclude(0, self.world.now + command.delay_us, has_room=command.blamed > 0)
+        return Reply(DONE if taken else NO)
+
+    def acknowledge(self, command: c.Acknowledge) -> Reply:
+        self.receipts.void(command.id)
+        self.tidy()
+        if (claim := self._drop_claim(command.id)) is None:
+            return Reply(NO)
+        self.bodies.drop(claim.item_id)
+        self._conclude(0, has_room=True)
+        return Reply(DONE)
+
+    def renew(self, command: c.RenewClaim) -> Reply:
+        self.tidy()
+        if not self.claims.prolong(command.id, command.lease_us):
+            return Reply(NO)
+        self.touch(0, self.claims[command.id].at)
+        return Reply(DONE)
+
+    def inspect(self, command: c.InspectQueue) -> Reply:
+        self.tidy()
+        self.touch(command.ttl_us)
+        item_id = self._first_due(command.dead) if command.peeks else None
+        waiting = len(self.items) + len(self.claims) - self._claimed
+        values = () if item_id is None else (self.bodies[item_id].data,)
+        return Reply(DONE, 0, (waiting, self._claimed, len(self.dead)), values)
+
+    def delete(self, command: c.DeleteQueue) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        self.tidy()
+        existed = bool(self.dead if command.dead else self.bodies)
+        if command.dead:
+            for item_id in self.dead:
+                self.bodies.drop(item_id)
+            self.dead.drop_all()
+        else:
+            self._wipe()
+        self._conclude(0, has_room=True)
+        return self.answer(command.id, int(existed))
+
+    def tidy(self) -> None:
+        if self.has_expired():
+            self._wipe()
+        while (claim_id := self.claims.first_due()) is not None:
+            claim = self._drop_claim(claim_id)
+            assert claim is not None
+            if claim.max_attempts:
+                self._fail(claim.item, claim.max_attempts, 0)
+            self._shelve(claim.item_id, claim.item)
+        self._serve_takers()
+        if self.putters:
+            self.putters.head()
+
+    def restored(self) -> None:
+        claims = self.claims.values()
+        self._claimed = sum(claim.max_attempts > 0 for claim in claims)
+        items = [*self.items.values(), *(claim.item for claim in claims)]
+        self._latest = max((item.at for item in items if not item.is_delayed), default=0)
+        # An item that was put back has an id from later than its order.
+        self.world.last_order = max(self.world.last_order, *map(int, self.bodies), 0)
+
+    def has_data(self) -> bool:
+        return bool(self.bodies)
+
+    def is_empty(self) -> bool:
+        return not self.putters and super().is_empty()
+
+    def _add(self, item: Item, data: bytes) -> None:
+        self.bodies.put(str(item.order), Data(data))
+        self.items.put(str(item.order), item)
+
+    def _shelve(self, item_id: str, item: Item) -> None:
+        (self.dead if item.is_dead else self.items).put(item_id, item)
+
+    def _first_due(self, dead: bool) -> str | None:
+        shelf = self.dead if dead else self.items
+        item_id = shelf.first()
+        if item_id is not None and shelf[item_id].is_delayed and shelf[item_id].at > self.world.now:
+            return None
+        return item_id
+
+    def _pop_due(self, dead: bool) -> tuple[str, Item] | None:
+        if (item_id := self._first_due(dead)) is None:
+            return None
+        shelf = self.dead if dead else self.items
+        item = shelf[item_id]
+        shelf.drop(item_id)
+        return item_id, item
+
+    def _serve_takers(self) -> None:
+        while self.line and (taker := self.line.head()) and (first := self._pop_due(False)):
+            seat = self.line[taker]
+            self.line.drop(taker)
+            order = self.world.next_order()
+            self.claims.put(taker, Claim(seat.at, order, seat.lease_us, seat.owner, *first, 0))
+            self.world.hints.append(taker)
+
+    def _claim(self, command: c.Take, item_id: str, item: Item) -> Reply:
+        lease = self.world.now + command.lease_us, self.world.next_order(), command.lease_us
+        self.claims.put(
+            command.id, Claim(*lease, command.owner, item_id, item, command.max_attempts)
+        )
+        self._claimed += 1
+        self._conclude(command.ttl_us, lease[0])
+        return Reply(DONE, item.attempts + 1, (), (self.bodies[item_id].data,))
+
+    def _drop_claim(self, claim_id: str) -> Claim | None:
+        claim = self.claims.drop(claim_id)
+        if claim is not None and claim.max_attempts:
+            self._claimed -= 1
+        return claim
+
+    def _fail(self, item: Item, max_attempts: int, delay_us: int) -> None:
+        item.attempts += 1
+        if item.attempts >= max_attempts and not item.is_dead:
+            item.is_dead, item.is_delayed = True, False
+            item.at, item.order = self.world.now, self.world.next_order()
+        elif delay_us:
+            item.is_delayed, item.at = True, self.world.now + delay_us
+
+    def _until_next(self) -> int:
+        return soonest(self.items.until_first(), self.claims.until_first())
+
+    def _conclude(self, ttl_us: int, busy_until: int = 0, *, has_room: bool = False) -> None:
+        """After a change, tell those whose turn it may have brought, or brought nearer."""
+        self._serve_takers()
+        if self.line and 0 < self._until_next() < REFRESH_US:
+            self.line.hint_head()
+        if has_room and self.putters:
+            self.putters.hint_head()
+        self.touch(ttl_us, busy_until)
+
+    def _wipe(self) -> None:
+        for table in (self.bodies, self.items, self.dead, self.claims):
+            table.drop_all()
+        self._claimed = 0

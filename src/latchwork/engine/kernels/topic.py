@@ -1,0 +1,113 @@
+"""A bounded log. It knows nothing of its readers, who each keep their own position."""
+
+from typing import ClassVar, Final
+
+from latchwork.engine.lasting import ONLY, Data, LastingKernel
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import Table
+from latchwork.engine.world import Row, World
+from latchwork.protocol.commands import topic as c
+from latchwork.protocol.limits import RECEIPT_US, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.replies import DONE, WAIT, Reply
+
+READ_BYTES: Final = 1 << 20
+"""A reply ends with the message that takes it past this."""
+
+
+class Log(Row):
+    epoch: int
+    first: int
+    end: int
+    is_deleted: bool
+    """Then it stays only while it has readers, so that they can tell what they have missed."""
+
+
+class Topic(LastingKernel):
+    __slots__ = ("log", "messages")
+
+    KIND = "topic"
+    KEEPS_USERS_DATA = True
+    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "log": Log, "messages": Data}
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.log: Table[Log] = Table(world, "topic.log", key)
+        self.messages: Table[Data] = Table(world, "topic.messages", key)
+
+    def publish(self, command: c.Publish) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        self.tidy()
+        self.world.require_room()
+        log = self._revive()
+        self.messages.put(str(log.end), Data(command.values[0]))
+        log.end += 1
+        self._trim(log, log.end - command.retain)
+        self.touch(command.ttl_us)
+        if self.line:
+            self.line.wake_all()
+        return self.answer(command.id, log.end - 1)
+
+    def read(self, command: c.ReadTopic) -> Reply:
+        self.tidy()
+        log = self.log.get(ONLY)
+        if log is None:
+            self.world.require_room()
+        if log is None or not command.epoch:
+            log = self._revive()
+        self.touch(0 if log.is_deleted else command.ttl_us)
+        if not command.epoch:
+            return Reply(DONE, log.end, (log.epoch,))
+        if command.epoch == log.epoch and command.position == log.end:
+            if command.max_waiters:
+                self.open_line().sit(command.id, command.owner, command.max_waiters)
+            return Reply(WAIT)
+        start = log.first
+        if command.epoch == log.epoch:  # A position past the end means that writes were lost.
+            start = min(max(command.position, log.first), log.end)
+        values, size = [], 0
+        for position in range(start, min(log.end, start + command.most)):
+            values.append(self.messages[str(position)].data)
+            if (size := size + len(values[-1]) + VALUE_OVERHEAD_BYTES) > READ_BYTES:
+                break
+        return Reply(DONE, start, (log.epoch,), values)
+
+    def leave(self, command: c.LeaveTopic) -> Reply:
+        self.line.drop(command.id)
+        return Reply(DONE)
+
+    def delete(self, command: c.DeleteTopic) -> Reply:
+        if (receipt := self.receipts.recall(command.id)) is not None:
+            return Reply(DONE, receipt.number)
+        self.tidy()
+        log = self.log.get(ONLY)
+        if log is None or log.is_deleted:
+            return self.answer(command.id, 0)
+        log.is_deleted = True
+        self._trim(log, log.end)
+        self.touch(RECEIPT_US)
+        return self.answer(command.id, 1)
+
+    def tidy(self) -> None:
+        if self.has_expired():
+            self.messages.drop_all()
+            self.log.drop(ONLY)
+        if self.line:
+            self.line.head()
+
+    def has_data(self) -> bool:
+        return bool(self.log)
+
+    def _revive(self) -> Log:
+        log = self.log.get(ONLY) or Log(self.world.next_token(), 0, 0, True)
+        if log.is_deleted:
+            log.is_deleted = False
+            self.log.put(ONLY, log)
+            self.life.drop(ONLY)
+        return log
+
+    def _trim(self, log: Log, first: int) -> None:
+        while log.first < first:
+            self.messages.drop(str(log.first))
+            log.first += 1
+        self.log.put(ONLY, log)

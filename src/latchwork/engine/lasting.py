@@ -1,0 +1,65 @@
+"""The base of the kernels whose data outlives its users. Its twin is `lasting.lua`."""
+
+from abc import abstractmethod
+from typing import ClassVar, Final
+
+from latchwork.engine.kernel import Kernel
+from latchwork.engine.receipts import Receipts
+from latchwork.engine.tables import Table
+from latchwork.engine.world import Row, World
+
+ONLY: Final = ""
+"""The id of a row that is alone in its table."""
+
+
+class Life(Row):
+    """Unlike a lease it runs on while the server is down."""
+
+    ends_at: int
+    ttl_us: int
+
+
+class Data(Row):
+    """Users' bytes. They have a row of their own, so that they are written once."""
+
+    data: bytes
+
+    def payload_bytes(self) -> int:
+        return len(self.data)
+
+
+class LastingKernel(Kernel):
+    __slots__ = ("life",)
+
+    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "life": Life}
+
+    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
+        super().__init__(world, receipts, key)
+        self.life: Table[Life] = Table(world, f"{self.KIND}.life", key)
+
+    def touch(self, ttl_us: int, busy_until: int = 0) -> None:
+        """Start the idle time afresh, from `busy_until` if that is later than now."""
+        life = self.life.get(ONLY)
+        if not self.has_data():
+            self.life.drop(ONLY)
+        elif ttl_us := ttl_us or (life.ttl_us if life else 0):
+            # What was due last is still to come, or else this is when the idle time began.
+            busy_until = max(busy_until, life.ends_at - life.ttl_us if life else 0)
+            self.life.put(ONLY, Life(max(self.world.now, busy_until) + ttl_us, ttl_us))
+            self.world.note_time()
+
+    def has_expired(self) -> bool:
+        """True once, after which the caller must drop its data."""
+        if self.life and self.life[ONLY].ends_at <= self.world.now:
+            self.life.drop(ONLY)
+            return True
+        return False
+
+    def until_expiry(self) -> int:
+        return self.life[ONLY].ends_at - self.world.now if self.life else 0
+
+    def is_empty(self) -> bool:
+        return not (self.has_data() or self.line or self.life)
+
+    @abstractmethod
+    def has_data(self) -> bool: ...

@@ -1,0 +1,33 @@
+"""What all commands have, and the bounds of their fields."""
+
+from typing import Annotated, ClassVar, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from latchwork.protocol.ids import ID_LENGTH
+from latchwork.protocol.limits import MAX_KEY_BYTES, MAX_NUMBER
+
+Key: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_KEY_BYTES)]
+Id: TypeAlias = Annotated[str, Meta(min_length=ID_LENGTH, max_length=ID_LENGTH)]
+Label: TypeAlias = Annotated[str, Meta(max_length=512)]
+Natural: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
+Positive: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_NUMBER)]
+Signed: TypeAlias = Annotated[int, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+Values: TypeAlias = tuple[bytes, ...]
+"""Users' data. A command has it last, as `values`."""
+SomeValues: TypeAlias = Annotated[Values, Meta(min_length=1)]
+
+
+class Command(msgspec.Struct, array_like=True, gc=False):
+    key: Key
+
+    READ_ONLY: ClassVar[bool] = False
+    NEEDS_RECEIPT: ClassVar[bool] = True
+    """Whether it may be sent again only while the backend remembers the first copy."""
+
+
+class Request(Command):
+    """A command that can wait, or be sent twice."""
+
+    id: Id

@@ -1,0 +1,26 @@
+"""The commands of conditions. Enlist, AwaitSignal and LeaveSignal share an id."""
+
+from latchwork.protocol.commands.base import Label, Natural, Positive, Request
+
+
+class Enlist(Request, tag="signal_enlist"):
+    """Take a seat."""
+
+    owner: Label
+    max_waiters: Positive
+
+
+class AwaitSignal(Request, tag="signal_collect"):
+    """Keep the seat. DONE: there was a signal, or the seat is gone and one may have been missed."""
+
+    NEEDS_RECEIPT = False
+
+
+class LeaveSignal(Request, tag="signal_leave"):
+    """Give up the seat, and pass on any signal that it has had."""
+
+
+class Notify(Request, tag="signal_notify"):
+    """Signal the first `count` waiters, or with 0 all. DONE: `number` is how many there were."""
+
+    count: Natural

@@ -1,0 +1,35 @@
+"""Random histories of one key, which the Python and the Lua kernels must answer alike."""
+
+import os
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from latchwork.protocol.limits import RECEIPT_US, SEAT_US
+from tests.kernels.twins import Twins
+
+HISTORIES = int(os.environ.get("TWIN_HISTORIES", 25))
+SECOND = 1_000_000
+
+# Few enough that they meet again: as resends, as stale copies, and as new requests in a lane.
+IDS = [f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + n}" for lane in range(5) for n in range(3)]
+PAUSES = [0, 0, 0, 1, 7, 9_000, SECOND // 3, SECOND, SEAT_US, 10 * SECOND, RECEIPT_US + 1]
+
+
+def histories(test):
+    return settings(max_examples=HISTORIES)(given(random=st.randoms(use_true_random=True))(test))
+
+
+def play(lua, random, next_command, steps=120):
+    twins = Twins(lua)
+    pauses = PAUSES[: random.randint(4, len(PAUSES))]
+    for step in range(steps):
+        twins.now_us += random.choice(pauses)
+        twins.apply(next_command(twins, step))
+    twins.check_journal()
+
+
+def some_id(random, step):
+    if random.random() < 0.5:
+        return random.choice(IDS)
+    return f"{random.choice(IDS)[:24]}{10**11 + step // 2}"
