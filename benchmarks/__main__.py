@@ -45,12 +45,13 @@ def main(
         return
     lines = []
     with Bench(scratch, quick=quick) as bench:
-        notes = report.conditions(bench)
+        ticks_before = report.processor_ticks()
         try:
             for row in chosen:
                 typer.echo(f"Row {row.label}, {row.backend}: {row.work}", err=True)
                 lines += [report.cells(row, result) for result in bench.measure(row)]
         finally:  # A row that fails does not cost the figures before it.
+            notes = report.conditions(bench, ticks_before)
             report.show(lines, notes)
     if markdown:
         markdown.write(report.markdown(lines, notes))

@@ -1,11 +1,13 @@
 """The table of results, and what they were measured on."""
 
 import importlib.metadata
+import operator
 import os
 import platform
 import re
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 
 from rich import box
@@ -49,13 +51,24 @@ def markdown(lines, notes):
     return "".join([*(f"| {' | '.join(line)} |\n" for line in table), "\n", "\n".join(notes), "\n"])
 
 
-def conditions(bench):
+def processor_ticks():
+    """All so far, and those that a hypervisor gave to others. Only Linux tells."""
+    if sys.platform != "linux":
+        return 0, 0
+    ticks = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+    return sum(ticks), ticks[-1]
+
+
+def conditions(bench, ticks_before):
+    ticks, stolen = map(operator.sub, processor_ticks(), ticks_before)
+    theft = f"Other virtual machines took {stolen / max(1, ticks):.0%} of the processors' time."
     rounds = f"Medians of {bench.rounds} interleaved rounds, ± half the interquartile range."
     redis = re.search(r"v=(\S+)", _output("redis-server", "--version"))[1]
     return [
         "A quick run: its figures mean nothing." if bench.quick else rounds,
         f"{_processor()}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}.",
         f"Python {platform.python_version()}, Redis {redis}, {', '.join(_libraries())}.",
+        *([theft] if stolen > ticks / 100 else []),  # It slows every wake-up, and skews the ratios.
     ]
 
 
