@@ -19,6 +19,11 @@ def parse_address(text: str) -> tuple[str, int]:
     return match[1] or match[2] or "127.0.0.1", int(match[3] or DEFAULT_PORT)
 
 
+def parse_addresses(text: str) -> list[tuple[str, int]]:
+    """Addresses with commas between them. A stray comma does not stand for this machine."""
+    return [parse_address(part) for part in re.findall(r"[^,\s]+", text) or [""]]
+
+
 def format_address(address: Address) -> str:
     if isinstance(address, str):
         return address

@@ -78,7 +78,7 @@ def describe(seconds: float) -> str:
     """A duration for a message or a log line."""
     if seconds == FOREVER:
         return "ever"
-    if seconds < 1:
+    if seconds < 0.9995:
         return f"{seconds * 1000:.3g}ms" if seconds else "0s"
     return f"{round(seconds, 2):g}s" if seconds < 3600 else str(timedelta(seconds=round(seconds)))
 
@@ -86,7 +86,7 @@ def describe(seconds: float) -> str:
 @lru_cache(maxsize=256)
 def _parse(text: str) -> float | None:
     text = text.strip().lower()
-    if text == "forever":
+    if text in ("forever", "inf", ".inf"):
         return FOREVER
     if re.fullmatch(_NUMBER, text):
         return float(text)

@@ -4,7 +4,6 @@ import difflib
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -83,6 +82,30 @@ def _count(most: int) -> Callable[[object, str], int]:
     return read
 
 
+_SIZE_UNITS: Final = {"k": 1, "m": 2, "g": 3, "t": 4}
+
+
+def _size(most: int) -> Callable[[object, str], int]:
+    def read(value: object, what: str) -> int:
+        text = str(value).strip().lower().replace("_", "")
+        size = 0
+        if match := re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text):
+            unit = (1024 if match[3] else 1000) ** _SIZE_UNITS.get(match[2], 0)
+            size = int(float(match[1]) * unit) if match[2] or "." not in text else 0
+        if not 1 <= size <= most:
+            raise ValueError(
+                f"{what} must be a size from 1 to {most:,} bytes, such as 4096 or '512KiB', "
+                f"not {value!r}"
+            )
+        return size
+
+    return read
+
+
+def _listen(value: object, what: str) -> str:
+    return _text(str(value) if type(value) is int else value, what)  # A port alone.
+
+
 def _io_timeout(value: Duration, what: str) -> float:
     seconds = to_seconds(value, what)
     if not 0 < seconds <= limits.RESEND_WINDOW_SECONDS:
@@ -112,8 +135,8 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "tls_ca": _path,
     "tls_cert": _path,
     "tls_key": _path,
-    "max_name_bytes": _count(limits.MAX_NAME_BYTES),
-    "max_value_bytes": _count(limits.MAX_VALUE_BYTES),
+    "max_name_bytes": _size(limits.MAX_NAME_BYTES),
+    "max_value_bytes": _size(limits.MAX_VALUE_BYTES),
     "max_waiters": _count(limits.MAX_COUNT),
     "max_queue_items": _count(limits.MAX_COUNT),
     **{
@@ -121,11 +144,13 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
         for kind in _KIND_DEFAULTS
         for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _text))
     },
-    "server.listen": _text,
+    "server.listen": _listen,
     "server.data": _path,
     "server.in_memory": _flag,
-    "server.max_bytes": _count(2**50),
+    "server.max_bytes": _size(2**50),
 }
+
+_MAY_BE_EMPTY: Final = (".key_prefix", "server.data")  # Any other is then not set.
 
 # Kubernetes sets these in every pod once a service is named latchwork.
 _FOREIGN_VARIABLE = re.compile(r"CONFIG|(.*_)?(PORT|SERVICE)(_.*)?")
@@ -160,37 +185,27 @@ def _merge(given: Mapping[str, object]) -> dict[str, Any]:
     file = given.pop("config", None) or os.environ.get(f"{ENV_PREFIX}CONFIG", "").strip()
     merged: dict[str, Any] = {}
     if file:
-        path = Path(str(file)).expanduser()
-        merged |= _read_table(_read_file(path), f" in {path}")
+        merged = _read_file(Path(str(file)).expanduser())
     return merged | _read_environment() | _read_table(given, "")
 
 
-def _read_file(path: Path) -> Mapping[str, object]:
-    import yaml
+def _read_file(path: Path) -> dict[str, object]:
+    from latchwork.settings_files import parse_file
 
-    parsers: dict[str, Callable[[str], Any]] = {
-        ".toml": tomllib.loads,
-        ".yaml": yaml.safe_load,
-        ".yml": yaml.safe_load,
-    }
-    if path.suffix.lower() not in parsers:
-        raise ConfigError(f"the settings file {path} must end in .toml, .yaml or .yml")
-    try:
-        table = parsers[path.suffix.lower()](path.read_text(encoding="utf-8-sig")) or {}
-    except UnicodeDecodeError:
-        raise ConfigError(f"the settings file {path} must be saved as UTF-8") from None
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a password.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"cannot read {path}: {error.problem} (at line {line})") from None
-    except (OSError, ValueError, yaml.YAMLError) as error:
-        raise ConfigError(f"cannot read the settings file {path}: {error}") from None
+    table = parse_file(path)
     for wrapper in ("tool", "latchwork"):  # As in pyproject.toml, or a file shared with an app.
-        if isinstance(table, dict) and wrapper in table:
+        if wrapper in table:
+            for name, _ in _flatten(table, ""):
+                if name in _READERS and name.partition(".")[0] in _KIND_DEFAULTS:
+                    raise ConfigError(f"{name!r} in {path} must stand inside {wrapper!r}")
             table = table[wrapper] or {}
-    if not isinstance(table, dict):
-        raise ConfigError(f"the settings file {path} must hold names with values")
-    return table
+            if not isinstance(table, dict):
+                raise ConfigError(f"{wrapper!r} in {path} must hold names with values")
+    found = _read_table(table, f" in {path}")
+    for name, value in found.items():
+        if _READERS[name] is _path and value:  # Whatever the working directory is.
+            found[name] = str(path.absolute().parent / str(value))
+    return found
 
 
 def _read_environment() -> dict[str, object]:
@@ -215,7 +230,9 @@ def _read_table(table: Mapping[str, object], where: str) -> dict[str, object]:
     found = {}
     for name, value in _flatten(table, ""):
         if name in _READERS:
-            if value is not None:
+            if name in found:
+                raise ConfigError(f"{name!r} is set twice{where}")
+            if value is not None and (value != "" or name.endswith(_MAY_BE_EMPTY)):
                 found[name] = _read(name, value, name + where)
         elif value is not None or not any(known.startswith(f"{name}.") for known in _READERS):
             raise _unknown(f"{name!r}{where}", _nearest(name, cutoff=0.6))
@@ -239,7 +256,7 @@ def _read(name: str, value: object, what: str) -> object:
 
 
 def _nearest(name: str, cutoff: float) -> str | None:
-    known = [*_READERS, "config"]
+    known = [other for other in (*_READERS, "config") if other != name]
     misplaced = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
     close = difflib.get_close_matches(name, known, n=1, cutoff=cutoff)
     return next(iter(close + misplaced), None)

@@ -4,7 +4,7 @@ import socket
 import ssl
 from collections.abc import Sequence
 
-from latchwork.addresses import Address, parse_address
+from latchwork.addresses import Address, parse_addresses
 from latchwork.backends.base import LinkError
 from latchwork.backends.sockets.link import RECEIVE_BYTES, Link
 from latchwork.errors import ConfigError
@@ -105,7 +105,7 @@ class WireDialer:
         if scheme == "latchwork+unix":
             self._addresses: list[Address] = [rest]
         else:
-            self._addresses = [parse_address(part) for part in rest.rstrip("/").split(",")]
+            self._addresses = [*parse_addresses(rest.rstrip("/"))]
         self._tls = _tls_context(settings) if scheme == "latchworks" else None
         self._hello = {"inbox": inbox, "token": settings.token}
         self.name = f"the Latchwork server at {rest}"
