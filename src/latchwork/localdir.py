@@ -66,6 +66,8 @@ def prepare(directory: Path, *, private: bool) -> None:
 
 def share(descriptor_or_path: int | Path, directory: Path) -> None:
     """Open a file of ours to exactly those who may write to the directory."""
+    if isinstance(descriptor_or_path, Path) and descriptor_or_path.is_symlink():
+        return  # What it points to is not ours to open up.
     status = directory.stat()
     mode = 0o600
     for may_write, rights in ((stat.S_IWGRP, 0o060), (stat.S_IWOTH, 0o006)):

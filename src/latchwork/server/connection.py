@@ -6,7 +6,15 @@ from collections.abc import Sequence
 from typing import Final, cast
 
 from latchwork.protocol import frames
-from latchwork.protocol.frames import MALFORMED, WRONG_VERSION, FrameError, FrameReader, Message
+from latchwork.protocol.commands import Command
+from latchwork.protocol.frames import (
+    MALFORMED,
+    TRY_AGAIN,
+    WRONG_VERSION,
+    FrameError,
+    FrameReader,
+    Message,
+)
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import Reply
@@ -26,7 +34,12 @@ class Connection(asyncio.Protocol):
     def __init__(self, service: Service) -> None:
         self._service = service
         self._reader = FrameReader()
-        self._is_greeted = self._is_dismissed = self._is_congested = False
+        self._is_greeted = self._is_dismissed = self._is_congested = self._is_paused = False
+        self._backlog: list[Command] = []  # While there is any, nothing more is read.
+        self._backlog_bytes = 0
+        self._unanswered = 0
+        self._ending: FrameError | None = None  # It waits for the replies to earlier calls.
+        self.owed_bytes = 0
         self.inbox = ""
         self.wants_hints = False
 
@@ -42,37 +55,61 @@ class Connection(asyncio.Protocol):
         self._service.part(self)
 
     def data_received(self, data: bytes) -> None:
-        if self._is_dismissed:
+        if self._is_dismissed or self._ending:
             return
+        self._backlog_bytes += len(data)
         try:
             for frame in self._reader.feed(data):
                 if not self._is_greeted:
                     self._greet(frame)
                 elif commands := frames.unpack_calls(frame):
-                    self._service.submit(self, commands)
+                    self._backlog += commands
                 else:
                     raise FrameError(MALFORMED, "after HELLO, every frame must hold calls")
         except FrameError as error:
-            _log.warning("dropped %s: %s", self._transport.get_extra_info("peername"), error)
-            self._service.commit()  # The calls before the bad frame still get their replies.
-            self.dismiss(error.cause, str(error))
-        else:
-            self._service.commit_soon()
+            if error.cause != TRY_AGAIN:
+                _log.warning("dropped %s: %s", self._transport.get_extra_info("peername"), error)
+            self._ending = error
+        self.proceed()
 
-    def eof_received(self) -> None:
-        self._service.commit()
+    def eof_received(self) -> bool:
+        self._ending = self._ending or FrameError(TRY_AGAIN, "the client has stopped sending")
+        self.proceed()
+        return not self._is_dismissed
 
     def pause_writing(self) -> None:
         self._is_congested = True
-        self._transport.pause_reading()
 
     def resume_writing(self) -> None:
         self._is_congested = False
-        self._transport.resume_reading()
+        asyncio.get_running_loop().call_soon(self.proceed)
+
+    def proceed(self) -> None:
+        """Have as much of the backlog applied as there is room for."""
+        if self._is_dismissed or self._transport.is_closing():
+            return
+        backlog = self._backlog
+        if backlog and not self._is_congested:
+            count = self._service.submit(self, backlog, self._backlog_bytes)
+            if count:
+                del backlog[:count]
+                self._unanswered += count
+                if not backlog:
+                    self._backlog_bytes = 0
+                self._service.commit_soon()
+        if self._ending and not backlog and not self._unanswered:
+            self.dismiss(self._ending.cause, str(self._ending))
+        elif self._is_paused != bool(backlog):
+            self._is_paused = not self._is_paused
+            (self._transport.pause_reading if backlog else self._transport.resume_reading)()
 
     def send_replies(self, replies: Sequence[Reply]) -> None:
+        self._unanswered -= len(replies)
+        self.owed_bytes = 0
         if not self._is_dismissed and not self._transport.is_closing():
             self._transport.write(frames.pack_replies(replies))
+            if self._backlog or self._ending:
+                asyncio.get_running_loop().call_soon(self.proceed)
 
     def send_hints(self, hints: Sequence[str]) -> None:
         if not (self._is_dismissed or self._is_congested or self._transport.is_closing()):

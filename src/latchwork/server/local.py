@@ -1,24 +1,28 @@
 """The server that `local://` clients start: `python -m latchwork.server.local DIRECTORY LOCK`.
 
-LOCK is an inherited descriptor that holds the directory's lock, and stays open for life. The
-command itself ends once the server is listening in the background, or has failed to start.
+LOCK is an inherited descriptor that holds the directory's lock, which the server keeps for life.
+The command itself ends once the server is listening in the background, or has failed to start.
 """
 
 import asyncio
 import contextlib
+import fcntl
 import logging
+import operator
 import os
 import re
 import signal
 import socket
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Final
 
 import uvloop
 
 from latchwork import localdir
-from latchwork.engine.engine import ProcessRow
+from latchwork.engine.engine import USERS_DATA, ProcessRow
+from latchwork.engine.world import RowId
 from latchwork.protocol.frames import Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
@@ -36,6 +40,8 @@ _ROUND_SECONDS: Final = 0.25
 _LOOKS_AFTER_PARTING: Final = (0.002, 0.02, 0.08)
 _BACKLOG: Final = 4096
 
+_table_of: Final = operator.itemgetter(0)
+
 
 class LocalService(Service):
     """It frees the leases of processes that have ended, and stops when it is not needed."""
@@ -43,6 +49,7 @@ class LocalService(Service):
     def __init__(self, journal: Journal, directory: Path, idle_seconds: float) -> None:
         super().__init__(journal, DEFAULT_BUDGET_BYTES)
         self._socket = directory / localdir.SOCKET_FILE
+        self._socket_status = self._socket.stat()
         self._idle_seconds = idle_seconds
         self._active_at = self._checked_at = self._loop.time()
         self._applied_by_last_round = 0
@@ -74,14 +81,20 @@ class LocalService(Service):
         now = self._loop.time()
         if self.applied != self._applied_by_last_round:
             self._applied_by_last_round, self._active_at = self.applied, now
-        if not self._socket.exists():
-            self.stop()  # Our directory was removed. A new one would get a second server.
+        if not self._has_its_socket():
+            self.stop()  # Our directory was removed, and a new one gets a new server.
         elif now >= self._checked_at + self._idle_seconds / 4:
             self._checked_at = now
             leased = {row_id[2][:INBOX_LENGTH] for row_id, _ in self.engine.leases()}
             self._forget(self.engine.processes.keys() - leased)
             if not leased and now >= self._active_at + self._idle_seconds:
                 self.stop()
+
+    def _has_its_socket(self) -> bool:
+        try:
+            return os.path.samestat(self._socket.stat(), self._socket_status)
+        except OSError:
+            return False
 
     def _free_the_dead(self, inboxes: list[str]) -> None:
         engine, processes = self.engine, self.engine.processes
@@ -98,13 +111,18 @@ class LocalService(Service):
             self.engine.processes.drop(inbox)
 
 
+def holds_users_data(row_ids: Iterable[RowId]) -> bool:
+    """Other rows need no fsync: a power cut ends the processes that they are about."""
+    return not USERS_DATA.isdisjoint(map(_table_of, row_ids))
+
+
 def _release_numbers(release: str) -> list[int]:
     return [int(number) for number in re.findall("[0-9]{1,9}", release)[:3]]
 
 
 async def serve(directory: Path, ready: int, idle_seconds: float = IDLE_SECONDS) -> None:
     loop = asyncio.get_running_loop()
-    with contextlib.closing(SqliteJournal(directory, syncs_leases=False)) as journal:
+    with contextlib.closing(SqliteJournal(directory, holds_users_data)) as journal:
         for path in directory.glob(f"{journal.path.name}*"):
             localdir.share(path, directory)
         listener = _bind(directory)
@@ -128,7 +146,21 @@ def _bind(directory: Path) -> socket.socket:
     return listener
 
 
-def main(directory: Path, idle_seconds: float = IDLE_SECONDS) -> None:
+def _take_over_lock(directory: Path, inherited: int) -> bool:
+    """A child that the starter forked meanwhile shares `inherited`, and could outlive us."""
+    own = localdir.open_shared(directory, localdir.LOCK_FILE)
+    fcntl.flock(inherited, fcntl.LOCK_UN)
+    os.close(inherited)
+    try:
+        fcntl.flock(own, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:  # Another client has come between, and starts the server.
+        return False
+    return True
+
+
+def main(directory: Path, lock: int, idle_seconds: float = IDLE_SECONDS) -> None:
+    if not _take_over_lock(directory, lock):
+        return
     os.umask(0o077)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The starter's would be inherited.
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -144,4 +176,4 @@ def main(directory: Path, idle_seconds: float = IDLE_SECONDS) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -17,6 +17,11 @@ from latchwork.server.journals import Journal, JournalError
 _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200
 
+_REPLY_OVERHEAD_BYTES: Final = 256
+_MOST_OWED_BYTES: Final = 1 << 20
+_FULL_BATCH_BYTES: Final = 2 << 20
+_BULKY_BYTES: Final = 128 << 10
+
 _log = logging.getLogger("latchwork.server")
 
 
@@ -25,6 +30,10 @@ class Peer(Protocol):
 
     inbox: str
     wants_hints: bool
+    owed_bytes: int
+    """The size of the replies that have been made for it since it was last sent any."""
+
+    def proceed(self) -> None: ...
 
     def send_replies(self, replies: Sequence[Reply]) -> None: ...
 
@@ -41,6 +50,8 @@ class Service:
         self.peers: set[Peer] = set()
         self._listeners: dict[str, Peer] = {}
         self._unsent: dict[Peer, list[Reply]] = {}
+        self._batch_bytes = 0
+        self._deferred: dict[Peer, None] = {}
         self._is_commit_due = False
         self._names_at_last_sweep = 0
         self.applied = 0
@@ -62,19 +73,39 @@ class Service:
     def part(self, peer: Peer) -> None:
         """This frees nothing that it holds: only release or expiry does."""
         self.peers.discard(peer)
+        self._deferred.pop(peer, None)
         if self._listeners.get(peer.inbox) is peer:
             del self._listeners[peer.inbox]
 
-    def submit(self, peer: Peer, commands: Sequence[Command]) -> None:
+    def submit(self, peer: Peer, commands: Sequence[Command], size: int) -> int:
+        """Apply the first few of these, which took `size` bytes to send, and say how many.
+
+        A bulky call waits for a batch with room, so that a renewal never queues behind many.
+        """
+        owed = peer.owed_bytes
+        if owed >= _MOST_OWED_BYTES:
+            return 0
+        if size >= _BULKY_BYTES and self._batch_bytes >= _FULL_BATCH_BYTES:
+            self._deferred[peer] = None
+            return 0
         apply, now_us = self.engine.apply, self.clock.now_us()
-        replies = self._unsent.setdefault(peer, [])
+        replies, count = self._unsent.setdefault(peer, []), 0
         for command in commands:
             try:
-                replies.append(apply(command, now_us))
+                reply = apply(command, now_us)
             except Exception:
                 _log.exception("a %s of %r failed", type(command).__name__, command.key)
-                replies.append(refusal(FAULT, "the server failed; its log has the details"))
-        self.applied += len(commands)
+                reply = refusal(FAULT, "the server failed; its log has the details")
+            replies.append(reply)
+            count += 1
+            if reply.values:
+                owed += sum(map(len, reply.values))
+                if owed >= _MOST_OWED_BYTES:
+                    break
+        self._batch_bytes += size + owed - peer.owed_bytes
+        peer.owed_bytes = owed + count * _REPLY_OVERHEAD_BYTES
+        self.applied += count
+        return count
 
     def commit_soon(self) -> None:
         """All that arrives in this turn of the loop shares one commit."""
@@ -86,12 +117,14 @@ class Service:
 
     def commit(self) -> None:
         self._is_commit_due = False
-        unsent, self._unsent = self._unsent, {}
+        unsent, self._unsent, self._batch_bytes = self._unsent, {}, 0
+        if self._deferred:
+            self._loop.call_soon(self._call_deferred)
         changes = self.engine.take_changes()
         if changes and self._journal is not None and not self.stopped.done():
             try:
                 self._journal.commit(changes)
-            except JournalError as error:
+            except Exception as error:
                 self._start_over(error)
                 return
         if self.stopped.done():
@@ -114,6 +147,11 @@ class Service:
         elif not self.stopped.done():
             self.stopped.set_result(None)
 
+    def _call_deferred(self) -> None:
+        deferred, self._deferred = self._deferred, {}
+        for peer in deferred:
+            peer.proceed()
+
     def _send_hints(self, hints: list[str]) -> None:
         by_inbox: dict[str, list[str]] = {}
         for hint in hints:
@@ -132,7 +170,7 @@ class Service:
         engine.restore(rows, clock.now_us())
         return engine, clock
 
-    def _start_over(self, error: JournalError) -> None:
+    def _start_over(self, error: Exception) -> None:
         """Memory is ahead of the journal, so nothing from it may ever be answered."""
         _log.error("%s", error)
         for peer in list(self.peers):

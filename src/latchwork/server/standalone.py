@@ -30,7 +30,7 @@ def serve(settings: ServerSettings) -> None:
     """Run until SIGTERM or SIGINT. Raises `ConfigError` if it cannot start or go on."""
     if settings.in_memory and settings.data:
         raise ConfigError("give a data directory or in_memory, not both")
-    address = _listening_address(settings.listen)
+    address = listening_address(settings.listen)
     try:
         uvloop.run(_serve(settings, address))
     except JournalError as error:
@@ -54,6 +54,8 @@ async def _serve(settings: ServerSettings, address: Address) -> None:
             cause = os.strerror(error.errno) if error.errno else error
             raise ConfigError(f"cannot listen on {format_address(address)}: {cause}") from None
         stack.callback(server.close)
+        if isinstance(address, str):
+            stack.callback(Path(address).unlink, missing_ok=True)
         scheme = "latchwork+unix" if isinstance(address, str) else "latchwork"
         url = f"{scheme}://{format_address(server.sockets[0].getsockname())}"
         _log.info("listening on %s, with %s", url, storage)
@@ -70,7 +72,7 @@ async def _listen(service: Service, address: Address) -> asyncio.Server:
     return await loop.create_unix_server(lambda: Connection(service), address, backlog=BACKLOG)
 
 
-def _listening_address(text: str) -> Address:
+def listening_address(text: str) -> Address:
     text = text.removeprefix("latchwork://").removeprefix("latchwork+")
     if text.startswith(("unix:", "/", "./", "~")):
         return os.path.abspath(os.path.expanduser(text.removeprefix("unix:").removeprefix("//")))
