@@ -42,15 +42,19 @@ def meter_id(limit: Limit) -> str:
 
 
 def new_meter(limit: Limit, donor: Meter | None, now: int) -> Meter:
-    """`donor` measured the same thing over another period, or by the other algorithm."""
+    """`donor` measured the same thing over another period, or by the other algorithm.
+
+    Its usage counts from when it was stored. A refusal stores nothing, so usage that counted from
+    now would never be freed.
+    """
     meter = Meter(limit.label, limit.period_us, limit.amount, limit.burst > 0, now, now, 0.0, [])
     if donor is not None:
-        meter.since = donor.since
+        meter.since, meter.at = donor.since, donor.at
         if meter.is_bucket or donor.is_bucket:
-            add(meter, used(donor), now)
+            add(meter, min(used(donor), limit.burst or limit.amount), donor.at)
         else:
             meter.level, meter.log = donor.level, donor.log
-            meter = advanced(meter, now)
+        meter = advanced(meter, now)
     return meter
 
 

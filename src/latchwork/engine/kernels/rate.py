@@ -92,20 +92,28 @@ class Rate(Kernel):
         for limit in limits:
             stored = self.meters.get(meters.meter_id(limit))
             if stored is None:
-                meter = meters.new_meter(limit, self._donor(limit.label), now)
+                meter = meters.new_meter(limit, self._donor(limit, limits), now)
             else:
                 meter = meters.advanced(stored, now)
                 meter.amount = limit.amount
             current.append(meter)
         return current
 
-    def _donor(self, label: str) -> Meter | None:
-        """Of the meters with this label, the one with most in use."""
-        now = self.world.now
-        same = [meters.advanced(old, now) for old in self.meters.values() if old.label == label]
+    def _donor(self, limit: Limit, limits: Sequence[Limit]) -> Meter | None:
+        """Of the meters with this label, the one with most in use.
+
+        Not that of a longer limit in the same stack: it outlasts this limit's own, idle meter.
+        """
+        now, label = self.world.now, limit.label
+        longer = {x.period_us for x in limits if x.label == label and x.period_us > limit.period_us}
         return max(
-            (meter for meter in same if meter.level),
-            key=lambda meter: (meters.used(meter), meter.period_us, meter.is_bucket),
+            (
+                stored
+                for stored in self.meters.values()
+                if stored.label == label and stored.period_us not in longer
+                if meters.advanced(stored, now).level
+            ),
+            key=lambda old: (meters.used(meters.advanced(old, now)), old.period_us, old.is_bucket),
             default=None,
         )
 

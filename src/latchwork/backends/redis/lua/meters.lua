@@ -69,13 +69,16 @@ function meters.new(limit, donor)
   local meter = {label = limit[1], period_us = limit[3], amount = limit[2],
                  is_bucket = limit[4] > 0, since = now, at = now, level = 0, log = ''}
   if donor then
-    meter.since = donor.since
-    if meter.is_bucket or donor.is_bucket then
-      meters.add(meter, meters.used(donor))
+    meter.since, meter.at = donor.since, donor.at
+    local cost = math.min(meters.used(donor), meter.is_bucket and limit[4] or limit[2])
+    if meter.is_bucket then
+      meters.add(meter, cost)
+    elseif donor.is_bucket then
+      meter.level, meter.log = cost, struct.pack('>dd', donor.at, cost)
     else
       meter.level, meter.log = donor.level, donor.log
-      meters.advance(meter)
     end
+    meters.advance(meter)
   end
   return meter
 end

@@ -18,14 +18,18 @@ local function outranks(meter, best)
   return meter.is_bucket
 end
 
-local function donor(label)
-  local best
-  for _, meter in pairs(stored_meters()) do
-    if meter.label == label and meter.level > 0 and (not best or outranks(meter, best)) then
-      best = meter
+local function donor(limit, limits)
+  local label, longer, best, best_id = limit[1], {}, nil, nil
+  for _, other in ipairs(limits) do
+    if other[1] == label and other[3] > limit[3] then longer[other[3]] = true end
+  end
+  for meter_id, meter in pairs(stored_meters()) do
+    if meter.label == label and not longer[meter.period_us] and meter.level > 0
+        and (not best or outranks(meter, best)) then
+      best, best_id = meter, meter_id
     end
   end
-  return best
+  return best and meters.decode(get(best_id), label, best.period_us, best.is_bucket)
 end
 
 local function read(limits)
@@ -36,7 +40,7 @@ local function read(limits)
       current[index] = meters.advance(meters.decode(text, limit[1], limit[3], limit[4] > 0))
       current[index].amount = limit[2]
     else
-      current[index] = meters.new(limit, donor(limit[1]))
+      current[index] = meters.new(limit, donor(limit, limits))
     end
   end
   return current
