@@ -10,7 +10,7 @@ from latchwork.backends.base import OnHints
 from latchwork.clock import BackendClock
 from latchwork.engine.engine import Engine
 from latchwork.errors import Unavailable
-from latchwork.protocol.commands import Command
+from latchwork.protocol.commands import Command, Refund, Release, Reweigh, Withdraw
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.replies import Reply
 
@@ -27,6 +27,8 @@ class MemoryStore:
         self.is_down = False
         # Re-entrant, since a finalizer or a signal handler may release in mid-command.
         self._lock = threading.RLock()
+        self._is_in_command = False
+        self._postponed: list[Command] = []
         self._applied = 0
 
     def apply(self, command: Command) -> Reply:
@@ -36,18 +38,37 @@ class MemoryStore:
 
     def apply_even_if_down(self, command: Command) -> Reply:
         with self._lock:
-            now_us = self.now_us()
-            reply = self.engine.apply(command, now_us)
-            self._applied += 1
-            if not self._applied % _COMMANDS_PER_SWEEP:
-                # Faster than commands can add names, so that no thread is needed for it.
-                self.engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
-            self.engine.take_changes()
-            hints = self.engine.take_hints()
+            if self._is_in_command:
+                return self._postpone(command)
+            try:
+                self._is_in_command = True
+                now_us = self.now_us()
+                reply = self.engine.apply(command, now_us)
+                self._applied += 1
+                if not self._applied % _COMMANDS_PER_SWEEP:
+                    # Faster than commands can add names, so that no thread is needed for it.
+                    self.engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
+                self.engine.take_changes()
+                hints = self.engine.take_hints()
+            finally:
+                self._is_in_command = False
+            while self._postponed:
+                self.apply_even_if_down(self._postponed.pop(0))
         for hint in hints:
             if on_hints := self.listeners.get(hint[:INBOX_LENGTH]):
                 on_hints((hint,))
         return reply
+
+    def _postpone(self, command: Command) -> Reply:
+        """The engine is half way through another command, and cannot be entered."""
+        if not isinstance(command, Release | Withdraw | Reweigh | Refund):
+            raise Unavailable(
+                f"{command.key!r}: a finalizer or signal handler that has interrupted a call to "
+                "memory:// can only release",
+                command.key,
+            )
+        self._postponed.append(command)
+        return Reply()
 
 
 _stores: dict[str, MemoryStore] = {}

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import threading
 import weakref
 from collections.abc import Awaitable, Sequence
 from typing import Final
@@ -42,13 +43,16 @@ class SocketBackend:
         self._timeout = settings.attempt_timeout
         self._pool = Pool(self._dialer, settings.max_connections)
         self._urgent_pool = Pool(self._dialer, 2)
-        self._channels: dict[asyncio.AbstractEventLoop, Channel] = {}
+        # By the id of their loop, which keeps them alive. A loop may be dropped and never closed.
+        self._channels: dict[int, weakref.ref[Channel]] = {}
+        self._opening = threading.Lock()
         self._listener: Listener | None = None
         self.call = self._pool.call
 
     def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
         loop = asyncio.get_running_loop()
-        return (self._channels.get(loop) or self._open_channel(loop)).submit(command)
+        known = self._channels.get(id(loop))
+        return ((known() if known else None) or self._open_channel(loop)).submit(command)
 
     def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
         replies = []
@@ -65,8 +69,9 @@ class SocketBackend:
         for pool in (self._pool, self._urgent_pool):
             pool.keeps_links = False
             pool.close_idle()
-        for channel in list(self._channels.values()):
-            channel.close()
+        for known in list(self._channels.values()):
+            if channel := known():
+                channel.close()
         if self._listener:
             self._listener.stop()
 
@@ -79,9 +84,13 @@ class SocketBackend:
                     os.dup2(nothing.fileno(), link.sock.fileno(), inheritable=False)
 
     def _open_channel(self, loop: asyncio.AbstractEventLoop) -> Channel:
-        for other in list(self._channels):
-            if other.is_closed() and (channel := self._channels.pop(other, None)):
-                channel.close()
-        channel = self._channels[loop] = Channel(loop, self._dialer, self._timeout)
+        channel = Channel(loop, self._dialer, self._timeout)
+        with self._opening:
+            for loop_id, known in list(self._channels.items()):
+                if (other := known()) is None or other.loop.is_closed():
+                    del self._channels[loop_id]
+                    if other:
+                        other.close()
+            self._channels[id(loop)] = weakref.ref(channel)
         channel.keeps_link = self._pool.keeps_links
         return channel

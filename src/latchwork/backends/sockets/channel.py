@@ -5,6 +5,7 @@ import contextlib
 import copy
 import ssl
 import threading
+import weakref
 from collections import deque
 from typing import Final
 
@@ -24,7 +25,7 @@ class Channel:
     """It works the socket itself: with no transport or task, a loop may close at any moment."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, dialer: Dialer, timeout: float) -> None:
-        self._loop = loop
+        self.loop = loop
         self._dialer = dialer
         self._timeout = timeout
         self._link: Link | None = None
@@ -38,14 +39,16 @@ class Channel:
         self._watchdog: asyncio.TimerHandle | None = None
         self._progress_at = 0.0
         self.keeps_link = True
+        self._dialed_last: list[Link] = []
+        weakref.finalize(self, _close_all, self._dialed_last).atexit = False
 
     def submit(self, command: Command) -> "asyncio.Future[Reply]":
-        future = self._loop.create_future()
+        future = self.loop.create_future()
         self._commands.append(command)
         self._unsent.append(future)
         if not self._is_flush_due:
             self._is_flush_due = True
-            self._loop.call_soon(self._end_turn)
+            self.loop.call_soon(self._end_turn)
         elif len(self._commands) >= _COMMANDS_PER_WRITE:
             self._flush()
         return future
@@ -53,10 +56,10 @@ class Channel:
     def close(self) -> None:
         """From any thread."""
         self.keeps_link = False
-        if self._loop.is_running():
+        if self.loop.is_running():
             with contextlib.suppress(RuntimeError):  # It has closed meanwhile.
-                self._loop.call_soon_threadsafe(self._drop_link_if_idle)
-                if asyncio._get_running_loop() is not self._loop:
+                self.loop.call_soon_threadsafe(self._drop_link_if_idle)
+                if asyncio._get_running_loop() is not self.loop:
                     return
         self._drop_link_if_idle()
 
@@ -73,13 +76,16 @@ class Channel:
                 self._is_dialing = True
                 # On a thread, so that connecting is written once. Not the loop's executor, which
                 # may be full of calls that wait for us.
-                threading.Thread(target=self._dial, name="latchwork-dial", daemon=True).start()
+                try:
+                    threading.Thread(target=self._dial, name="latchwork-dial", daemon=True).start()
+                except RuntimeError:  # No thread is to be had, as in an `atexit` handler.
+                    self._dial()
             return
         commands, self._commands = self._commands, []
         if not self._unanswered:
-            self._progress_at = self._loop.time()
+            self._progress_at = self.loop.time()
             if self._watchdog is None:
-                self._watchdog = self._loop.call_later(self._timeout, self._check_progress)
+                self._watchdog = self.loop.call_later(self._timeout, self._check_progress)
         self._unanswered += self._unsent
         self._unsent.clear()
         try:
@@ -94,10 +100,11 @@ class Channel:
         outcome: Link | Exception
         try:
             outcome = self._dialer.dial(self._timeout)
+            self._dialed_last[:] = [outcome]
         except Exception as error:
             outcome = error
         try:
-            self._loop.call_soon_threadsafe(self._dialed, outcome)
+            self.loop.call_soon_threadsafe(self._dialed, outcome)
         except RuntimeError:  # The loop has closed.
             if isinstance(outcome, Link):
                 outcome.close()
@@ -118,8 +125,10 @@ class Channel:
         self._unsent = [future for _, future in waiting]
         self._link = outcome
         outcome.sock.setblocking(False)
-        self._loop.add_reader(outcome.sock.fileno(), self._read)
+        self.loop.add_reader(outcome.sock.fileno(), self._read)
         self._flush()
+        if not self.keeps_link:
+            self._drop_link_if_idle()
 
     def _write(self) -> None:
         assert self._link is not None
@@ -134,9 +143,9 @@ class Channel:
         if bool(self._output) != self._is_write_blocked:
             self._is_write_blocked = bool(self._output)
             if self._is_write_blocked:
-                self._loop.add_writer(sock.fileno(), self._write)
+                self.loop.add_writer(sock.fileno(), self._write)
             else:
-                self._loop.remove_writer(sock.fileno())
+                self.loop.remove_writer(sock.fileno())
 
     def _read(self) -> None:
         link = self._link
@@ -154,7 +163,7 @@ class Channel:
         except (OSError, LinkError) as error:
             self._fail(LinkError(str(error), sent=True))
             return
-        self._progress_at = self._loop.time()
+        self._progress_at = self.loop.time()
         next_future = self._unanswered.popleft
         for reply in replies:
             future = next_future()
@@ -168,9 +177,9 @@ class Channel:
         if self._unanswered:
             self._read()  # The loop, not the server, may have been the slow one.
         if self._unanswered:
-            left = self._progress_at + self._timeout - self._loop.time()
+            left = self._progress_at + self._timeout - self.loop.time()
             if left > 0.001:
-                self._watchdog = self._loop.call_later(left, self._check_progress)
+                self._watchdog = self.loop.call_later(left, self._check_progress)
             else:
                 self._fail(LinkError("timed out", sent=True))
 
@@ -183,16 +192,22 @@ class Channel:
                 future.set_exception(copy.copy(error))
 
     def _drop_link_if_idle(self) -> None:
-        if not self._unanswered or not self._loop.is_running():
+        # A loop that has only paused still gets its answers, and drops the link after the last.
+        if not self._unanswered or self.loop.is_closed():
             self._drop_link()
 
     def _drop_link(self) -> None:
         link, self._link = self._link, None
         if link is None:
             return
-        if not self._loop.is_closed():
-            self._loop.remove_reader(link.sock.fileno())
-            self._loop.remove_writer(link.sock.fileno())
+        if not self.loop.is_closed():
+            self.loop.remove_reader(link.sock.fileno())
+            self.loop.remove_writer(link.sock.fileno())
         link.close()
         self._output.clear()
         self._is_write_blocked = False
+
+
+def _close_all(links: list[Link]) -> None:
+    for link in links:
+        link.close()

@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Protocol
 
@@ -14,6 +15,7 @@ RECEIVE_BYTES: Final = 1 << 16
 
 _POLLS: Final = range(250)  # About a tenth of a millisecond.
 _LONGEST_REST: Final = 1024
+_IDLE_SECONDS: Final = 0.005  # No server restarts in less.
 
 
 class Codec(Protocol):
@@ -37,13 +39,18 @@ class Link:
         self._timeout: float | None = None
         self._poll = _poller(sock) if _is_plain_and_near(sock) else None
         self._polling_rests_for = self._last_rest = 0
+        self._used_at = time.monotonic()
 
     def exchange(
         self, request: bytes, count: int, timeout: float, is_alone: bool = False
     ) -> list[Reply]:
         """`is_alone` says that no other thread of the client is in a call."""
-        sock = self.sock
+        sock, now = self.sock, time.monotonic()
         try:
+            # Once sent, a release that finds nothing could not tell a lost hold from its own work.
+            if now - self._used_at > _IDLE_SECONDS and (self._poll or _poller(sock))(0):
+                raise LinkError("the server closed the connection", sent=False)
+            self._used_at = now
             if timeout != self._timeout:
                 sock.settimeout(timeout)
                 self._timeout = timeout

@@ -8,6 +8,7 @@ from typing import Final
 
 from latchwork.backends.base import LinkError, OnHints
 from latchwork.backends.sockets.link import RECEIVE_BYTES, Dialer, Link
+from latchwork.clock import start_thread
 from latchwork.errors import LatchworkError
 
 _FIRST_RETRY_SECONDS: Final = 0.02
@@ -22,12 +23,17 @@ class Listener:
         self._inbox = inbox
         self._timeout = timeout
         self._on_hints = on_hints
-        self._stopped = threading.Event()
+        self._is_stopped = False
+        # Not an Event: a finalizer may call `stop` on this very thread, in the middle of a wait.
+        self._resting = threading.Lock()
+        self._resting.acquire()
         self._link: Link | None = None
-        threading.Thread(target=self._run, name="latchwork-hints", daemon=True).start()
+        start_thread("latchwork-hints", self._run)
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._is_stopped = True
+        with contextlib.suppress(RuntimeError):  # It was stopped before.
+            self._resting.release()
         if link := self._link:
             with contextlib.suppress(OSError):
                 # The plain socket's, which is safe while the other thread is in a TLS read.
@@ -35,7 +41,7 @@ class Listener:
 
     def _run(self) -> None:
         delay, has_warned = 0.0, False
-        while not self._stopped.wait(delay):
+        while not self._resting.acquire(timeout=delay):
             delay = min(max(2 * delay, _FIRST_RETRY_SECONDS), _LAST_RETRY_SECONDS)
             try:
                 link = self._link = self._dialer.dial(self._timeout, self._inbox)
@@ -50,6 +56,6 @@ class Listener:
             with contextlib.closing(link), contextlib.suppress(OSError, LinkError):
                 link.sock.settimeout(None)
                 self._on_hints(None)
-                while not self._stopped.is_set() and (data := link.sock.recv(RECEIVE_BYTES)):
+                while not self._is_stopped and (data := link.sock.recv(RECEIVE_BYTES)):
                     self._on_hints(link.codec.decode_hints(data))
             self._on_hints(None)  # Let the waiters find out what has become of the server.
