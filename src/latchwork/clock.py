@@ -19,6 +19,15 @@ Job: TypeAlias = Callable[[], float]
 """Does what is due, and returns the time at which it next wants to run."""
 
 
+def start_thread(name: str, task: Callable[[], object]) -> None:
+    """Python 3.12 starts none in an `atexit` handler. A short hold there works without."""
+    try:
+        threading.Thread(target=task, name=name, daemon=True).start()
+    except RuntimeError:
+        if threading.main_thread().is_alive():
+            raise
+
+
 class Worker(Protocol):
     def run_by(self, when: float) -> None:
         """Have the job run no later than `when`. Safe in finalizers and signal handlers."""
@@ -40,7 +49,7 @@ class Clock:
         return _ThreadWorker(name, job)
 
     def spawn(self, name: str, task: Callable[[], object]) -> None:
-        threading.Thread(target=task, name=name, daemon=True).start()
+        start_thread(name, task)
 
 
 class BackendClock:
@@ -70,7 +79,7 @@ class _ThreadWorker:
             self._requests.put(when)
             if self._is_running.acquire(blocking=False):
                 try:
-                    threading.Thread(target=self._loop, name=self._name, daemon=True).start()
+                    start_thread(self._name, self._loop)
                 except RuntimeError:
                     self._is_running.release()
                     raise

@@ -7,6 +7,11 @@ def line_length(guard):
     return guard._session().backend.call(InspectGrant(guard.key), 5).numbers[1]
 
 
+def seconds_left(guard):
+    """Until the first of its holds runs out, by the backend's clock."""
+    return guard._session().backend.call(InspectGrant(guard.key), 5).wake_us / 1e6
+
+
 async def queue_up(do, guard, coroutine):
     """Start `coroutine`, and return once it is in the guard's line."""
     before = line_length(guard)

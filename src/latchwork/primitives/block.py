@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import weakref
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Final, Protocol, TypeVar
@@ -41,13 +42,14 @@ class Block:
         self.grant = grant
         self.is_open = False
         self.outer: Block | None = None
-        self._task: asyncio.Task[Any] | None = None
+        # Weak, or a task that was left behind in a closed loop would keep its hold for ever.
+        self._task: weakref.ref[asyncio.Task[Any]] | None = None
         self._cancellations = 0  # Ours that the task has not yet been told to discount.
         grant._attach(self)
 
     def show(self) -> None:
         outer = _innermost.get()
-        while outer is not None and (outer is self or not outer.is_open):
+        while outer is not None and not outer.is_open:
             outer = outer.outer
         self.outer, self.is_open = outer, True
         _innermost.set(self)
@@ -58,15 +60,33 @@ class Block:
         if _innermost.get() is self:
             _innermost.set(self.outer)
 
+    def suspend(self) -> "Block | None":
+        """Hide a generator's block, and those open within it, from its consumer."""
+        inner = _innermost.get()
+        self.is_open = False
+        _innermost.set(self.outer)
+        return inner
+
+    def resume(self, inner: "Block | None") -> None:
+        """`inner` is what `suspend` gave."""
+        outer = around = _innermost.get()
+        while around is not None and around is not self:
+            around = around.outer
+        if around is None:  # Or the consumer's context was copied from the generator's own.
+            self.outer = outer
+        self.is_open = True
+        _innermost.set(inner)
+
     def arm(self) -> None:
         """From now on a loss cancels the current task."""
-        self._task = asyncio.current_task()
+        task = asyncio.current_task()
+        self._task = None if task is None else weakref.ref(task)
         self.grant._attach(self)
 
     def disarm(self, error: BaseException | None) -> BaseException | None:
         """Gives the body's own error, which our cancellation is not."""
-        task, self._task = self._task, None
-        if self._cancellations and task is not None:
+        armed, self._task = self._task, None
+        if self._cancellations and armed and (task := armed()) is not None:
             self._cancellations = 0
             if not task.uncancel() and isinstance(error, asyncio.CancelledError):
                 return None
@@ -74,12 +94,13 @@ class Block:
 
     def interrupt(self) -> None:
         """From any thread."""
-        if (task := self._task) is not None:
+        if (armed := self._task) and (task := armed()) is not None:
             with contextlib.suppress(RuntimeError):  # Its loop has closed.
                 task.get_loop().call_soon_threadsafe(self._cancel)
 
     def _cancel(self) -> None:
-        if self._task is not None and not self._cancellations and self._task.cancel():
+        task = self._task() if self._task else None
+        if task is not None and not self._cancellations and task.cancel():
             self._cancellations = 1
 
     def leave(self, error: BaseException | None) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import types
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Sequence
 from typing import (
     TYPE_CHECKING,
@@ -32,6 +33,8 @@ T = TypeVar("T")
 
 Function: TypeAlias = Callable[..., Any]
 Handler: TypeAlias = Callable[[str, Function, Arguments, dict[str, Any]], H]
+
+_LAZY = frozenset({types.CoroutineType, Pending, types.GeneratorType, types.AsyncGeneratorType})
 
 
 class Call(NamedTuple):
@@ -76,13 +79,24 @@ class GuardedFunction:
             return self._fall_back(key, args, kwargs)
         with Block(grant):
             result = self._function(*args, **kwargs)
-            if inspect.iscoroutine(result):
-                result.close()
-                raise TypeError(
-                    f"{self._title} is not async but gave a coroutine, which would run after the "
-                    "guard has been left; put the guard on the async function itself"
-                )
+            if type(result) in _LAZY:
+                self._refuse_unguarded(result)
             return result
+
+    def _refuse_unguarded(self, result: Any) -> None:
+        if isinstance(result, Coroutine):
+            result.close()
+            raise TypeError(
+                f"{self._title} is not async but gave a coroutine, which would run after the "
+                "guard has been left; put the guard on the async function itself"
+            )
+        # Any function may return a generator over what it has found, so that alone is no slip.
+        inner = inspect.unwrap(self._function)
+        if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
+            raise TypeError(
+                f"another decorator hides that {self._title} is a generator, so its body would run "
+                "after the guard has been left; put the guard below that decorator"
+            )
 
     async def call_async(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
         session, key, recipe = self._prepare(args, kwargs, None)
@@ -106,7 +120,7 @@ class GuardedFunction:
                     item = resume(value)
                 except StopIteration as stop:
                     return stop.value
-                block.hide()
+                inner = block.suspend()
                 try:
                     resume, value = steps.send, (yield item)
                 except GeneratorExit:
@@ -116,7 +130,7 @@ class GuardedFunction:
                 else:
                     grant._raise_if_lost()
                 finally:
-                    block.show()
+                    block.resume(inner)
 
     def iterate_async(self, args: Arguments, kwargs: dict[str, Any]) -> AsyncGenerator[Any, Any]:
         return self.async_generator_function()(*args, **kwargs)
@@ -142,7 +156,7 @@ class GuardedFunction:
                         except StopAsyncIteration:
                             return
                         block.disarm(None)  # The task is not ours to cancel between steps.
-                        block.hide()
+                        inner = block.suspend()
                         try:
                             resume, value = steps.asend, (yield item)
                         except GeneratorExit:
@@ -150,7 +164,8 @@ class GuardedFunction:
                         except BaseException as error:
                             resume, value = steps.athrow, error
                         finally:
-                            await block.__aenter__()
+                            block.resume(inner)
+                            block.arm()
                         if resume == steps.asend:
                             grant._raise_if_lost()
             except BaseException as error:

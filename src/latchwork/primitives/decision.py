@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from latchwork.errors import NotHeld, OutcomeUnknown, Unavailable
+from latchwork.errors import LatchworkError, NotHeld, OutcomeUnknown, Unavailable
 from latchwork.primitives.block import Block
 from latchwork.primitives.rates import Counts, by_label
 from latchwork.protocol.commands import Limit, Settle
@@ -98,10 +98,10 @@ class Decision:
             request = Settle(self.key, session.ids.take(), changes, self._reply.number)
             try:
                 reply = yield from apply_once(session, request)
-            except Unavailable as error:
+            except LatchworkError as error:
                 if not isinstance(error, OutcomeUnknown):
                     self._limits = charged
-                if not self._source._allows_in_outage:
+                if not (isinstance(error, Unavailable) and self._source._allows_in_outage):
                     raise
             else:
                 self._reply.numbers = reply.numbers

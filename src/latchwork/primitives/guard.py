@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from types import FrameType, TracebackType
 from typing import Any, Generic, Self, TypedDict, TypeVar, cast
@@ -13,7 +14,7 @@ from latchwork.primitives.calls import Call, Fallback, Handler, Runner, decorate
 from latchwork.primitives.primitive import Primitive, check_text
 from latchwork.primitives.templates import Name
 from latchwork.runtime.drivers import run_async, run_blocking
-from latchwork.runtime.owners import Owner, current_owner
+from latchwork.runtime.owners import Owner, OwnerRef, current_owner
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
@@ -36,7 +37,7 @@ class Guard(Primitive, Generic[G]):
     ) -> None:
         Primitive.__init__(self, session, options)
         self._names = [name if callable(name) else check_text(name, "name") for name in names]
-        self._entries: dict[FrameType, list[tuple[Block, Owner]]] = {}
+        self._entries: dict[FrameType, list[tuple[Block, OwnerRef]]] = {}
 
     def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
         super()._configure(**rest)
@@ -132,7 +133,7 @@ class Guard(Primitive, Generic[G]):
         `with` statement enters and leaves from one frame, whichever thread is running it."""
         block = Block(grant)
         block.show()
-        self._entries.setdefault(frame, []).append((block, owner))
+        self._entries.setdefault(frame, []).append((block, weakref.ref(owner)))
         return block
 
     def _find_block(self, frame: FrameType) -> Block:
@@ -149,12 +150,12 @@ class Guard(Primitive, Generic[G]):
         if not newest_first:
             raise NotHeld(f"{self!r} was left more often than it was entered")
         wrapper, me = leaving.f_locals.get("self"), current_owner()
-        if wrapper is not None:
-            for frame, _ in newest_first:
-                if frame.f_locals.get("self") is wrapper:
-                    return frame
-        mine = (frame for frame, entries in newest_first if entries and entries[-1][1] is me)
-        return next(mine, newest_first[-1][0])
+        mine = [frame for frame, entries in newest_first for _, by in entries[-1:] if by() is me]
+        # The caller's own come first, since one wrapper may be shared as the guard is.
+        for frame in [*mine, *(frame for frame, _ in newest_first)] if wrapper is not None else ():
+            if frame.f_locals.get("self") is wrapper:
+                return frame
+        return mine[0] if mine else newest_first[-1][0]
 
     def __repr__(self) -> str:
         options = [f"{name}={value!r}" for name, value in self._options.items()]

@@ -153,6 +153,7 @@ class Hold:
     def detach(self, session: Session, lease: Duration | None = None) -> Recipe[str]:
         """Give the hold up for `lease`, as a ticket that any process can `resume` or `release`."""
         seconds = None if lease is None else to_lease(lease)
+        self._check_process()  # A forked child may find the lock taken for good.
         with session.keeper.lock:
             self.check()
             if any(len(kept.holders) > 1 for kept in self._leases):

@@ -122,7 +122,7 @@ class LeasedGuard(Guard[Hold]):
                     request, reply = yield from _start_afresh(session, request, reply, ends_at)
                 if reply.status == WAIT:
                     if must:
-                        raise self._busy(session, key, reply, wait, owner)
+                        raise self._busy(session, request, reply, wait, owner)
                     _log.debug("%r is busy", key)
                     yield from _abandon(hold, None)
                     return None
@@ -212,7 +212,9 @@ class LeasedGuard(Guard[Hold]):
             hold.token = max(lease.token for lease in hold._leases)
             hold.check()
         except BaseException as error:
-            yield from _abandon(hold, error)
+            # A ticket that is partly used is of no use to anyone.
+            rest = keys[len(hold._leases) :] if hold._leases else ()
+            yield from _abandon(hold, error, [Withdraw(key, detached_id) for key in rest])
             raise
         hold._granted_at = session.clock.now()
         _log.debug("resumed %r (token %d)", hold.key, hold.token)
@@ -246,7 +248,10 @@ class LeasedGuard(Guard[Hold]):
             most = max(most, reply.numbers[0])
         return most
 
-    def _busy(self, session: Session, key: str, reply: Reply, wait: float, owner: Owner) -> Busy:
+    def _busy(
+        self, session: Session, request: Acquire, reply: Reply, wait: float, owner: Owner
+    ) -> Busy:
+        key, is_seated = request.key, request.max_waiters > 0
         holder = reply.values[0].decode(errors="replace") if reply.values else None
         message = f"{key!r} was not granted within {describe(wait)}" if wait else f"{key!r} is busy"
         keeper = session.keeper
@@ -256,7 +261,7 @@ class LeasedGuard(Guard[Hold]):
                 message += " (reentrant=True lets it enter again)"
         elif holder:
             message += f": it is held by {holder}"
-        if ahead := reply.numbers[1] - bool(wait):
+        if (ahead := reply.numbers[1] - is_seated) > 0:
             message += f", with {ahead} more waiting"
         _log.debug("%s", message)
         return Busy(message, key, holder)
@@ -278,13 +283,15 @@ def _spent_ticket(key: str) -> NotHeld:
     return NotHeld(f"{key!r}: the ticket's hold has been resumed or released, or has run out", key)
 
 
-def _abandon(hold: Hold, reason: BaseException | None) -> Recipe[None]:
+def _abandon(
+    hold: Hold, reason: BaseException | None, also: Sequence[Withdraw] = ()
+) -> Recipe[None]:
     """Give back the keys that a multi-lock had got before it failed."""
     session = hold._granted_by
     if hold._leases and not hold._is_released:
         with session.keeper.lock:
             commands = hold._drop()
-        yield from clean_up(session, commands, reason)
+        yield from clean_up(session, [*commands, *also], reason)
 
 
 def _start_afresh(

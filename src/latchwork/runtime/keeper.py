@@ -67,7 +67,7 @@ class Keeper:
         with self.lock:
             if key is not None:
                 return list(self._by_key.get(key, ()))
-            return [lease for same_key in self._by_key.values() for lease in same_key]
+            return [lease for same_key in list(self._by_key.values()) for lease in list(same_key)]
 
     def is_lost(self, lease: Lease) -> bool:
         """It reads the clock itself: the worker may be late, as after a pause."""
@@ -82,7 +82,7 @@ class Keeper:
                 return
             lease.deadline = max(lease.deadline, trusted_until(asked_at, seconds))
             lease.due = max(lease.deadline - lease.seconds * 2 / 3, asked_at + lease.seconds / 4)
-            if asked_at + seconds >= lease.last_end:
+            if seconds >= lease.last_end - asked_at:
                 lease.renews = False
             if not lease.renews or lease.due > lease.deadline:
                 lease.due = lease.deadline
@@ -123,7 +123,8 @@ class Keeper:
             return "it could not be renewed in time"
         if not lease.holders:
             return "its owner ended without releasing it"
-        return "its lease ran out" if lease.last_end == math.inf else "it reached max_hold"
+        is_at_most = lease.last_end - lease.deadline < lease.seconds / 4  # Less the margin.
+        return "it reached max_hold" if is_at_most else "its lease ran out"
 
     def _check_leases(self) -> float:
         to_renew = []

@@ -20,6 +20,18 @@ Owner: TypeAlias = "asyncio.Task[Any] | Mark"
 OwnerRef: TypeAlias = "weakref.ref[asyncio.Task[Any] | Mark]"
 
 _thread = threading.local()
+_former: list[object] = []
+
+
+def follow_patching() -> None:
+    """gevent may patch after we were imported, as under `gunicorn --preload`."""
+    global _thread
+    if type(_thread) is not threading.local:
+        mark = getattr(_thread, "mark", None)
+        _former.append(_thread)  # Its marks' owners have not ended.
+        _thread = threading.local()
+        if mark is not None:
+            _thread.mark = mark
 
 
 def current_owner() -> Owner:

@@ -16,7 +16,7 @@ from latchwork.protocol.ids import RequestIds
 from latchwork.runtime.inbox import Inbox
 from latchwork.runtime.keeper import Keeper
 from latchwork.runtime.lease import Lease
-from latchwork.runtime.owners import is_at_work_elsewhere
+from latchwork.runtime.owners import follow_patching, is_at_work_elsewhere
 from latchwork.settings import Settings
 
 _FAREWELL_SECONDS: Final = 0.5
@@ -26,6 +26,7 @@ class Session:
     def __init__(
         self, settings: Settings, open_backend: Callable[[str], Backend], clock: Clock
     ) -> None:
+        follow_patching()
         self.settings = settings
         self.clock = clock
         self.pid = os.getpid()
@@ -87,9 +88,8 @@ class Session:
 
 
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
-_inherited: list[
-    Session
-] = []  # Never collected: their finalizers would act on the parent's behalf.
+# Never collected: their finalizers would act on the parent's behalf.
+_inherited: list[Session] = []
 
 
 def forsake_inherited() -> None:

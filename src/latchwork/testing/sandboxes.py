@@ -101,7 +101,7 @@ class ForeignHold:
 
     def release(self) -> None:
         for key in self.keys:
-            self._store.apply(Release(key, self.id))
+            self._store.apply_even_if_down(Release(key, self.id))
 
     def __enter__(self) -> "ForeignHold":
         return self

@@ -1,0 +1,119 @@
+"""Leaving a block releases the hold that entering it took."""
+
+import asyncio
+import contextlib
+import contextvars
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import latchwork as lw
+
+
+class Wrapper:
+    def __init__(self, guard):
+        self.guard = guard
+
+    def __enter__(self):
+        return self.guard.__enter__()
+
+    def __exit__(self, *outcome):
+        return self.guard.__exit__(*outcome)
+
+
+def is_released(hold):
+    return repr(hold).endswith("released>")
+
+
+def held(guard):
+    with guard as hold:
+        yield hold
+
+
+def test_blocks_of_one_guard_may_end_in_any_order_on_any_thread():
+    pool = lw.semaphore("a", 2)
+    first, second = held(pool), held(pool)
+    holds = next(first), next(second)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(first.close).result()
+    assert [is_released(hold) for hold in holds] == [True, False]
+
+
+def test_exit_stacks_release_their_own():
+    pool = lw.semaphore("a", 2)
+    first, second = contextlib.ExitStack(), contextlib.ExitStack()
+    holds = first.enter_context(pool), second.enter_context(pool)
+    first.close()
+    assert [is_released(hold) for hold in holds] == [True, False]
+    second.pop_all().close()
+    assert pool.available() == 2
+
+
+def test_threads_that_share_a_wrapper_release_their_own():
+    wrapper = Wrapper(lw.semaphore("a", 2))
+    with ThreadPoolExecutor(1) as thread:
+        with wrapper as mine:
+            theirs = thread.submit(wrapper.__enter__).result()
+        assert (is_released(mine), is_released(theirs)) == (True, False)
+
+
+def test_current_is_the_innermost_hold_and_a_block_may_release_early():
+    with lw.lock("a") as outer:
+        with lw.lock("b") as inner, lw.rate_limit("c"):
+            assert lw.current() is inner
+            inner.release()
+        assert lw.current() is outer
+    with pytest.raises(lw.NotHeld, match="no guard around"):
+        lw.current()
+
+
+def test_a_pool_thread_does_not_reenter_another_requests_block():
+    lock = lw.lock("a", reentrant=True)
+    dependency = held(lock)
+    contextvars.Context().run(next, dependency)
+    assert contextvars.Context().run(lock.try_acquire) is None
+
+
+def test_reentry_costs_no_round_trip(box):
+    lock = lw.lock("a", reentrant=True)
+    with lock, box.outage(), lock as inner:
+        with pytest.raises(ValueError, match="entered twice"):
+            inner.detach()
+        assert lock.owned()
+
+
+async def test_a_hold_from_wait_for_is_the_callers():
+    lock = lw.lock("a")
+    await asyncio.wait_for(lock.acquire.aio(), 30)
+    assert lock.owned()
+    await lock.release.aio()
+
+
+@pytest.mark.parametrize("turns", range(12))
+async def test_a_task_cancelled_again_and_again_leaves_nothing(turns):
+    async def work():
+        async with lw.lock("a", "b"):
+            await asyncio.sleep(0)
+
+    task = asyncio.create_task(work())
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    while not task.done():
+        task.cancel()
+        await asyncio.sleep(0)
+    assert not lw.lock("a", "b").locked()
+
+
+def test_a_resume_that_fails_half_way_ends_the_whole_hold(box, monkeypatch):
+    ticket, apply, seen = lw.lock("a", "b", "c").acquire().detach(), box._store.apply, []
+
+    def fail_at_the_second(command):
+        seen.append(command)
+        if len(seen) == 2:
+            raise KeyboardInterrupt
+        return apply(command)
+
+    monkeypatch.setattr(box._store, "apply", fail_at_the_second)
+    with pytest.raises(KeyboardInterrupt):
+        lw.resume(ticket)
+    assert not lw.lock("a", "b", "c").locked()

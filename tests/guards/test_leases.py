@@ -1,0 +1,203 @@
+import asyncio
+import gc
+import threading
+
+import pytest
+
+import latchwork as lw
+from latchwork.protocol.commands import Release
+
+
+def forget_in_backend(box, hold):
+    box._store.apply(Release(hold.key, hold.id))
+
+
+def test_a_hold_is_renewed_through_a_short_outage(box):
+    with lw.lock("a", "b") as hold:
+        box.advance("1h")
+        with box.outage():
+            box.advance(15)
+        box.advance("1h")
+        assert 19 < hold.remaining < 30
+        assert lw.lock("b").locked()
+    assert (hold.lost, hold.remaining) == (False, 0)
+
+
+def test_a_holder_knows_of_an_expiry_before_the_backend(box):
+    hold = lw.lock("a").acquire()
+    with box.outage():
+        box.advance(29.6)
+        assert not hold.lost
+        box.advance(0.2)
+        assert hold.lost
+    assert lw.lock("a").locked()
+    box.advance(0.3)
+    assert not lw.lock("a").locked()
+
+
+def test_a_paused_holder_sees_the_loss_before_any_thread_has_run(box):
+    hold = lw.lock("a").acquire()
+    box.clock.jump(31)
+    with pytest.raises(lw.LockLost, match="could not be renewed in time"):
+        hold.check()
+
+
+def test_a_hold_that_the_backend_has_lost_is_reported_and_never_recreated(box):
+    renewed, released = lw.lock("a").acquire(), lw.lock("b").acquire()
+    forget_in_backend(box, renewed)
+    forget_in_backend(box, released)
+    with pytest.raises(lw.LockLost, match="no longer has it"):
+        released.release()
+    box.advance(11)
+    assert renewed.lost
+    assert not lw.lock("a").locked()
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds", "cause"),
+    [
+        ({"max_hold": 100}, 100, "reached max_hold"),
+        ({"max_hold": 77.7, "lease": 0.7}, 77.7, "reached max_hold"),
+        ({"max_hold": 10}, 10, "reached max_hold"),
+        ({"renew": False}, 30, "lease ran out"),
+        ({"renew": False, "max_hold": 100}, 30, "lease ran out"),
+    ],
+)
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_a_hold_ends_when_it_was_told_to(box, names, options, seconds, cause):
+    hold = lw.lock(*names, **options).acquire()
+    box.advance(seconds - 0.5)
+    hold.check()
+    box.advance(0.51)
+    assert not lw.lock(*names).locked()
+    with pytest.raises(lw.LockLost, match=cause):
+        hold.release()
+
+
+def test_extending_or_detaching_does_not_pass_max_hold(box):
+    extended = lw.lock("a", max_hold=100).acquire()
+    extended.extend("1h")
+    lw.lock("b", max_hold=100).acquire().detach("1h")
+    box.advance(101)
+    assert not lw.lock("a", "b").locked()
+    with pytest.raises(lw.LockLost, match="max_hold"):
+        extended.check()
+
+
+async def test_each_way_of_hearing_of_a_loss(do, box):
+    heard = []
+    lw.default_client().add_lost_callback(lambda hold: heard.append("client"))
+
+    async def lose(mode):
+        async with do.block(lw.lock("a", on_lost=mode)) as hold:
+            hold.add_lost_callback(lambda hold: 1 / 0)
+            hold.add_lost_callback(lambda hold: heard.append(mode))
+            box.lose("a")
+            await do.sleep(0)
+            assert await do(hold.wait_lost)
+        hold.add_lost_callback(lambda hold: heard.append("late"))
+
+    with pytest.raises(lw.LockLost, match="'latchwork:lock:a' was lost"):
+        await lose("raise")
+    with pytest.warns(lw.LockLostWarning):
+        await lose("warn")
+    await lose("ignore")
+    assert heard == ["raise", "client", "warn", "client", "late", "ignore", "client", "late"]
+
+
+async def test_the_bodys_own_error_wins_over_a_loss(do, box):
+    async def fail():
+        async with do.block(lw.lock("a")):
+            box.lose("a")
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        await fail()
+
+
+@pytest.mark.parametrize("is_also_cancelled", [False, True])
+async def test_a_loss_cancels_an_async_body_and_hides_no_other_cancellation(box, is_also_cancelled):
+    lock, inside = lw.lock("a", reentrant=True), asyncio.Event()
+
+    async def work():
+        async with lock, lock:
+            inside.set()
+            await asyncio.sleep(30)
+
+    task = asyncio.create_task(work())
+    await inside.wait()
+    box.lose("a")
+    if is_also_cancelled:
+        task.cancel()
+    with pytest.raises(asyncio.CancelledError if is_also_cancelled else lw.LockLost):
+        await task
+    assert task.cancelling() == is_also_cancelled
+
+
+async def test_wait_lost_ends_with_a_loss_a_release_or_its_timeout(do, box):
+    kept, lost = lw.lock("a").acquire(), lw.lock("b").acquire()
+    assert not await do(kept.wait_lost, 0.001)
+    watchers = [do.spawn(do(hold.wait_lost)) for hold in (kept, lost)]
+    await do.until(lambda: kept._watchers and lost._watchers)
+    kept.release()
+    box.lose("b")
+    assert [await watcher for watcher in watchers] == [False, True]
+
+
+def test_renewal_stops_once_the_owner_has_ended_and_nothing_refers_to_the_hold(box):
+    kept = []
+    thread = threading.Thread(target=lambda: kept.append(lw.lock("a").acquire()))
+    thread.start()
+    thread.join()
+    box.advance("5m")
+    assert lw.lock("a").locked()
+    kept.clear()
+    box.advance(41)
+    assert not lw.lock("a").locked()
+
+
+def test_a_living_owner_need_not_keep_its_hold(box):
+    lw.lock("a").acquire()
+    box.advance("5m")
+    lw.lock("a").release()
+
+
+def test_a_task_left_in_a_closed_loop_does_not_hold_for_ever(box):
+    lock, loop = lw.lock("a"), asyncio.new_event_loop()
+    inside = asyncio.Event()
+
+    async def work():
+        async with lock:
+            inside.set()
+            await asyncio.sleep(3600)
+
+    loop.create_task(work())
+    loop.run_until_complete(inside.wait())
+    loop.close()
+    gc.collect()
+    box.advance(41)
+    assert not lock.locked()
+
+
+async def test_a_waiter_rides_out_an_outage_but_never_calls_it_busy(do, box):
+    foreign = box.hold_elsewhere("a")
+    lock, inbox = lw.lock("a"), lw.default_client()._session().inbox
+    patient, hasty = do.spawn(do(lock.acquire, 600)), do.spawn(do(lock.try_acquire, 60))
+    await do.until(lambda: len(inbox._sleepers) == 2)
+    with box.outage():
+        await do.until(lambda: len(inbox._sleepers) == 2)
+        box.advance(61)
+        with pytest.raises(lw.Unavailable):
+            await hasty
+    foreign.release()
+    assert await patient
+
+
+async def test_a_release_in_an_outage_follows_later(do, box):
+    by_hand = await do(lw.lock("a").acquire)
+    async with do.block(lw.lock("b")):
+        outage = box.outage()
+    with pytest.raises(lw.Unavailable):
+        await do(by_hand.release)
+    outage.end()
+    assert not lw.lock("a", "b").locked()

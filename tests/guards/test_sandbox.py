@@ -1,0 +1,39 @@
+import pytest
+
+import latchwork as lw
+
+
+def test_every_client_is_put_on_a_fresh_engine_and_back(box):
+    client = lw.Client("latchwork://127.0.0.1:1")
+    client.lock("a").acquire()
+    assert lw.lock("a").locked()
+    with lw.testing.sandbox():
+        assert not client.lock("a").locked()
+    assert client.lock("a").owned()
+
+
+def test_a_foreign_hold_covers_locks_and_semaphores_until_it_ends(box):
+    shop = lw.Client(namespace="shop")
+    box.hold_elsewhere("a", lease="1m")
+    assert not shop.lock("a").try_acquire()
+    assert not lw.semaphore("a", 5).try_acquire()
+    with pytest.raises(lw.Busy, match="held already"):
+        box.hold_elsewhere("a")
+    box.advance("1m")
+    assert shop.lock("a").try_acquire()
+
+
+def test_a_loss_frees_the_name_and_needs_a_holder(box):
+    hold = lw.semaphore("a", 1).acquire()
+    box.lose("a")
+    assert hold.lost
+    assert lw.semaphore("a", 1).available() == 1
+    with pytest.raises(lw.NotHeld, match="nobody in the sandbox holds"):
+        box.lose("a")
+
+
+def test_a_foreign_hold_can_end_during_an_outage(box):
+    with box.hold_elsewhere("a"):
+        outage = box.outage()
+    outage.end()
+    assert not lw.lock("a").locked()
