@@ -156,7 +156,7 @@ async def test_wait_released_takes_nothing(do, client, other):
 
 
 async def test_a_fixed_lease_runs_out_and_its_holder_harms_no_successor(do, client, other):
-    overrun = await do(client.lock("a", lease=0.1, renew=False).acquire)
+    overrun = await do(client.lock("a", lease=0.25, renew=False).acquire)
     successor = await do(other.lock("a").acquire)
     assert overrun.lost
     assert successor.token > overrun.token

@@ -210,6 +210,8 @@ def test_other_slips():
     assert list(lw.lock("a")(lambda: (n for n in [1]))()) == [1]
     with pytest.raises(TypeError, match="gave a coroutine"):
         lw.lock("a").run(lambda: lw.lock("b").acquire.aio())
+    with pytest.raises(TypeError, match="generator is not awaited"):
+        lw.lock("a").run.aio(async_generator)
     with pytest.raises(TypeError, match="below @contextmanager"):
         lw.lock("a")(contextlib.contextmanager(generator))
     with pytest.raises(TypeError, match="only a function"):

@@ -23,6 +23,19 @@ def test_a_hold_is_renewed_through_a_short_outage(box):
     assert (hold.lost, hold.remaining) == (False, 0)
 
 
+@pytest.mark.parametrize(
+    "touch",
+    [lambda hold: hold.extend(1), lambda hold: lw.lock("a", "b", reentrant=True).run(int)],
+    ids=["short extension", "re-entry with another name"],
+)
+def test_frequent_short_promises_do_not_put_renewal_off(box, touch):
+    with lw.lock("a", reentrant=True) as hold:
+        for _ in range(20):
+            touch(hold)
+            box.advance(4)
+        assert hold.remaining > 19
+
+
 def test_a_holder_knows_of_an_expiry_before_the_backend(box):
     hold = lw.lock("a").acquire()
     with box.outage():

@@ -116,6 +116,7 @@ class GuardedFunction:
         with block, contextlib.closing(self._function(*args, **kwargs)) as steps:
             resume, value = steps.send, None
             while True:
+                mark.note_runner()
                 try:
                     item = resume(value)
                 except StopIteration as stop:
@@ -151,6 +152,7 @@ class GuardedFunction:
                 async with contextlib.aclosing(self._function(*args, **kwargs)) as steps:
                     resume, value = steps.asend, None
                     while True:
+                        mark.note_runner()
                         try:
                             item = await resume(value)
                         except StopAsyncIteration:
@@ -268,6 +270,9 @@ class Runner:
     ) -> Coroutine[Any, Any, T]: ...
     def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
         """Wait without blocking the event loop, and await what the function gives."""
+
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("a generator is not awaited: iterate over what run() gives for it")
 
         async def awaited(*args: Any, **kwargs: Any) -> Any:
             result = function(*args, **kwargs)

@@ -81,7 +81,9 @@ class Keeper:
             if not lease.is_kept or self.is_lost(lease):
                 return
             lease.deadline = max(lease.deadline, trusted_until(asked_at, seconds))
-            lease.due = max(lease.deadline - lease.seconds * 2 / 3, asked_at + lease.seconds / 4)
+            # By the promise, if that is shorter: many short ones must not put renewal off.
+            rest = min(seconds, lease.seconds) / 4
+            lease.due = max(lease.deadline - lease.seconds * 2 / 3, asked_at + rest)
             if seconds >= lease.last_end - asked_at:
                 lease.renews = False
             if not lease.renews or lease.due > lease.deadline:

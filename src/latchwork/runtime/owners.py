@@ -10,10 +10,15 @@ from typing import Any, TypeAlias
 class Mark:
     """Stands for an owner that is not a task, and lives exactly as long."""
 
-    __slots__ = ("__weakref__", "label")
+    __slots__ = ("__weakref__", "label", "runner")
 
     def __init__(self, kind: str, name: str) -> None:
         self.label = f"{kind} {name!r:.100}"
+        self.runner: OwnerRef | None = None
+        """Of a generator: the thread or task that ran it last."""
+
+    def note_runner(self) -> None:
+        self.runner = weakref.ref(current_owner())
 
 
 Owner: TypeAlias = "asyncio.Task[Any] | Mark"
@@ -59,6 +64,8 @@ def has_ended(reference: OwnerRef) -> bool:
 def is_at_work_elsewhere(reference: OwnerRef) -> bool:
     """Whether the owner may be running, or about to run, beside the caller."""
     owner = reference()
+    if isinstance(owner, Mark) and owner.runner is not None:
+        return is_at_work_elsewhere(owner.runner)
     if owner is current_owner() or has_ended(reference):
         return False
     return not isinstance(owner, asyncio.Task) or owner.get_loop().is_running()
