@@ -1,4 +1,4 @@
-"""Locks, semaphores and rate limits across processes and machines."""
+"""Locks, rate limits, queues and the rest of `threading`, across processes and machines."""
 
 import importlib
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -6,27 +6,45 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from latchwork.client import Client, DefaultClient
 from latchwork.durations import FOREVER, Duration
 from latchwork.errors import (
+    BarrierTimeout,
     BlockingWaitWarning,
+    BrokenBarrier,
     Busy,
     ConfigError,
     Deadlock,
+    Deleted,
+    Lagged,
     LatchworkError,
     LimitExceeded,
     LockLost,
     LockLostWarning,
     NotHeld,
     OutcomeUnknown,
+    Overflow,
     RateLimited,
     Timeout,
+    TimerCancelled,
     Unauthorized,
     Unavailable,
+    Undecodable,
 )
+from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt, Stamped
+from latchwork.primitives.barrier import Barrier
 from latchwork.primitives.block import innermost
+from latchwork.primitives.condition import Condition
 from latchwork.primitives.decision import Decision
+from latchwork.primitives.delivery import Delivery
+from latchwork.primitives.election import Election
 from latchwork.primitives.hold import Hold
+from latchwork.primitives.latch import Latch
 from latchwork.primitives.lock import Lock, ReadWriteLock
+from latchwork.primitives.phaser import Party, Phaser, PhaserState
+from latchwork.primitives.queue import DeadLetters, Queue
 from latchwork.primitives.rate_limit import RateLimit
 from latchwork.primitives.semaphore import Semaphore
+from latchwork.primitives.subscription import Subscription
+from latchwork.primitives.timer import Timer, TimerState
+from latchwork.primitives.topic import Topic
 from latchwork.version import __version__
 
 _T = TypeVar("_T")
@@ -38,6 +56,16 @@ lock = _default.lock
 rwlock = _default.rwlock
 semaphore = _default.semaphore
 rate_limit = _default.rate_limit
+latch = _default.latch
+barrier = _default.barrier
+phaser = _default.phaser
+timer = _default.timer
+atomic_int = _default.atomic_int
+atomic_bool = _default.atomic_bool
+atomic = _default.atomic
+queue = _default.queue
+topic = _default.topic
+election = _default.election
 resume = _default.resume
 release = _default.release
 
@@ -47,7 +75,7 @@ def current() -> Hold: ...
 @overload
 def current(kind: type[_T]) -> _T: ...
 def current(kind: type[Any] = Hold) -> Any:
-    """The hold of the innermost guard around the caller, or with `Decision` its decision."""
+    """The hold of the innermost guard around the caller, or its `Decision` or `Delivery`."""
     return innermost(kind)
 
 
@@ -63,14 +91,27 @@ else:
 
 __all__ = [
     "FOREVER",
+    "Atomic",
+    "AtomicBool",
+    "AtomicInt",
+    "Barrier",
+    "BarrierTimeout",
     "BlockingWaitWarning",
+    "BrokenBarrier",
     "Busy",
     "Client",
+    "Condition",
     "ConfigError",
+    "DeadLetters",
     "Deadlock",
     "Decision",
+    "Deleted",
+    "Delivery",
     "Duration",
+    "Election",
     "Hold",
+    "Lagged",
+    "Latch",
     "LatchworkError",
     "LimitExceeded",
     "Lock",
@@ -78,21 +119,43 @@ __all__ = [
     "LockLostWarning",
     "NotHeld",
     "OutcomeUnknown",
+    "Overflow",
+    "Party",
+    "Phaser",
+    "PhaserState",
+    "Queue",
     "RateLimit",
     "RateLimited",
     "ReadWriteLock",
     "Semaphore",
+    "Stamped",
+    "Subscription",
     "Timeout",
+    "Timer",
+    "TimerCancelled",
+    "TimerState",
+    "Topic",
     "Unauthorized",
     "Unavailable",
+    "Undecodable",
     "__version__",
+    "atomic",
+    "atomic_bool",
+    "atomic_int",
+    "barrier",
     "configure",
     "current",
     "default_client",
+    "election",
+    "latch",
     "lock",
+    "phaser",
+    "queue",
     "rate_limit",
     "release",
     "resume",
     "rwlock",
     "semaphore",
+    "timer",
+    "topic",
 ]

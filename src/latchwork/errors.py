@@ -79,6 +79,41 @@ class ConfigError(LatchworkError):
     """A setting is missing, misspelt or unusable."""
 
 
+class Overflow(LimitExceeded, OverflowError, ValueError):
+    """A number would not fit into an atomic int. Nothing was changed."""
+
+
+class Undecodable(LatchworkError, ValueError):
+    """A stored value is not of the `type` that its reader states. It has not been lost."""
+
+
+class Deleted(LatchworkError):
+    """A latch was deleted, or expired, while the caller waited for it."""
+
+
+class TimerCancelled(LatchworkError):
+    """A timer was cancelled or deleted before it fired."""
+
+
+class BrokenBarrier(LatchworkError):
+    """The round will not pass: a party timed out, failed or died, or someone broke the barrier."""
+
+
+class BarrierTimeout(Timeout, BrokenBarrier):
+    """The caller's own wait ran out, which has broken the round for all."""
+
+
+class Lagged(LatchworkError):
+    """A subscriber has missed `count` messages, or unless `is_exact` perhaps more. It can go on."""
+
+    def __init__(
+        self, message: str, key: str | None = None, count: int = 0, is_exact: bool = True
+    ) -> None:
+        super().__init__(message, key)
+        self.count = count
+        self.is_exact = is_exact
+
+
 class LockLostWarning(RuntimeWarning):
     """What `on_lost="warn"` gives in place of `LockLost`."""
 

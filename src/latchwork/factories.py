@@ -1,21 +1,33 @@
 """The factories, which are methods of a `Client` and also functions of the package."""
 
 from collections.abc import Callable
-from typing import Unpack
+from typing import Any, TypeVar, Unpack, overload
 
+from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt
+from latchwork.primitives.barrier import Barrier, BarrierOptions
+from latchwork.primitives.election import Election
 from latchwork.primitives.guard import GuardOptions
 from latchwork.primitives.hold import Hold
+from latchwork.primitives.latch import Latch
 from latchwork.primitives.leased import LeaseOptions, release_ticket
 from latchwork.primitives.lock import Lock, LockOptions, ReadWriteLock
+from latchwork.primitives.named import LastingOptions
+from latchwork.primitives.phaser import Phaser
+from latchwork.primitives.queue import Queue
 from latchwork.primitives.rate_limit import RateLimit, ShapeOptions
 from latchwork.primitives.rates import Counts, Rates
 from latchwork.primitives.semaphore import Semaphore
+from latchwork.primitives.shelf import ShelfOptions
 from latchwork.primitives.templates import Name
 from latchwork.primitives.tickets import read_ticket
+from latchwork.primitives.timer import Timer
+from latchwork.primitives.topic import Topic
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import current_owner
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+
+T = TypeVar("T")
 
 
 class Factories:
@@ -53,6 +65,108 @@ class Factories:
         """Up to `limit`, such as "10/second; 1000/day", of which each call takes `cost`."""
         given = {"limit": limit, "cost": cost, **options}
         return RateLimit(self._session, _names(name, (), options), given)
+
+    def latch(self, name: str, count: int, **options: Unpack[LastingOptions]) -> Latch:
+        """A gate that opens once it has been counted down `count` times."""
+        return Latch(self._session, name, {"count": count, **options})
+
+    def barrier(
+        self,
+        name: str,
+        parties: int,
+        action: Callable[[], object] | None = None,
+        **options: Unpack[BarrierOptions],
+    ) -> Barrier:
+        """A meeting point for `parties`, round after round. The last to come runs `action`."""
+        return Barrier(self._session, name, {"parties": parties, "action": action, **options})
+
+    def phaser(self, name: str, **options: Unpack[BarrierOptions]) -> Phaser:
+        """A barrier whose parties register and deregister as they like."""
+        return Phaser(self._session, name, options)
+
+    def timer(self, name: str, **options: Unpack[LastingOptions]) -> Timer:
+        """One shot that all see."""
+        return Timer(self._session, name, options)
+
+    def atomic_int(
+        self, name: str, initial: int = 0, bits: int = 64, **options: Unpack[LastingOptions]
+    ) -> AtomicInt:
+        """A signed integer, which is `initial` when its name is new."""
+        return AtomicInt(self._session, name, {"initial": initial, "bits": bits, **options})
+
+    def atomic_bool(
+        self, name: str, initial: bool = False, **options: Unpack[LastingOptions]
+    ) -> AtomicBool:
+        """A flag, which is `initial` when its name is new."""
+        return AtomicBool(self._session, name, {"initial": initial, **options})
+
+    @overload
+    def atomic(
+        self, name: str, type: type[T], initial: None = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[T | None]: ...
+    @overload
+    def atomic(
+        self, name: str, type: type[T], initial: T, **options: Unpack[LastingOptions]
+    ) -> Atomic[T]: ...
+    @overload
+    def atomic(
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[Any]: ...
+    def atomic(
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[Any]:
+        """A value of `type`, which is `initial` when its name is new."""
+        return Atomic(self._session, name, {"type": type, "initial": initial, **options})
+
+    @overload
+    def queue(
+        self, name: str, type: type[T], capacity: int | None = None, **options: Unpack[ShelfOptions]
+    ) -> Queue[T]: ...
+    @overload
+    def queue(
+        self,
+        name: str,
+        type: Any = None,
+        capacity: int | None = None,
+        **options: Unpack[ShelfOptions],
+    ) -> Queue[Any]: ...
+    def queue(
+        self,
+        name: str,
+        type: Any = None,
+        capacity: int | None = None,
+        **options: Unpack[ShelfOptions],
+    ) -> Queue[Any]:
+        """Items of `type`, each for one taker, now or after a delay."""
+        return Queue(self._session, name, {"type": type, "capacity": capacity, **options})
+
+    @overload
+    def topic(
+        self, name: str, type: type[T], retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[T]: ...
+    @overload
+    def topic(
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[Any]: ...
+    def topic(
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[Any]:
+        """Messages of `type`, each for all subscribers."""
+        return Topic(self._session, name, {"type": type, "retain": retain, **options})
+
+    @overload
+    def election(
+        self, name: str, type: type[T], **options: Unpack[LeaseOptions]
+    ) -> Election[T]: ...
+    @overload
+    def election(
+        self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
+    ) -> Election[Any]: ...
+    def election(
+        self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
+    ) -> Election[Any]:
+        """One leader at a time, who states a value of `type`."""
+        return Election(self._session, name, {"type": type, **options})
 
     @operation
     def resume(

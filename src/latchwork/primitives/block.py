@@ -5,7 +5,7 @@ import contextlib
 import weakref
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, Final, Protocol, TypeVar
+from typing import Any, Final, Protocol, Self, TypeVar, cast
 
 from latchwork.errors import NotHeld
 from latchwork.runtime.drivers import run_async, run_blocking
@@ -134,6 +134,45 @@ class Block:
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         await self.leave_async(error)
+
+
+class Scoped:
+    """Makes a grant that has been acquired by hand a context manager, which ends it."""
+
+    __slots__ = ("_scope",)
+
+    _scope: Block
+
+    def __enter__(self) -> Self:
+        self._new_scope().show()
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._take_scope().leave(error)
+
+    async def __aenter__(self) -> Self:
+        await self._new_scope().__aenter__()
+        return self
+
+    async def __aexit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self._take_scope().leave_async(error)
+
+    def _new_scope(self) -> Block:
+        self._check_unentered()
+        self._scope = Block(cast(Grant, self))
+        return self._scope
+
+    def _take_scope(self) -> Block:
+        scope = self._scope
+        del self._scope  # It refers back to us.
+        return scope
+
+    def _check_unentered(self) -> None:
+        raise NotImplementedError
 
 
 def is_visible(grant: Grant) -> bool:

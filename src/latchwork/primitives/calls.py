@@ -215,7 +215,7 @@ def decorate(guard: "Guard[Any]", function: Any, handler: Handler[Any] | None) -
         raise TypeError(f"a guard can decorate only a function, not {function!r:.60}")
     if inspect.unwrap(function) is not function:
         _refuse_hidden_generator(function)
-    namers = [compile_name(name, function) for name in guard._names]
+    namers = None if guard._is_literal else [compile_name(name, function) for name in guard._names]
     guarded = GuardedFunction(guard, function, handler, namers)
     call = guarded.matching_call()
 

@@ -31,6 +31,8 @@ class GuardOptions(TypedDict, total=False):
 
 class Guard(Primitive, Generic[G]):
     _scene: str | None = None
+    _is_literal = False
+    """Whether its names are no templates, even when it decorates."""
 
     def __init__(
         self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]

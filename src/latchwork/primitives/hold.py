@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from latchwork.durations import FOREVER, Duration, describe, to_lease, to_micros, to_wait
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
-from latchwork.primitives.block import Block
+from latchwork.primitives.block import Block, Scoped
 from latchwork.primitives.tickets import write_ticket
 from latchwork.protocol.commands import Command, Reweigh, Transfer, Withdraw
 from latchwork.protocol.ids import unattached_id
@@ -26,7 +26,7 @@ _GONE = "the backend no longer has it"
 _log = logging.getLogger("latchwork")
 
 
-class Hold:
+class Hold(Scoped):
     """It may be used from any thread or task. A forked child's copy holds nothing."""
 
     __slots__ = (
@@ -189,6 +189,11 @@ class Hold:
 
     def _session(self) -> Session:
         return self._granted_by
+
+    def _check_unentered(self) -> None:
+        self.check()
+        if self._in_block:
+            raise NotHeld(f"{self.key!r} is in a block already, which will release it", self.key)
 
     def _attach(self, block: Block) -> None:
         self._in_block = True

@@ -49,6 +49,8 @@ class LeasedGuard(Guard[Hold]):
     _renews = True
     _max_hold = math.inf
     _on_lost = "raise"
+    _statement = ""
+    """A second line for the owner's label, which a candidate in an election has."""
 
     def _configure(
         self,
@@ -105,7 +107,8 @@ class LeasedGuard(Guard[Hold]):
             owner = caller = call.generator
         clock, weight, seconds = session.clock, self._weight, self._lease_seconds(session)
         hold, started_at = Hold(session, weight, self._on_lost), clock.waited()
-        label, lease_us = session.label + label_of(owner), math.ceil(seconds * 1e6)
+        label = f"{session.label}{label_of(owner)}{self._statement}"
+        lease_us = math.ceil(seconds * 1e6)
         max_waiters = session.settings.max_waiters if wait else 0
         left, ends_at = wait, started_at + wait
         fresh: list[Lease] = []
@@ -252,7 +255,8 @@ class LeasedGuard(Guard[Hold]):
         self, session: Session, request: Acquire, reply: Reply, wait: float, owner: Owner
     ) -> Busy:
         key, is_seated = request.key, request.max_waiters > 0
-        holder = reply.values[0].decode(errors="replace") if reply.values else None
+        label = reply.values[0].partition(b"\n")[0] if reply.values else b""
+        holder = label.decode(errors="replace") or None
         message = f"{key!r} was not granted within {describe(wait)}" if wait else f"{key!r} is busy"
         keeper = session.keeper
         if any(mine.owner() is owner and not keeper.is_lost(mine) for mine in keeper.leases(key)):

@@ -5,12 +5,13 @@ from typing import Any, Self, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
+from latchwork.primitives.condition import Condition
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.leased import LeasedGuard, LeaseOptions, withdrawal
 from latchwork.primitives.primitive import check_flag
 from latchwork.primitives.templates import Name
 from latchwork.protocol.commands import Acquire
-from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import current_owner, label_of
@@ -67,6 +68,12 @@ class Lock(LeasedGuard):
             if reply.status == WAIT:
                 raise Timeout(f"{key!r} was not released within {describe(patience)}", key)
             yield from clean_up(session, [withdrawal(request)], None)
+
+    def condition(self, name: str = "default", *, wait: Duration | None = None) -> Condition:
+        """A line in which holders of this lock can give it up and wait until they are notified."""
+        if len(self._names) > 1 or self._weight != EXCLUSIVE:
+            raise ValueError("a condition needs a lock with one name, and not the read side of one")
+        return Condition(self, name, {"wait": wait})
 
     def _is_same_side(self, hold: Hold) -> bool:
         return hold._weight == self._weight

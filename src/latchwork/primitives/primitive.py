@@ -85,11 +85,15 @@ def check_text(text: object, what: str) -> str:
     return text if type(text) is str else str.__str__(text)  # An enum's value, say.
 
 
+def whole_number(number: object, what: str) -> int:
+    if isinstance(number, bool) or not hasattr(number, "__index__"):
+        raise TypeError(f"{what} must be a whole number, not {number!r:.40}")
+    return int(number.__index__())
+
+
 def check_count(count: object, what: str, least: int, most: int) -> int:
     if type(count) is not int:
-        if isinstance(count, bool) or not hasattr(count, "__index__"):
-            raise TypeError(f"{what} must be a whole number, not {count!r:.40}")
-        count = int(count.__index__())
+        count = whole_number(count, what)
     if not least <= count <= most:
         raise ValueError(f"{what} must be from {least} to {most:,}, not {count}")
     return count

@@ -12,7 +12,7 @@ from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import NO
 from latchwork.runtime.resend import error_for, probe, resend
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Attempt, Backoff, Pause, Recipe
+from latchwork.runtime.steps import Attempt, Await, Backoff, Pause, Recipe
 
 T = TypeVar("T")
 
@@ -75,12 +75,15 @@ async def run_async(session: Session, recipe: Recipe[T]) -> T:
         return stop.value  # type: ignore[no-any-return]
 
 
-def _perform_blocking(session: Session, step: Attempt | Pause | Backoff) -> object:
+def _perform_blocking(session: Session, step: Attempt | Pause | Backoff | Await) -> object:
     if isinstance(step, Attempt):
         return session.backend.call(*step)
     if isinstance(step, Backoff):
         time.sleep(step.seconds)
         return None
+    if isinstance(step, Await):
+        getattr(step.awaitable, "close", lambda: None)()
+        raise TypeError("an async function was given to a blocking call; use `await ….aio()`")
     if asyncio._get_running_loop() is not None:
         warn_caller(
             BlockingWaitWarning(
@@ -92,13 +95,15 @@ def _perform_blocking(session: Session, step: Attempt | Pause | Backoff) -> obje
     return None
 
 
-async def _perform_async(session: Session, step: Attempt | Pause | Backoff) -> object:
+async def _perform_async(session: Session, step: Attempt | Pause | Backoff | Await) -> object:
     if isinstance(step, Attempt):
         try:
             async with asyncio.timeout(step.timeout):
                 return await session.backend.submit(*step)
         except TimeoutError:
             raise LinkError("timed out", sent=True) from None
+    if isinstance(step, Await):
+        return await step.awaitable
     await (asyncio.sleep(*step) if isinstance(step, Backoff) else session.inbox.pause_task(step))
     return None
 

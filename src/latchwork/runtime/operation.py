@@ -1,5 +1,6 @@
 """Turns a recipe into a method with two forms: `x.get()` and `await x.get.aio()`."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Coroutine, Generator
@@ -19,10 +20,16 @@ class HasSession(Protocol):
     def _session(self) -> Session: ...
 
 
+class AsyncScope(Protocol[T_co]):
+    async def __aenter__(self) -> T_co: ...
+
+
 class Pending(Coroutine[Any, Any, T_co]):
     """A coroutine that cannot be mistaken for its result."""
 
-    __slots__ = ("_coroutine",)
+    __slots__ = ("_coroutine", "_scope")
+
+    _scope: Any
 
     def __init__(self, coroutine: Any, name: str) -> None:
         coroutine.__qualname__ = name  # For "was never awaited".
@@ -39,6 +46,14 @@ class Pending(Coroutine[Any, Any, T_co]):
 
     def close(self) -> None:
         self._coroutine.close()
+
+    async def __aenter__(self: "Pending[AsyncScope[T]]") -> T:
+        """`async with x.aio()` is short for `async with await x.aio()`."""
+        scope = self._scope = await self
+        return await scope.__aenter__()
+
+    async def __aexit__(self, *outcome: Any) -> None:
+        await self._scope.__aexit__(*outcome)
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self._coroutine.__qualname__}() has no truth value until it is awaited")
@@ -59,7 +74,7 @@ class BoundOperation(Generic[P, T_co]):
         session = instance._session()
         return run_blocking(session, self._operation.recipe(instance, session, *args, **kwargs))
 
-    def aio(self, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, T_co]:
+    def aio(self, *args: P.args, **kwargs: P.kwargs) -> Pending[T_co]:
         """The same call, for asyncio."""
         instance, method = self._instance, self._operation
         session = instance._session()
@@ -81,10 +96,59 @@ class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, li
         self.recipe = recipe
         self.async_name = f"{recipe.__qualname__}.aio"
         self.__doc__ = recipe.__doc__
+        self._bind: type[BoundOperation[P, Any]] = BoundOperation
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
     @overload
     def __get__(self, instance: HasSession, owner: type) -> BoundOperation[P, T_co]: ...
     def __get__(self, instance: HasSession | None, owner: type) -> Any:
-        return self if instance is None else BoundOperation(self, instance)
+        return self if instance is None else self._bind(self, instance)
+
+
+class scoped_operation(operation[P, T_co]):  # noqa: N801
+    """For one that may wait, and gives a context manager: `async with x.claim()` must not block.
+
+    So on an event loop's thread, the call is put off until its result is entered or used.
+    """
+
+    def __init__(self, recipe: Callable[Concatenate[Any, Session, P], Recipe[T_co]]) -> None:
+        super().__init__(recipe)
+        self._bind = _BoundScopedOperation
+
+
+class _BoundScopedOperation(BoundOperation[P, Any]):
+    __slots__ = ()
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
+        call = functools.partial(super().__call__, *args, **kwargs)
+        if asyncio._get_running_loop() is None:
+            return call()
+        return _PutOff(call, functools.partial(self.aio, *args, **kwargs))
+
+
+class _PutOff:
+    def __init__(self, call: Callable[[], Any], call_async: Callable[[], Pending[Any]]) -> None:
+        self._call = call
+        self._call_async = call_async
+        self._result: Any = None
+
+    def __enter__(self) -> Any:
+        return self._blocking_result().__enter__()
+
+    def __exit__(self, *outcome: object) -> None:
+        self._result.__exit__(*outcome)
+
+    async def __aenter__(self) -> Any:
+        self._result = self._result or await self._call_async()
+        return await self._result.__aenter__()
+
+    async def __aexit__(self, *outcome: object) -> None:
+        await self._result.__aexit__(*outcome)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._blocking_result(), name)
+
+    def _blocking_result(self) -> Any:
+        self._result = self._result or self._call()
+        return self._result

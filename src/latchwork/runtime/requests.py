@@ -1,8 +1,9 @@
 """The recipes that primitives are made of: ask, wait in line, and clean up."""
 
+import inspect
 import logging
 from collections.abc import Callable, Sequence
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from latchwork.backends.base import LinkError
 from latchwork.durations import describe
@@ -11,7 +12,7 @@ from latchwork.protocol.commands import Command, Request
 from latchwork.protocol.limits import REFRESH_US, RESEND_WINDOW_SECONDS
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Attempt, Pause, Recipe
+from latchwork.runtime.steps import Attempt, Await, Pause, Recipe
 
 _CLEAN_UP_SECONDS: Final = 0.5
 _OUTAGE_PAUSE_US: Final = 250_000
@@ -30,10 +31,19 @@ def apply_once(session: Session, request: Request) -> Recipe[Reply]:
     return reply
 
 
-def ask(session: Session, request: R, wait: float, undo: Callable[[R], Command]) -> Recipe[Reply]:
+def ask(
+    session: Session,
+    request: R,
+    wait: float,
+    undo: Callable[[R], Command],
+    *,
+    concludes: bool = True,
+    check: Callable[[], None] | None = None,
+) -> Recipe[Reply]:
     """Send a request, and wait for its turn. A reply of WAIT means that `wait` ran out.
 
     Unless the caller gets another reply, nothing of the request stays behind in the backend.
+    Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's lane.
     """
     clock = session.clock
     started_at, asked_at, is_seated = clock.waited(), clock.now(), False
@@ -42,18 +52,34 @@ def ask(session: Session, request: R, wait: float, undo: Callable[[R], Command])
         reply.asked_at = asked_at
         if reply.status == WAIT and wait:
             is_seated = True
-            reply = yield from _wait_in_line(session, request, reply, started_at, wait)
+            reply = yield from wait_in_line(session, request, reply, started_at, wait, check)
     except BaseException as error:
         if is_seated or _may_have_been_applied(error):
             yield from clean_up(session, [undo(request)], error, request.id)
         else:
             session.ids.finish(request.id)
         raise
-    if reply.status == WAIT and (is_seated or reply.resent):
+    if concludes:
+        if reply.status == WAIT:
+            yield from give_up(session, request, reply, wait, undo)
+        else:
+            session.ids.finish(request.id)
+    return reply
+
+
+def give_up(
+    session: Session, request: R, reply: Reply, wait: float, undo: Callable[[R], Command]
+) -> Recipe[None]:
+    """End a request whose last reply was WAIT."""
+    if wait or reply.resent:
         yield from clean_up(session, [undo(request)], None, request.id)
     else:
         session.ids.finish(request.id)
-    return reply
+
+
+def outcome_of(result: Any) -> Recipe[Any]:
+    """What a user's function gave, awaited if need be."""
+    return (yield Await(result)) if inspect.isawaitable(result) else result
 
 
 def clean_up(
@@ -87,10 +113,18 @@ def _may_have_been_applied(error: BaseException) -> bool:
     return isinstance(error, OutcomeUnknown) or not isinstance(error, LatchworkError | ValueError)
 
 
-def _wait_in_line(
-    session: Session, request: Request, reply: Reply, started_at: float, wait: float
+def wait_in_line(
+    session: Session,
+    request: Request,
+    reply: Reply,
+    started_at: float,
+    wait: float,
+    check: Callable[[], None] | None = None,
 ) -> Recipe[Reply]:
-    """A waiter rides out an outage, since it was going to wait anyway, but never calls it busy."""
+    """A waiter rides out an outage, since it was going to wait anyway, but never calls it busy.
+
+    `check` is called whenever it wakes, and may end the wait by raising.
+    """
     clock, since, wake_us, resent = session.clock, started_at, reply.wake_us, reply.resent
     outage: Unavailable | None = None
     in_doubt_since: float | None = None
@@ -100,6 +134,8 @@ def _wait_in_line(
         yield Pause(request.id, min(left, min(wake_us or REFRESH_US, REFRESH_US) / 1e6), since)
         if session.is_closed:
             raise ConfigError(f"{request.key!r}: the client was closed during the wait")
+        if check is not None:
+            check()
         since, asked_at = clock.waited(), clock.now()
         if request.NEEDS_RECEIPT and since > (in_doubt_since or since) + _resend_margin(session):
             break

@@ -4,7 +4,7 @@ A recipe is a generator that does no I/O of its own. For a `Command` it gets bac
 any resends, or has the error thrown in. Cancellation and Ctrl-C are thrown in the same way.
 """
 
-from collections.abc import Generator
+from collections.abc import Awaitable, Generator
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from latchwork.protocol.commands import Command
@@ -29,7 +29,13 @@ class Backoff(NamedTuple):
     seconds: float
 
 
+class Await(NamedTuple):
+    """Await what a user's function gave. Only the asyncio driver can."""
+
+    awaitable: Awaitable[Any]
+
+
 T = TypeVar("T")
 
-Step: TypeAlias = Command | Attempt | Pause | Backoff
+Step: TypeAlias = Command | Attempt | Pause | Backoff | Await
 Recipe: TypeAlias = Generator[Step, Any, T]

@@ -34,6 +34,9 @@ class Hold(LeasedRow):
     collected: bool
     """False until the waiter that it was set aside for has heard of it."""
 
+    def payload_bytes(self) -> int:
+        return len(self.owner)
+
 
 class Grant(Kernel):
     __slots__ = ("holds", "used")
@@ -54,7 +57,7 @@ class Grant(Kernel):
         hold = self.holds.get(command.id)
         if hold is not None:
             if hold.collected:
-                self._prolong(command.id, hold, command.lease_us)
+                self.holds.prolong(command.id, command.lease_us)
             else:
                 hold.collected = True
                 self._set_lease(command.id, hold, command.lease_us)
@@ -84,11 +87,8 @@ class Grant(Kernel):
 
     def renew(self, command: Renew) -> Reply:
         self.tidy()
-        hold = self.holds.get(command.id)
-        if hold is None:
-            return Reply(NO)
-        self._prolong(command.id, hold, command.lease_us)
-        return Reply(DONE)  # All names share one counter, so `token` is behind it already.
+        # All names share one counter, so `token` is behind it already.
+        return Reply(DONE if self.holds.prolong(command.id, command.lease_us) else NO)
 
     def reweigh(self, command: Reweigh) -> Reply:
         self.tidy()
@@ -117,7 +117,10 @@ class Grant(Kernel):
 
     def inspect(self, command: InspectGrant) -> Reply:
         self.tidy()
-        return self._describe(DONE)
+        reply, first = self._describe(DONE), self.holds.first()
+        if first is not None and self.holds[first].collected:
+            reply.number = self.holds[first].order
+        return reply
 
     def tidy(self) -> None:
         while (hold_id := self.holds.first_due()) is not None:
@@ -152,15 +155,6 @@ class Grant(Kernel):
         self.holds.put(hold_id, hold)
         if lease_us < REFRESH_US:  # It could end before the next waiter would hear of it.
             self.line.hint_head()
-
-    def _prolong(self, hold_id: str, hold: Hold, lease_us: int) -> None:
-        """Never shortens: the holder may be counting on an earlier promise."""
-        ends_at = self.world.now + lease_us
-        if ends_at > hold.at:
-            self.holds.move(hold_id, ends_at)
-            if lease_us != hold.lease_us:
-                hold.lease_us = lease_us
-                self.holds.put(hold_id, hold)
 
     def _describe(self, status: int) -> Reply:
         first = self.holds.first()

@@ -65,6 +65,9 @@ class Transfer(Request, tag="grant_transfer"):
 
 
 class InspectGrant(Command, tag="grant_inspect"):
-    """DONE: `numbers` and `values` are as in the WAIT of an Acquire."""
+    """DONE: `numbers` and `values` are as in the WAIT of an Acquire.
+
+    `number` is the token of the holder that they name, or 0 if it has not heard of its grant.
+    """
 
     READ_ONLY = True

@@ -141,7 +141,9 @@ end
 
 function grant.grant_inspect()
   tidy()
-  return describe(DONE)
+  local reply, first = describe(DONE), timetable.first('holds')
+  if first and row('hold:' .. first).collected then reply[2] = row('hold:' .. first).token end
+  return reply
 end
 
 if get('solo') then

@@ -1,0 +1,148 @@
+"""Cyclic barriers."""
+
+import math
+from collections.abc import Callable
+from typing import Any, Final
+
+from latchwork.durations import Duration, describe
+from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded
+from latchwork.primitives.hold import Hold
+from latchwork.primitives.kept import keep
+from latchwork.primitives.named import Named, NamedOptions, caller_label
+from latchwork.primitives.primitive import check_count
+from latchwork.protocol.commands import (
+    Arrive,
+    AwaitRound,
+    BreakBarrier,
+    Command,
+    Depart,
+    InspectBarrier,
+    RenewArrival,
+    Request,
+)
+from latchwork.protocol.limits import MAX_COUNT
+from latchwork.protocol.replies import DONE, WAIT, Reply
+from latchwork.runtime.lease import Lease
+from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import current_owner
+from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of, wait_in_line
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+_TIMED_OUT: Final = "a party timed out"
+_GAVE_UP: Final = "a party was cancelled or failed"
+
+
+class BarrierOptions(NamedOptions, total=False):
+    lease: Duration | None
+
+
+class _ArrivalLease(Lease):
+    __slots__ = ()
+
+    def renewal(self, seconds: float, token: int = 0) -> Command:
+        return RenewArrival(self.key, self.id, math.ceil(seconds * 1e6))
+
+    def ending(self) -> Command:
+        return _giving_up(self)
+
+
+def _giving_up(arrival: Request | Lease) -> Depart:
+    return Depart(arrival.key, arrival.id, _GAVE_UP)
+
+
+class Barrier(Named):
+    """Each round passes for all its parties or breaks for all. Once broken it needs `reset()`."""
+
+    KIND = "barrier"
+    OPTIONS = BarrierOptions.__optional_keys__ | {"parties", "action"}
+
+    def _configure(
+        self, *, parties: Any = None, action: Callable[[], object] | None = None, **rest: Any
+    ) -> None:
+        super()._configure(**rest)
+        self.parties = check_count(parties, "parties", 1, MAX_COUNT)
+        if action is not None and not callable(action):
+            raise TypeError(f"action must be a function, not {type(action).__name__}")
+        self._action = action
+
+    @operation
+    def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[int]:
+        """Wait for the others. Gives the caller's place among the arrivals, counted from 0.
+
+        Raises `BrokenBarrier`, which for the party whose own time ran out is a `Timeout` too.
+        """
+        key, patience = self._key(session, self.name), self._timeout(session, timeout)
+        self._check_size(session, key)
+        seconds, started_at = self._lease_seconds(session), session.clock.waited()
+        lease_us, has_action = math.ceil(seconds * 1e6), self._action is not None
+        request = Arrive(
+            key, session.ids.take(), caller_label(session), lease_us, self.parties, has_action
+        )
+        reply = yield from ask(session, request, 0, _giving_up, concludes=False)
+        is_acting = has_action and reply.status == DONE and reply.number == self.parties - 1
+        has_timed_out = False
+        if is_acting or reply.status == WAIT:
+            hold = _keep_arrival(session, request, reply, seconds)
+            cause = _GAVE_UP
+            try:
+                if self._action is not None and is_acting:
+                    cause = "its action failed"
+                    yield from outcome_of(self._action())
+                else:
+                    awaited = AwaitRound(key, request.id)
+                    reply = yield from wait_in_line(session, awaited, reply, started_at, patience)
+                    has_timed_out = reply.status == WAIT
+                if is_acting or has_timed_out:
+                    # The round may yet end just before this arrives, and the reply then says so.
+                    cause = "" if is_acting else _TIMED_OUT
+                    reply = yield Depart(key, request.id, cause)
+            except BaseException as error:
+                yield from clean_up(session, [Depart(key, request.id, cause)], error, request.id)
+                raise
+            finally:
+                with session.keeper.lock:
+                    hold._drop()
+        session.ids.finish(request.id)
+        if reply.status == DONE:
+            return reply.number
+        if (cause := reply.values[0].decode(errors="replace")) == _TIMED_OUT and has_timed_out:
+            message = f"{key!r} is broken: not all {self.parties} came within {describe(patience)}"
+            raise BarrierTimeout(message, key)
+        raise BrokenBarrier(f"{key!r} is broken: {cause}", key)
+
+    @operation
+    def abort(self, session: Session) -> Recipe[None]:
+        """Break it, for those who wait now and those who come later."""
+        return self._break(session, is_reset=False)
+
+    @operation
+    def reset(self, session: Session) -> Recipe[None]:
+        """Make it as new. Those who wait now get `BrokenBarrier`."""
+        return self._break(session, is_reset=True)
+
+    @operation
+    def broken(self, session: Session) -> Recipe[bool]:
+        reply: Reply = yield InspectBarrier(self._key(session, self.name))
+        return bool(reply.values)
+
+    @operation
+    def waiting(self, session: Session) -> Recipe[int]:
+        """How many have arrived in the open round."""
+        reply: Reply = yield InspectBarrier(self._key(session, self.name))
+        return reply.number
+
+    def _break(self, session: Session, is_reset: bool) -> Recipe[None]:
+        key = self._key(session, self.name)
+        yield from apply_once(session, BreakBarrier(key, session.ids.take(), is_reset))
+
+    def _check_size(self, session: Session, key: str) -> None:
+        if self.parties - 1 > (most := session.settings.max_waiters):
+            raise LimitExceeded(f"{key!r}: only {most:,} may wait on a name (max_waiters)", key)
+
+
+def _keep_arrival(session: Session, request: Arrive, reply: Reply, seconds: float) -> Hold:
+    owner = current_owner()
+    hold = keep(session, _ArrivalLease(request.key, request.id, reply, 0, seconds, owner, owner))
+    hold._in_block = True
+    return hold

@@ -1,0 +1,28 @@
+"""What atomics, latches and timers share: each is one cell."""
+
+from latchwork.primitives.named import LastingOptions, Named, seat
+from latchwork.protocol.commands import DeleteCell, LeaveCell, WatchCell
+from latchwork.protocol.replies import WAIT
+from latchwork.runtime.operation import operation
+from latchwork.runtime.requests import apply_once, ask
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+
+class Cell(Named):
+    OPTIONS = LastingOptions.__optional_keys__
+
+    _shape: str
+
+    @operation
+    def delete(self, session: Session) -> Recipe[bool]:
+        """Remove it, and say whether there was one. Its next use makes it anew."""
+        request = DeleteCell(self._key(session, self.name), session.ids.take())
+        return (yield from apply_once(session, request)).number > 0
+
+    def _watch(self, session: Session, until: int, stamp: int, wait: float) -> Recipe[int | None]:
+        """Gives how the wait ended, or None if it ran out."""
+        key, request_id = self._key(session, self.name), session.ids.take()
+        request = WatchCell(key, request_id, self._shape, until, stamp, *seat(session, wait))
+        reply = yield from ask(session, request, wait, lambda _: LeaveCell(key, request_id))
+        return None if reply.status == WAIT else reply.number

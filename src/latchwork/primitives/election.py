@@ -1,0 +1,148 @@
+"""Leader election: a lock whose holder states a value that anyone can read."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any, Generic, Self, TypeVar, Unpack
+
+from latchwork.errors import ConfigError
+from latchwork.primitives.calls import Call
+from latchwork.primitives.condition import leaving, signal_key
+from latchwork.primitives.hold import Hold
+from latchwork.primitives.leased import LeaseOptions
+from latchwork.primitives.lock import Lock
+from latchwork.primitives.named import Named, caller_label, through_outages
+from latchwork.primitives.values import Codec, codec_for
+from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
+from latchwork.protocol.ids import unattached_id
+from latchwork.protocol.limits import REFRESH_US
+from latchwork.protocol.replies import WAIT, Reply
+from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import Owner
+from latchwork.runtime.requests import clean_up
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Pause, Recipe
+
+T = TypeVar("T")
+
+
+def _observers_key(key: str) -> str:
+    return signal_key(key, "")  # No condition has an empty name.
+
+
+class Campaign(Lock):
+    """A guard whose hold is the leadership. It waits for ever unless told otherwise."""
+
+    KIND = "election"
+    OPTIONS = LeaseOptions.__optional_keys__ - {"scene"}
+
+    _codec: Codec[Any]
+    _value: object
+
+    def _take(
+        self,
+        session: Session,
+        keys: Sequence[str],
+        wait: float,
+        must: bool,
+        caller: Owner,
+        call: Call | None,
+    ) -> Recipe[Hold | None]:
+        data = self._codec.encode(session, keys[0], self._value)
+        self._statement = "\n" + (base64.b64encode(data) if self._codec.is_raw else data).decode()
+        hold = yield from super()._take(session, keys, wait, must, caller, call)
+        if hold is not None:
+            session.keeper.courier.send_later(Notify(_observers_key(keys[0]), unattached_id(), 0))
+        return hold
+
+
+class Election(Named, Generic[T]):
+    """Candidates lead in order of arrival, each until it releases or loses its hold."""
+
+    KIND = "election"
+    OPTIONS = Campaign.OPTIONS | {"type"}
+
+    def _configure(self, *, type: Any = None, **rest: Any) -> None:
+        self._codec: Codec[T] = codec_for(type)
+        self._campaign_options = rest
+        self._key_prefix = Campaign(self._session, [self.name], rest)._key_prefix
+
+    def campaign(self, value: T, **options: Unpack[LeaseOptions]) -> Campaign:
+        """Stand for leader with `value`, such as an address. Use it as a lock is used."""
+        if value is None:
+            raise TypeError("a candidate's value cannot be None, which stands for no leader")
+        # A decorating guard reads its name as a template, and this one is literal.
+        campaign = Campaign(self._session, [self.name], {**self._campaign_options, **options})
+        campaign._codec, campaign._value, campaign._is_literal = self._codec, value, True
+        return campaign
+
+    @operation
+    def leader(self, session: Session) -> Recipe[T | None]:
+        """The leader's value, or None if nobody leads."""
+        key = self._key(session, self.name)
+        return self._value_of(key, (yield InspectGrant(key)))
+
+    def observe(self) -> "Observation[T]":
+        """Iterate, with `for` or `async for`, over the leader's value each time that it changes."""
+        return Observation(self)
+
+    def _value_of(self, key: str, reply: Reply) -> T | None:
+        data = reply.values[0].partition(b"\n")[2] if reply.number else None
+        if data is None or b"\n" not in reply.values[0]:  # A detached hold states nothing.
+            return None
+        return self._codec.decode(key, base64.b64decode(data) if self._codec.is_raw else data)
+
+
+class Observation(Generic[T]):
+    """It starts with the present or first leader, and gives None when the place falls vacant.
+
+    It gives the latest state, so a term that was over before it looked is passed over.
+    """
+
+    def __init__(self, election: Election[T]) -> None:
+        self._election = election
+        self._session = election._session
+        self._token = 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T | None:
+        return self._await_change()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T | None:
+        return await self._await_change.aio()
+
+    @operation
+    def _await_change(self, session: Session) -> Recipe[T | None]:
+        key = self._election._key(session, self._election.name)
+        reply = yield from through_outages(lambda: self._watch(session, key))
+        self._token = reply.number
+        return self._election._value_of(key, reply)
+
+    def _watch(self, session: Session, key: str) -> Recipe[Reply]:
+        """A new leader sends a signal. One that leaves sends none, so look once a second."""
+        signals, seats = _observers_key(key), session.settings.max_waiters
+        request = Enlist(signals, session.ids.take(), caller_label(session), seats)
+        session.listen()
+        try:
+            while True:
+                since = session.clock.waited()
+                yield request
+                reply: Reply = yield InspectGrant(key)
+                # While the place is being handed to a waiter, it is not vacant.
+                if reply.number != self._token and (reply.number or not reply.values):
+                    break
+                yield Pause(request.id, min(reply.wake_us or REFRESH_US, REFRESH_US) / 1e6, since)
+                if (yield AwaitSignal(signals, request.id)).status != WAIT:
+                    session.ids.finish(request.id)
+                    request = Enlist(signals, session.ids.take(), request.owner, seats)
+                if session.is_closed:
+                    raise ConfigError(f"{key!r}: the client was closed during the wait", key)
+        except BaseException as error:
+            yield from clean_up(session, [leaving(request)], error, request.id)
+            raise
+        yield from clean_up(session, [leaving(request)], None, request.id)
+        return reply

@@ -1,0 +1,80 @@
+"""One-shot timers."""
+
+import datetime
+from typing import Literal, NamedTuple
+
+from latchwork.durations import Duration
+from latchwork.errors import TimerCancelled
+from latchwork.primitives.cells import Cell
+from latchwork.primitives.named import Moment, due_time, timed_out
+from latchwork.protocol.commands import CancelTimer, ReadCell, Schedule
+from latchwork.protocol.commands.cell import CANCELLED, REACHED, TIMER_SHAPE, UNTIL_DUE
+from latchwork.protocol.replies import Reply
+from latchwork.runtime.operation import operation
+from latchwork.runtime.requests import apply_once
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Recipe
+
+
+class TimerState(NamedTuple):
+    status: Literal["unset", "pending", "fired", "cancelled"]
+    due: datetime.datetime | None = None
+    remaining: float = 0.0
+    """Seconds, by the backend's clock."""
+
+
+class Timer(Cell):
+    """It fires once, at the same moment for all, whether or not its maker still lives."""
+
+    KIND = "timer"
+
+    _shape = TIMER_SHAPE
+
+    @operation
+    def schedule(
+        self, session: Session, delay: Duration | None = None, at: Moment | None = None
+    ) -> Recipe[datetime.datetime]:
+        """Set it, or move it along with its waiters. Gives the time at which it is due."""
+        if delay is None and at is None:
+            raise TypeError("schedule needs delay or at")
+        key, when = self._key(session, self.name), due_time(delay, at)
+        request = Schedule(key, session.ids.take(), self._ttl_us, *when)
+        return _to_datetime((yield from apply_once(session, request)).number)
+
+    @operation
+    def cancel(self, session: Session) -> Recipe[bool]:
+        """Whether it was pending. One that has fired stays fired."""
+        request = CancelTimer(self._key(session, self.name), session.ids.take(), self._ttl_us)
+        return (yield from apply_once(session, request)).number > 0
+
+    @operation
+    def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
+        """Wait until it is scheduled and due. Raises `Timeout` or `TimerCancelled`."""
+        key, patience = self._key(session, self.name), self._timeout(session, timeout)
+        outcome = yield from self._watch(session, UNTIL_DUE, 0, patience)
+        if outcome is None:
+            raise timed_out(key, "has not fired", patience)
+        if outcome != REACHED:
+            raise TimerCancelled(
+                f"{key!r} was {'cancelled' if outcome == CANCELLED else 'deleted'}", key
+            )
+        return True
+
+    @operation
+    def state(self, session: Session) -> Recipe[TimerState]:
+        reply: Reply = yield ReadCell(
+            self._key(session, self.name), TIMER_SHAPE, self._ttl_us, 0, ()
+        )
+        if not reply.number:
+            return TimerState("unset")
+        due_us, now_us = reply.numbers
+        if not due_us:
+            return TimerState("cancelled")
+        status: Literal["pending", "fired"] = "pending" if due_us > now_us else "fired"
+        return TimerState(status, _to_datetime(due_us), max(0, due_us - now_us) / 1e6)
+
+
+def _to_datetime(micros: int) -> datetime.datetime:
+    return datetime.datetime.fromtimestamp(0, datetime.UTC) + datetime.timedelta(
+        microseconds=micros
+    )

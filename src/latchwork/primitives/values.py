@@ -1,0 +1,116 @@
+"""Users' values into bytes and back: JSON that is checked against a type, or raw bytes."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from latchwork.errors import LimitExceeded, Undecodable
+from latchwork.runtime.session import Session
+
+T = TypeVar("T")
+
+
+class Codec(Generic[T]):
+    def __init__(self, kind: Any) -> None:
+        self.is_raw = kind is bytes
+        self._kind = kind
+        self._title = kind.__name__ if isinstance(kind, type) else str(kind)
+        # JSON would turn bytes, a UUID or a date into a string that passes for a str.
+        self._required_class = kind if kind is str else object
+        try:
+            decoder = msgspec.json.Decoder(kind, dec_hook=_decode_model)
+        except TypeError as error:
+            raise TypeError(f"type={self._title} cannot be read from JSON: {error}") from None
+        self._decode: Callable[[bytes], Any] = bytes if self.is_raw else decoder.decode
+
+    def encode(self, session: Session, key: str, value: T) -> bytes:
+        """It refuses a value that could not be read back."""
+        if not self.is_raw:
+            data = self._to_json(key, value)
+        elif isinstance(value, bytes | bytearray | memoryview):
+            data = bytes(value)
+        else:
+            raise TypeError(f"{key!r} takes bytes, not {type(value).__name__}")
+        if len(data) > (most := session.settings.max_value_bytes):
+            raise LimitExceeded(
+                f"{key!r}: a value of {len(data):,} bytes is past the limit of {most:,} "
+                "(max_value_bytes)",
+                key,
+            )
+        if not self.is_raw:
+            self._check(key, value, data)
+        return data
+
+    def decode(self, key: str, data: bytes) -> T:
+        try:
+            value: T = self._decode(data)
+        except Exception as error:  # A type's own validation may raise anything.
+            raise Undecodable(
+                f"{key!r} has a value that is no {self._title}: {error}", key
+            ) from error
+        return value
+
+    def _to_json(self, key: str, value: object) -> bytes:
+        if not isinstance(value, self._required_class):
+            raise TypeError(f"{key!r} takes {self._title}, not {type(value).__name__}")
+        try:
+            return _encode(value)
+        except (TypeError, NotImplementedError, msgspec.EncodeError) as error:
+            raise TypeError(f"{key!r}: the value cannot be written as JSON: {error}") from None
+        except (ValueError, OverflowError, RecursionError) as error:
+            raise ValueError(f"{key!r}: the value cannot be written as JSON: {error}") from None
+
+    def _check(self, key: str, value: object, data: bytes) -> None:
+        try:
+            is_intact = self._decode(data) == value
+        except (ValueError, TypeError) as error:
+            _refuse_lossy(key, value, allows_bytes=True)
+            raise TypeError(f"{key!r} takes {self._title}: {error}") from None
+        if not is_intact:
+            _refuse_lossy(key, value, allows_bytes=self._kind is not Any)
+
+
+@functools.lru_cache(maxsize=256)
+def codec_for(kind: Any) -> Codec[Any]:
+    if isinstance(kind, str):
+        raise TypeError(f"type must be a type such as int or list[str], not the text {kind!r:.40}")
+    return Codec(Any if kind is None or kind is object else kind)
+
+
+def _refuse_lossy(key: str, value: object, allows_bytes: bool) -> None:
+    """A tuple that comes back as a list is JSON's way. These would come back as other data."""
+    binary = (bytes, bytearray, memoryview)
+    unvisited = [msgspec.to_builtins(value, builtin_types=binary, enc_hook=_model_fields)]
+    while unvisited:
+        part = unvisited.pop()
+        if isinstance(part, dict | list | tuple):
+            unvisited += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, float) and not math.isfinite(part):
+            raise ValueError(f"{key!r}: the value holds {part}, which JSON cannot")
+        elif isinstance(part, binary) and not allows_bytes:
+            raise TypeError(
+                f"{key!r}: a value with bytes needs type=bytes, or a type that has them"
+            )
+
+
+def _model_fields(value: Any) -> Any:
+    return value.model_dump() if hasattr(value, "model_dump_json") else _encode_model(value)
+
+
+def _encode_model(value: Any) -> Any:
+    """For pydantic's models, without importing it."""
+    if hasattr(value, "model_dump_json"):
+        return msgspec.Raw(value.model_dump_json(by_alias=True, round_trip=True))
+    raise NotImplementedError(f"{type(value).__name__} is not a type that it knows")
+
+
+def _decode_model(kind: Any, fields: Any) -> Any:
+    if hasattr(kind, "model_validate_json"):
+        return kind.model_validate_json(_encode(fields))
+    raise TypeError(f"{kind} cannot be read from JSON")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_encode_model).encode
