@@ -14,10 +14,12 @@ class Callers:
     def __init__(self, random):
         self.random = random
         self.sent = []
-        self.ttl_us = random.choice([0, 0, 2 * SECOND, 2 * RECEIPT_US])
+        # The Lua short cuts are for names with few lanes, no idle time and no waiters.
+        self.is_quiet = random.random() < 0.5
+        self.ttl_us = 0 if self.is_quiet else random.choice([0, 2 * SECOND, 2 * RECEIPT_US])
 
     def new_id(self):
-        lane = self.random.randrange(12)
+        lane = self.random.randrange(2 if self.is_quiet else 12)
         return f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + len(self.sent)}"
 
     def old_id(self, *kinds):
@@ -28,7 +30,7 @@ class Callers:
         return self.random.choice([0, self.ttl_us, self.ttl_us])
 
     def seats(self):
-        return self.random.choice([0, 2, 100, 100, 100])
+        return self.random.choice([0] * 30 * self.is_quiet + [0, 2, 100, 100, 100])
 
     def choose(self, commands):
         is_resend = self.sent and self.random.random() < 0.25
@@ -40,6 +42,7 @@ class Callers:
 def test_atomic(lua, random):
     callers, bits = Callers(random), random.choice([8, 32, 48, 49, 64, 64])
     edges = [
+        *[1, -1, 3] * 3,
         0,
         1,
         -1,
@@ -160,6 +163,12 @@ def test_queue(lua, random):
         at_us = random.choice([0] * 6 + [twins.now_us, twins.now_us - 9_000])
         values = tuple(b"%d.%d" % (step, n) for n in range(random.choice([1, 1, 1, 3])))
         lease_us, most = random.choice([0, 0, 0, *LEASES]), random.choice([1, 1, 4])
+        if callers.is_quiet and step % 16:
+            last = callers.sent[-1] if callers.sent else None
+            if isinstance(last, c.Take) and last.lease_us:
+                return callers.choose([c.Acknowledge(key, last.id)])
+            put = c.Put(key, new_id, 0, 0, 0, capacity, 7, "", 0, values[:1])
+            return callers.choose([put, c.Take(key, new_id, 0, False, 1, lease_us, 2, "ö", 0)])
         return callers.choose(
             [c.Put(key, new_id, ttl, delay_us, at_us, capacity, 7, "ö", callers.seats(), values)]
             * 8

@@ -1,6 +1,8 @@
 """The Python kernels and their Lua twins, side by side on a clock that the test sets."""
 
 import itertools
+import math
+import struct
 
 import redis
 
@@ -62,7 +64,16 @@ class Twins:
         restored.restore(rows, self.now_us)
         assert _tables(restored) == _tables(self.engine)
         assert restored.world.stored_bytes == self.engine.world.stored_bytes
+        self._check_redis_key()
         assert restored.world.last_token >= self.engine.world.last_token
+
+    def _check_redis_key(self):
+        """It may go only if it has no data to keep, and its header must know when it will."""
+        kernel, ttl = self.engine.names.get(self.key), self._lua.redis.ttl(self.key)
+        is_kept = bool(kernel and kernel.KEEPS_USERS_DATA and kernel.has_data() and not kernel.life)
+        assert (ttl == -1) is is_kept
+        if header := self._lua.redis.hget(self.key, "latchwork"):
+            assert math.isinf(struct.unpack_from(">d", header)[0]) is is_kept
 
 
 def _fields(reply):

@@ -21,11 +21,11 @@ FORMAT: Final = "lw1 "
 _PARTS: Final = {
     "grant": "grant_solo_release clock grant_solo_acquire store receipts line timetable grant",
     "rate": "clock window_log rate_one_window store receipts line meters rate",
-    "cell": "clock store receipts line lasting cell",
+    "cell": "cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
     "barrier": "clock store receipts line timetable lasting barrier",
     "phase": "clock store receipts line timetable lasting phase",
-    "queue": "clock store receipts line timetable lasting queue_items queue",
-    "topic": "clock store receipts line lasting topic",
+    "queue": "clock quiet queue_quiet store receipts line timetable lasting queue_items queue",
+    "topic": "clock quiet topic_quiet store receipts line lasting topic",
     "signal": "clock store receipts line timetable signal",
 }
 

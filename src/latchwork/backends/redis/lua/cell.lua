@@ -1,6 +1,6 @@
 -- The twin of engine/kernels/cell.py. 'cell' has the last stamp and, unless the cell has been
 -- deleted, its number and shape. 'data' has its data.
-local foreign = open('cell', 'life', 'line', string.sub(id, 1, LANE_LENGTH))
+local foreign = open('cell', 'life', 'line', lane)
 if foreign then return foreign end
 
 local DECLINED, LOW_END = -1, 2 ^ LOW_BITS

@@ -4,8 +4,7 @@
 -- numbers. Only the others are sorted, in the timetables '.items' and '.dead'.
 -- 'queue' has the ends of the run, the last order, the latest time in the run, how many claims
 -- have been collected, and how many items there are in all.
-local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims',
-  string.sub(id, 1, LANE_LENGTH))
+local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims', lane)
 if foreign then return foreign end
 
 local run_first, run_end, last_order, latest, claimed, bodies = 0, 0, 0, 0, 0, 0

@@ -1,6 +1,6 @@
 -- The twin of engine/kernels/topic.py. 'log' has the epoch, the first position, the end and whether
 -- the topic is deleted. The message at position N is in '.N'.
-local foreign = open('log', 'life', 'line', string.sub(id, 1, LANE_LENGTH))
+local foreign = open('log', 'life', 'line', lane)
 if foreign then return foreign end
 
 local epoch, first, last, deleted

@@ -1,0 +1,15 @@
+-- A short cut for publishing to a quiet topic.
+if tag == 'topic_publish' and command[4] == 0 then
+  local found = if_quiet('log')
+  if found then
+    local epoch, first, last = struct.unpack('>ddd', found[5])
+    local kept = last - first
+    if kept <= command[5] then
+      call('HSET', key, string.format('.%d', last), ARGV[2],
+        'log', struct.pack('>dddB', epoch, kept == command[5] and first + 1 or first, last + 1, 0),
+        lane, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, last))
+      if kept == command[5] then call('HDEL', key, string.format('.%d', first)) end
+      return last
+    end
+  end
+end

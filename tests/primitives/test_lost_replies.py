@@ -1,0 +1,101 @@
+"""The request arrives and its reply does not, so the client sends it again."""
+
+import pytest
+
+import latchwork as lw
+from tests.support.proxy import Proxy
+from tests.support.waiters import waiting
+
+
+@pytest.fixture(params=["server", "redis"])
+def url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
+@pytest.fixture
+def proxy(url):
+    with Proxy(url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def client(connect, proxy):
+    return connect(proxy.url)
+
+
+@pytest.fixture
+def twice(do, client, proxy):
+    async def call(method, *args):
+        await do(client.lock("connect first").locked)
+        before = proxy.dropped_replies
+        proxy.drop_reply()
+        result = await do(method, *args)
+        assert proxy.dropped_replies == before + 1
+        return result
+
+    return call
+
+
+async def test_changes_to_atomics_and_latches_count_once(do, client, twice):
+    number, latch = client.atomic_int("n"), client.latch("l", 3)
+    assert await twice(number.add, 5) == 5
+    assert await twice(number.get_and_set, 2**60) == 5
+    assert await twice(number.add, 1) == 2**60 + 1
+    assert await twice(number.compare_and_set, 2**60 + 1, 7) is True
+    assert await twice(number.delete) is True
+    assert await twice(latch.count_down) == await do(latch.count) == 2
+
+
+async def test_puts_and_takes_count_once(do, client, twice):
+    queue = client.queue("q")
+    await twice(queue.put, 0)
+    await twice(queue.put_many, [1, 2, 3, 4])
+    assert (await twice(queue.get), await twice(queue.drain, 2)) == (0, [1, 2])
+    await twice((await twice(queue.claim)).nack)
+    delivery = await twice(queue.claim)
+    assert (delivery.value, delivery.attempts) == (3, 2)
+    await twice(delivery.ack)
+    assert await do(queue.drain) == [4]
+
+
+async def test_a_message_is_published_once(do, client, twice):
+    topic = client.topic("t")
+    reader = await twice(topic.subscribe)
+    await twice(topic.publish, "news")
+    assert (await twice(reader.get), await do(reader.try_get)) == ("news", None)
+
+
+async def test_arrivals_count_once(do, client, other, twice):
+    party = await twice(client.phaser("p").register, 3)
+    assert await twice(party.arrive) == 0
+    assert await do(other.phaser("p").state) == (0, 3, 1)
+
+    first = await waiting(do, client, twice(client.barrier("b", 2).wait))
+    assert await do(other.barrier("b", 2).waiting) == 1
+    assert (await do(other.barrier("b", 2).wait), await first) == (1, 0)
+    first = await waiting(do, other, do(other.barrier("b", 2).wait))
+    assert (await twice(client.barrier("b", 2).wait), await first) == (1, 0)
+    assert await do(other.barrier("b", 2).waiting) == 0
+
+
+async def test_waiters_come_through_broken_connections(do, client, other, proxy):
+    reader = await do(client.topic("t", retain=2).subscribe)
+    calls = [
+        reader.get,
+        client.queue("q").get,
+        client.barrier("b", 2).wait,
+        client.latch("l", 1).wait,
+    ]
+    waiters = [await waiting(do, client, do(call)) for call in calls]
+    with proxy.down():
+        await do(other.topic("t").publish, "news")
+        await do(other.queue("q").put, "job")
+        await do(other.barrier("b", 2).wait)
+        await do(other.latch("l", 1).count_down)
+    assert [await waiter for waiter in waiters] == ["news", "job", 0, True]
+    with proxy.down():
+        for number in range(5):
+            await do(other.topic("t", retain=2).publish, number)
+    with pytest.raises(lw.Lagged, match="3 messages"):
+        await do(reader.get)
+    assert await do(reader.get) == 3
