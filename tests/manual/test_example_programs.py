@@ -1,0 +1,25 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.manual.pages import ROOT
+
+OUTPUTS = {
+    "broadcast": "heard [9.5, 9.75, 9.25]\n" * 3,
+    "counters": "100 different order numbers; the largest order was 99\n",
+    "deadline": "the timer has fired\n",
+    "leader": "leader 1 has been elected\nleader 2 has been elected\n",
+    "rounds": "all have registered\n"
+    + "".join(f"went on to phases {phases}\n" for phases in ([1], [1, 2], [1, 2, 3])),
+    "stock": "bought 3, and 0 are left\n",
+    "work_queue": "attempt 2 gave 25\ndead letters: [Job(divisor=0)]\n",
+}
+
+
+@pytest.mark.parametrize("program", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
+def test_an_example_prints_what_it_should(program, local_url):
+    environment = {**os.environ, "LATCHWORK_URL": local_url}
+    run = subprocess.run([sys.executable, program], env=environment, capture_output=True, text=True)
+    assert (run.stderr, run.stdout) == ("", OUTPUTS[program.stem])
