@@ -143,6 +143,9 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
         f"{kind}.{name}": reader
         for kind in _KIND_DEFAULTS
         for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _text))
+        if name != "lease"
+        or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
+        if (kind, name) != ("condition", "key_prefix")
     },
     "server.listen": _listen,
     "server.data": _path,

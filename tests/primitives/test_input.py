@@ -88,6 +88,9 @@ def test_a_value_that_would_not_is_refused(box, kind, value, error, cause):
 @pytest.mark.parametrize(
     ("call", "error", "cause"),
     [
+        (lambda: lw.rwlock("a").__enter__(), TypeError, "through its .read or its .write"),
+        (lambda: lw.lock("a").or_skip().__enter__(), TypeError, "cannot skip a block"),
+        (lambda: lw.lock(print)("text"), TypeError, "needs a name to decorate"),
         (lambda: lw.queue(""), ValueError, "name must not be empty"),
         (lambda: lw.queue("q", "Job"), TypeError, "not the text 'Job'"),
         (lambda: lw.queue("q", capacity=0), ValueError, "capacity must be from 1"),

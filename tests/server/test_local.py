@@ -91,9 +91,12 @@ def test_it_exits_when_idle_but_never_while_a_lease_lives(local, connect):
         assert not client.lock("a").try_acquire()
         assert not hold.wait_lost(1.2)
         assert local.pid() == first
+        client.queue("q").put("job")
+        client.atomic_int("n").add(7)
         hold.release()
         eventually(lambda: local.pid() is None, "the server's exit")
         assert client.lock("a").acquire().token > hold.token
+        assert (client.queue("q").get(0), client.atomic_int("n").get()) == ("job", 7)
 
 
 def test_a_newer_release_replaces_it_and_an_older_one_does_not(local, connect, monkeypatch):

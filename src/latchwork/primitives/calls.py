@@ -323,3 +323,10 @@ class Fallback(Generic[H]):
     def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
     def __call__(self, function: Function) -> Any:
         return decorate(self._guard, function, self._handler)
+
+    if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
+
+        def _refuse(self, *_):
+            raise TypeError("Python cannot skip a block: decorate, or use run() or try_acquire()")
+
+        __enter__ = __exit__ = __aenter__ = __aexit__ = _refuse

@@ -81,6 +81,9 @@ class Guard(Primitive, Generic[G]):
         return self._keys(self._session())[0]
 
     def __call__(self, function: F) -> F:
+        is_function = callable(function) or isinstance(function, classmethod)
+        if not is_function and any(map(callable, self._names)):
+            raise TypeError(f'a guard needs a name to decorate, as in @{self.KIND}("name")')
         return cast(F, decorate(self, function, None))
 
     @property

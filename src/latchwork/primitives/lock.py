@@ -1,7 +1,7 @@
 """Locks. A lock is the write side of the read-write lock with the same name."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
@@ -96,6 +96,13 @@ class ReadWriteLock:
         """A copy with these options changed."""
         write = self.write
         return ReadWriteLock(write._session, write._names, {**write._options, **changes})
+
+    if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
+
+        def _refuse(self, *_):
+            raise TypeError("a read-write lock is used through its .read or its .write")
+
+        __call__ = __enter__ = __exit__ = __aenter__ = __aexit__ = _refuse
 
     def __repr__(self) -> str:
         return f"rw{self.write!r}"
