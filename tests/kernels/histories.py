@@ -20,9 +20,11 @@ def histories(test):
     return settings(max_examples=HISTORIES)(given(random=st.randoms(use_true_random=True))(test))
 
 
-def play(lua, random, next_command, steps=120):
+def play(lua, random, next_command, steps=120, longest_pause_us=None):
     twins = Twins(lua)
     pauses = PAUSES[: random.randint(4, len(PAUSES))]
+    if longest_pause_us is not None:
+        pauses = [0, longest_pause_us]
     for step in range(steps):
         twins.now_us += random.choice(pauses)
         twins.apply(next_command(twins, step))

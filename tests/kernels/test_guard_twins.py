@@ -66,3 +66,18 @@ def test_rate(lua, random):
         return command
 
     play(lua, random, next_command)
+
+
+@histories
+def test_a_busy_window(lua, random):
+    """Its log fills up, merges and is trimmed, which is the work of the Lua short cut."""
+    amount, width = random.choice([50, 400, 10**6]), random.choice([40, 900, 9000])
+
+    def next_command(twins, step):
+        twins.now_us += random.randrange(width)
+        limit = c.Limit("", amount, 128_000, 0, random.choice([1, 1, 2, 5]))
+        if step % 50 == 49:
+            return c.PeekRate(twins.key, (c.Limit("", amount, 128_000, 0, amount * 3 // 4),))
+        return c.Charge(twins.key, f"{IDS[0][:24]}{10**11 + step}", (limit,), "", 0)
+
+    play(lua, random, next_command, steps=200, longest_pause_us=1)

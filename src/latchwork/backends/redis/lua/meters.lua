@@ -1,19 +1,30 @@
--- The twin of engine/kernels/meters.py. A meter is stored under its id as four doubles and then its
--- log, which stays text: sixteen bytes an entry. A limit is {label, amount, period_us, burst, cost}.
+-- The twin of engine/kernels/meters.py. A limit is {label, amount, period_us, burst, cost}.
+-- A window's log stays text, at sixteen bytes an entry. Under a meter's id are four doubles and, if it
+-- has a log, the time of the oldest entry and the whole of the newest. The earlier entries are in
+-- '+ID', which a busy window seldom has to touch.
 local meters = {}
 
 function meters.id(limit)
   return string.format('%s%d:%s', limit[4] > 0 and 'b' or 'w', limit[3], limit[1])
 end
 
-function meters.encode(meter)
-  return struct.pack('>ddddc0', meter.amount, meter.since, meter.at, meter.level, meter.log)
+function meters.store(meter_id, meter)
+  local text, log = struct.pack('>dddd', meter.amount, meter.since, meter.at, meter.level), meter.log
+  put(meter_id, log == '' and text or text .. string.sub(log, 1, 8) .. string.sub(log, -16))
+  if not meter.is_bucket then put('+' .. meter_id, log ~= '' and string.sub(log, 1, -17)) end
 end
 
-function meters.decode(text, label, period_us, is_bucket)
-  local amount, since, at, level, rest = struct.unpack('>dddd', text)
+function meters.load(meter_id, label, period_us, is_bucket)
+  local text = get(meter_id)
+  local amount, since, at, level = struct.unpack('>dddd', text)
   return {label = label, period_us = period_us, amount = amount, is_bucket = is_bucket,
-          since = since, at = at, level = level, log = string.sub(text, rest)}
+          since = since, at = at, level = level,
+          log = #text > 32 and get('+' .. meter_id) .. string.sub(text, -16) or ''}
+end
+
+function meters.drop(meter_id)
+  put(meter_id, false)
+  put('+' .. meter_id, false)
 end
 
 function meters.advance(meter)
@@ -61,7 +72,14 @@ function meters.add(meter, cost)
     meter.level = meter.level + cost * meter.period_us
   elseif cost > 0 then
     meter.level = meter.level + cost
-    meter.log = logged(meter.log, cost, meter.amount, meter.period_us)
+    local log, at = meter.log, now
+    if log ~= '' then
+      local newest_at, newest = struct.unpack('>dd', log, #log - 15)
+      if joins(newest_at, newest + cost, meter.amount, meter.period_us, #log) then
+        log, at, cost = string.sub(log, 1, -17), math.max(now, newest_at), newest + cost
+      end
+    end
+    meter.log = struct.pack('>c0dd', log, at, cost)
   end
 end
 

@@ -6,7 +6,7 @@ local function stored_meters()
   local found = {}
   for _, meter_id in ipairs(row('meters') or {}) do
     local algorithm, period_us, label = string.match(meter_id, '^(.)(%d+):(.*)$')
-    local meter = meters.decode(get(meter_id), label, tonumber(period_us), algorithm == 'b')
+    local meter = meters.load(meter_id, label, tonumber(period_us), algorithm == 'b')
     found[meter_id] = meters.advance(meter)
   end
   return found
@@ -29,15 +29,15 @@ local function donor(limit, limits)
       best, best_id = meter, meter_id
     end
   end
-  return best and meters.decode(get(best_id), label, best.period_us, best.is_bucket)
+  return best and meters.load(best_id, label, best.period_us, best.is_bucket)
 end
 
 local function read(limits)
   local current = {}
   for index, limit in ipairs(limits) do
-    local text = get(meters.id(limit))
-    if text then
-      current[index] = meters.advance(meters.decode(text, limit[1], limit[3], limit[4] > 0))
+    local meter_id = meters.id(limit)
+    if get(meter_id) then
+      current[index] = meters.advance(meters.load(meter_id, limit[1], limit[3], limit[4] > 0))
       current[index].amount = limit[2]
     else
       current[index] = meters.new(limit, donor(limit, limits))
@@ -49,7 +49,7 @@ end
 local function drop_idle_meters()
   local kept = {}
   for meter_id, meter in pairs(stored_meters()) do
-    if meter.level > 0 then kept[#kept + 1] = meter_id else put(meter_id, false) end
+    if meter.level > 0 then kept[#kept + 1] = meter_id else meters.drop(meter_id) end
   end
   put('meters', #kept > 0 and kept)
 end
@@ -63,7 +63,7 @@ local function write(limits, current)
       ids[#ids + 1], has_grown = meter_id, true
       put('meters', ids)
     end
-    put(meter_id, meters.encode(current[index]))
+    meters.store(meter_id, current[index])
     keep_until(now + math.min(meters.until_idle(current[index]), MAX_NUMBER))
   end
   if was_known and has_grown then drop_idle_meters() end
@@ -164,7 +164,7 @@ function rate.rate_reset()
   local receipt, stale = receipts.recall(id)
   if stale then return stale end
   if not receipt then
-    for _, meter_id in ipairs(row('meters') or {}) do put(meter_id, false) end
+    for _, meter_id in ipairs(row('meters') or {}) do meters.drop(meter_id) end
     put('meters', false)
     receipts.remember(id)
     line.hint_head()
