@@ -12,6 +12,7 @@ from latchwork.errors import ConfigError
 from latchwork.factories import Factories
 from latchwork.primitives.hold import Hold, check_callback
 from latchwork.runtime.session import Session, forsake_inherited
+from latchwork.runtime.steps import Observer
 from latchwork.settings import Settings, load_settings
 
 _clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
@@ -30,6 +31,11 @@ class Client(Factories):
         self.settings: Settings = load_settings(self._given)
         if self.settings.url is not None:
             split_url(self.settings.url)
+        self._observer: Observer | None = None
+        if self.settings.metrics or self.settings.tracing:
+            from latchwork.observability.observer import make_observer
+
+            self._observer = make_observer(self.settings)
         self._lost_callbacks: list[Callable[[Hold], object]] = []
         self._sessions: dict[int, Session] = {}  # By pid. `setdefault` settles a race to open one.
         self._current: Session | None = None
@@ -78,7 +84,7 @@ class Client(Factories):
             raise ConfigError("the client has been closed")
         forsake_inherited()
         session = _stand_in(self) if _stand_in else self._own_session()
-        session.lost_callbacks = self._lost_callbacks
+        session.lost_callbacks, session.observer = self._lost_callbacks, self._observer
         return session
 
     def _own_session(self) -> Session:

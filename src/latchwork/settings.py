@@ -40,6 +40,10 @@ class Settings:
     max_value_bytes: int = 1 << 20
     max_waiters: int = 10_000
     max_queue_items: int = 100_000
+    metrics: object = False
+    """A flag, or a Prometheus registry."""
+    tracing: object = False
+    """A flag, or an OpenTelemetry provider."""
 
     @property
     def attempt_timeout(self) -> float:
@@ -70,6 +74,10 @@ def _flag(value: object, what: str) -> bool:
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError(f"{what} must be true or false, not {value!r}")
     return word in ("true", "yes", "on", "1")
+
+
+def _flag_or_object(value: object, what: str) -> object:
+    return _flag(value, what) if isinstance(value, str | int | float | list | dict) else value
 
 
 def _count(most: int) -> Callable[[object, str], int]:
@@ -139,6 +147,8 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "max_value_bytes": _size(limits.MAX_VALUE_BYTES),
     "max_waiters": _count(limits.MAX_COUNT),
     "max_queue_items": _count(limits.MAX_COUNT),
+    "metrics": _flag_or_object,
+    "tracing": _flag_or_object,
     **{
         f"{kind}.{name}": reader
         for kind in _KIND_DEFAULTS

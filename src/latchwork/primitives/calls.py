@@ -187,7 +187,13 @@ class GuardedFunction:
         must = self._handler is None
         wait = guard._patience(session, None) if must else guard._wait or 0
         call = Call(args, kwargs, generator)
-        return session, keys[0], guard._take(session, keys, wait, must, current_owner(), call)
+        recipe = guard._take(session, keys, wait, must, current_owner(), call)
+        if session.observer is not None:
+            # Only a decorator's names are templates. Any other may well be a whole key.
+            names = guard._names if namers else ()
+            template = ", ".join(name if isinstance(name, str) else self._title for name in names)
+            recipe = session.observer.follow(recipe, guard, "acquire", template)
+        return session, keys[0], recipe
 
     def _fall_back(self, key: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
         assert self._handler is not None

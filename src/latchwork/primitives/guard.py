@@ -105,6 +105,8 @@ class Guard(Primitive, Generic[G]):
         session, owner = self._session(), current_owner()
         wait = self._patience(session, None)
         recipe = self._take(session, self._keys(session), wait, True, owner, None)
+        if session.observer is not None:
+            recipe = session.observer.follow(recipe, self, "acquire")
         grant: Any = run_blocking(session, recipe)
         self._open_block(grant, sys._getframe(1), owner)
         return grant  # type: ignore[no-any-return]
@@ -129,6 +131,8 @@ class Guard(Primitive, Generic[G]):
         session = self._session()
         wait = self._patience(session, None)
         recipe = self._take(session, self._keys(session), wait, True, caller, None)
+        if session.observer is not None:
+            recipe = session.observer.follow(recipe, self, "acquire")
         grant: Any = await run_async(session, recipe)
         self._open_block(grant, frame, caller).arm()
         return grant  # type: ignore[no-any-return]

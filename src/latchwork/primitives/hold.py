@@ -40,6 +40,7 @@ class Hold(Scoped):
         "_is_announced",
         "_is_released",
         "_leases",
+        "_on_end",
         "_on_lost",
         "_watchers",
         "_weight",
@@ -59,6 +60,7 @@ class Hold(Scoped):
         self._callbacks: tuple[Callable[[Hold], object], ...] = ()
         self._watchers: tuple[str, ...] = ()
         self._granted_at = 0.0
+        self._on_end: Callable[[str], None] | None = None  # An observer's, which hears how.
 
     @property
     def id(self) -> str:
@@ -175,6 +177,8 @@ class Hold(Scoped):
         for kept in self._leases:
             if kept.resent:
                 session.keeper.courier.send_later(kept.ending())
+        if self._on_end is not None:
+            self._on_end("detached")
         _log.debug("detached %r (token %d)", self.key, self.token)
         return write_ticket([kept.key for kept in self._leases], new_id)
 
@@ -230,6 +234,8 @@ class Hold(Scoped):
         if self._granted_at:  # Or its owner has never seen it.
             for callback in callbacks:
                 self._call_back(callback)
+        if self._on_end is not None:
+            self._on_end("lost")
 
     def _call_back(self, callback: "Callable[[Hold], object]") -> None:
         def call() -> None:
@@ -251,16 +257,19 @@ class Hold(Scoped):
                     raise NotHeld(f"{self.key!r} has been released already", self.key)
                 return
             commands = self._drop()
-        if self._cause_of_loss is None and (error is None or isinstance(error, Exception)):
-            try:
+        try:
+            if self._cause_of_loss is None and (error is None or isinstance(error, Exception)):
                 yield from self._send_all(commands)
-            except LatchworkError as failure:
-                if is_explicit:
-                    raise
-                # The work is done and was safe. Failing now would only invite doing it again.
-                _log.warning("releasing %r is left to the background: %s", self.key, failure)
-        else:
-            yield from clean_up(session, commands, error, until=self._last_deadline())
+            else:
+                yield from clean_up(session, commands, error, until=self._last_deadline())
+        except LatchworkError as failure:
+            if is_explicit:
+                raise
+            # The work is done and was safe. Failing now would only invite doing it again.
+            _log.warning("releasing %r is left to the background: %s", self.key, failure)
+        finally:
+            if self._on_end is not None:
+                self._on_end("released" if self._cause_of_loss is None else "lost")
         if self._cause_of_loss is None:
             if _log.isEnabledFor(logging.DEBUG):
                 held = describe(session.clock.now() - self._granted_at)

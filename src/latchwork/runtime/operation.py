@@ -70,15 +70,20 @@ class BoundOperation(Generic[P, T_co]):
         self._instance = instance
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
-        instance = self._instance
+        instance, method = self._instance, self._operation
         session = instance._session()
-        return run_blocking(session, self._operation.recipe(instance, session, *args, **kwargs))
+        recipe = method.recipe(instance, session, *args, **kwargs)
+        if session.observer is not None:
+            recipe = session.observer.follow(recipe, instance, method.recipe.__name__)
+        return run_blocking(session, recipe)
 
     def aio(self, *args: P.args, **kwargs: P.kwargs) -> Pending[T_co]:
         """The same call, for asyncio."""
         instance, method = self._instance, self._operation
         session = instance._session()
         recipe = method.recipe(instance, session, *args, **kwargs)
+        if session.observer is not None:
+            recipe = session.observer.follow(recipe, instance, method.recipe.__name__)
         return Pending(run_async(session, recipe), method.async_name)
 
     @property

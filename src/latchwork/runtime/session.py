@@ -17,6 +17,7 @@ from latchwork.runtime.inbox import Inbox
 from latchwork.runtime.keeper import Keeper
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.owners import follow_patching, is_at_work_elsewhere
+from latchwork.runtime.steps import Observer
 from latchwork.settings import Settings
 
 _FAREWELL_SECONDS: Final = 0.5
@@ -37,6 +38,7 @@ class Session:
         self.inbox = Inbox(clock.waited)
         self.keeper = Keeper(self.backend, clock, settings.attempt_timeout)
         self.lost_callbacks: list[Callable[[Any], object]] = []
+        self.observer: Observer | None = None
         self.next_probe_at: float | None = None
         """Set while the backend is taken to be down. See `resend.py`."""
         self.is_closed = False

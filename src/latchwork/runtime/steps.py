@@ -5,7 +5,7 @@ any resends, or has the error thrown in. Cancellation and Ctrl-C are thrown in t
 """
 
 from collections.abc import Awaitable, Generator
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from latchwork.protocol.commands import Command
 
@@ -39,3 +39,10 @@ T = TypeVar("T")
 
 Step: TypeAlias = Command | Attempt | Pause | Backoff | Await
 Recipe: TypeAlias = Generator[Step, Any, T]
+
+
+class Observer(Protocol):
+    def follow(
+        self, recipe: Recipe[T], target: Any, operation: str, template: str = ""
+    ) -> Recipe[T]:
+        """The same recipe, measured. `target` is the object whose `operation` it is."""

@@ -1,0 +1,51 @@
+"""Calls and holds as Prometheus histograms."""
+
+import threading
+import weakref
+from typing import Final
+
+from prometheus_client import REGISTRY, CollectorRegistry, Histogram
+
+from latchwork.errors import ConfigError
+from latchwork.observability.observer import End, Subject
+
+_BUCKETS: Final = (0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120, 600)
+
+
+class Metrics:
+    def __init__(self, registry: CollectorRegistry) -> None:
+        self._calls = Histogram(
+            "latchwork_client_call_seconds",
+            "How long calls took, any wait included.",
+            ("kind", "name", "operation", "outcome"),
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+        self._holds = Histogram(
+            "latchwork_client_hold_seconds",
+            "How long holds, claims and parties lasted.",
+            ("kind", "name", "outcome"),
+            registry=registry,
+            buckets=_BUCKETS,
+        )
+
+    def start_call(self, subject: Subject, operation: str) -> End:
+        return lambda outcome, took: self._calls.labels(*subject, operation, outcome).observe(took)
+
+    def start_hold(self, subject: Subject) -> End:
+        return lambda outcome, took: self._holds.labels(*subject, outcome).observe(took)
+
+
+_by_registry: "weakref.WeakKeyDictionary[CollectorRegistry, Metrics]" = weakref.WeakKeyDictionary()
+_registering = threading.Lock()
+
+
+def metrics_in(setting: object) -> Metrics:
+    """A registry takes each metric once, so all its clients share them."""
+    registry = REGISTRY if setting is True else setting
+    if not isinstance(registry, CollectorRegistry):
+        raise ConfigError(f"metrics must be true, false or a registry, not {setting!r:.60}")
+    with _registering:
+        if registry not in _by_registry:
+            _by_registry[registry] = Metrics(registry)
+        return _by_registry[registry]
