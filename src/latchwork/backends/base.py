@@ -1,10 +1,13 @@
 """What the runtime needs of a backend."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Protocol, TypeAlias
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Final, Protocol, TypeAlias, runtime_checkable
 
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
+
+BRIDGE_MARK: Final = "<redis-py>"
+"""On Redis, a lock's key that starts with this stands for the key of a redis-py `Lock`."""
 
 
 class LinkError(Exception):
@@ -16,7 +19,8 @@ class LinkError(Exception):
 
 
 OnHints: TypeAlias = Callable[[Sequence[str] | None], None]
-"""Gets the ids of hinted waiters, or None when hints may have been missed."""
+"""Gets the ids of hinted waiters, or None when a connection has broken or been made: hints
+may then have been missed, and holds lost."""
 
 
 class Backend(Protocol):
@@ -42,3 +46,11 @@ class Backend(Protocol):
 
     def forsake(self) -> None:
         """In a forked child: let go of the parent's connections without disturbing them."""
+
+
+@runtime_checkable
+class Sharded(Protocol):
+    """A backend whose keys are spread over servers that fail one by one."""
+
+    def route(self, key: str) -> Hashable:
+        """Which server is taken to have the key. This does no I/O."""

@@ -1,12 +1,12 @@
-"""Sends what no caller is waiting for: renewals, and clean-ups that could not be done at once."""
+"""Sends what no caller is waiting for: renewals, checks, and clean-ups that had to be put off."""
 
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Final, TypeVar
+from collections.abc import Callable, Hashable, Iterable
+from typing import Final, TypeAlias, TypeVar
 
-from latchwork.backends.base import Backend, LinkError
+from latchwork.backends.base import Backend, LinkError, Sharded
 from latchwork.clock import Clock
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command
@@ -17,6 +17,7 @@ from latchwork.runtime.lease import Lease
 _FIRST_RETRY_SECONDS: Final = 0.005
 _LAST_RETRY_SECONDS: Final = 0.5
 _SHORTEST_TIMEOUT_SECONDS: Final = 0.1
+_CHECK_SECONDS: Final = 1e-6  # A renewal for this long only asks if the lease is there.
 # Renewals share the batch, and must not wait behind a backlog.
 _MOST_ERRANDS_PER_BATCH: Final = 500
 
@@ -24,8 +25,13 @@ _log = logging.getLogger("latchwork")
 
 T = TypeVar("T")
 
+_Errand: TypeAlias = tuple[Command, float]
+"""And when to give it up."""
+
 
 class Courier:
+    """It has a round for each of the backend's servers, so that a dead one delays no other."""
+
     def __init__(
         self,
         backend: Backend,
@@ -33,71 +39,128 @@ class Courier:
         attempt_timeout: float,
         on_renewal: Callable[[Lease, float, float, bool], None],
     ) -> None:
-        self._backend = backend
-        self._now = clock.now
-        self._attempt_timeout = attempt_timeout
-        self._on_renewal = on_renewal
-        self._leases: deque[Lease] = deque()
-        self._errands: deque[tuple[Command, float]] = deque()
-        self._carrying: list[tuple[Command, float]] = []
-        self._retry_seconds = 0.0
-        self.worker = clock.worker("latchwork-courier", self._deliver)
+        self.backend = backend
+        self.clock = clock
+        self.attempt_timeout = attempt_timeout
+        self.on_renewal = on_renewal
+        self._route = backend.route if isinstance(backend, Sharded) else lambda key: None
+        self._rounds: dict[Hashable, _Round] = {None: _Round(self)}
 
     def renew(self, leases: Iterable[Lease]) -> None:
-        self._leases += leases
-        self.worker.run_by(0)
+        self.hand_out(leases, (), (), 0)
+
+    def check(self, leases: Iterable[Lease]) -> None:
+        """Find out which of them are gone, and prolong none."""
+        self.hand_out((), leases, (), 0)
 
     def send_later(self, command: Command, until: float = 0) -> None:
         """Keep trying for as long as receipts last, or `until` then if that is later."""
-        self._errands.append((command, max(until, self._now() + RECEIPT_US / 1e6)))
-        self.worker.run_by(self._now() + self._retry_seconds)
+        now, round_ = self.clock.now(), self._round_for(command.key)
+        round_.errands.append((command, max(until, now + RECEIPT_US / 1e6)))
+        round_.worker.run_by(now + round_.retry_seconds)
 
     def undelivered(self) -> list[Command]:
-        return [command for command, _ in [*self._carrying, *self._errands.copy()]]
+        rounds = list(self._rounds.values())
+        return [command for one in rounds for command, _ in [*one.carrying, *one.errands.copy()]]
+
+    def retire(self) -> None:
+        self._rounds[None].worker.retire()
+
+    def hand_out(
+        self,
+        to_renew: Iterable[Lease],
+        to_check: Iterable[Lease],
+        errands: Iterable[_Errand],
+        when: float,
+    ) -> None:
+        """Each goes to the server that has its key now. The errands go first in line."""
+        rounds = set()
+        for lease in to_renew:
+            rounds.add(round_ := self._round_for(lease.key))
+            round_.to_renew.append(lease)
+        for lease in to_check:
+            rounds.add(round_ := self._round_for(lease.key))
+            round_.to_check.append(lease)
+        for errand in reversed(list(errands)):
+            rounds.add(round_ := self._round_for(errand[0].key))
+            round_.errands.appendleft(errand)
+        for round_ in rounds:
+            round_.worker.run_by(when)
+
+    def _round_for(self, key: str) -> "_Round":
+        route = self._route(key)
+        if route not in self._rounds:
+            # Servers come and go, so their rounds keep no thread while they have nothing to do.
+            self._rounds.setdefault(route, _Round(self)).worker.retire()
+        return self._rounds[route]
+
+
+class _Round:
+    def __init__(self, courier: Courier) -> None:
+        self._courier = courier
+        self.to_renew: deque[Lease] = deque()
+        self.to_check: deque[Lease] = deque()
+        self.errands: deque[_Errand] = deque()
+        self.carrying: list[_Errand] = []
+        self.retry_seconds = 0.0
+        self.worker = courier.clock.worker("latchwork-courier", self._deliver)
 
     def _deliver(self) -> float:
-        now = self._now()
+        courier, now = self._courier, self._courier.clock.now()
         leases = [
             lease
-            for lease in dict.fromkeys(_take(self._leases, len(self._leases)))
-            if lease.is_kept and lease.renews and now < min(lease.deadline, lease.last_end)
-            if lease.cause_of_loss is None
+            for lease in _take_live(self.to_renew, now)
+            if lease.renews and now < lease.last_end
         ]
-        while self._errands and self._errands[0][1] <= now:
-            self._errands.popleft()
-        errands = self._carrying = _take(self._errands, _MOST_ERRANDS_PER_BATCH)
+        doubted = _take_live(self.to_check, now)
+        while self.errands and self.errands[0][1] <= now:
+            self.errands.popleft()
+        errands = self.carrying = _take(self.errands, _MOST_ERRANDS_PER_BATCH)
         errands = [errand for errand in errands if errand[1] > now]
         lengths = [min(lease.seconds, lease.last_end - now) for lease in leases]
         commands = [lease.renewal(seconds) for lease, seconds in zip(leases, lengths, strict=True)]
+        commands += (lease.renewal(_CHECK_SECONDS) for lease in doubted)
         commands += (command for command, _ in errands)
         # Half of what is left, so that a connection gone silent leaves time to try another.
-        patience = min((lease.deadline - now for lease in leases), default=math.inf) / 2
-        timeout = min(self._attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
+        patience = min((lease.deadline - now for lease in leases + doubted), default=math.inf) / 2
+        timeout = min(courier.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
         try:
-            replies = self._backend.call_urgently(commands, timeout) if commands else []
+            replies = iter(courier.backend.call_urgently(commands, timeout) if commands else ())
         except (LinkError, LatchworkError) as error:
-            _log.debug("cannot reach %s to renew or release: %s", self._backend.name, error)
-            self._leases += leases
-            self._errands.extendleft(reversed(errands))
-            return self._retry(patience)
+            _log.debug("cannot reach %s to renew or release: %s", courier.backend.name, error)
+            return self._retry(leases, doubted, errands, patience)
         finally:
-            self._carrying = []
-        is_refused = False
+            self.carrying = []
+        refused = []
         for lease, seconds, reply in zip(leases, lengths, replies, strict=False):
             if reply.status in (DONE, NO):
-                self._on_renewal(lease, now, seconds, reply.status == DONE)
+                courier.on_renewal(lease, now, seconds, reply.status == DONE)
             else:
-                self._leases.append(lease)
-                is_refused = True
-        if is_refused:
-            return self._retry(patience)
-        self._retry_seconds = 0.0
-        return now if self._errands else math.inf
+                refused.append(lease)
+        for lease, reply in zip(doubted, replies, strict=False):
+            if reply.status == NO:
+                courier.on_renewal(lease, now, _CHECK_SECONDS, False)
+        if refused:
+            return self._retry(refused, [], [], patience)
+        self.retry_seconds = 0.0
+        return now if self.errands else math.inf
 
-    def _retry(self, patience: float) -> float:
+    def _retry(
+        self, leases: list[Lease], doubted: list[Lease], errands: list[_Errand], patience: float
+    ) -> float:
         longest = min(_LAST_RETRY_SECONDS, patience / 2)
-        self._retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self._retry_seconds, longest))
-        return self._now() + self._retry_seconds
+        self.retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self.retry_seconds, longest))
+        when = self._courier.clock.now() + self.retry_seconds
+        self._courier.hand_out(leases, doubted, errands, when)
+        return when
+
+
+def _take_live(waiting: deque[Lease], now: float) -> list[Lease]:
+    return [
+        lease
+        for lease in dict.fromkeys(_take(waiting, len(waiting)))
+        if lease.is_kept and lease.cause_of_loss is None and now < lease.deadline
+    ]
 
 
 def _take(waiting: deque[T], most: int) -> list[T]:

@@ -10,6 +10,7 @@ import logging
 import math
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Final
 
 from latchwork.backends.base import Backend
@@ -19,12 +20,17 @@ from latchwork.runtime.lease import Holder, Lease, trusted_until
 
 _MOST_LOST_REMEMBERED: Final = 1024
 _BATCHES_PER_LEASE: Final = 24
+_UNWATCHED_SECONDS: Final = 0.5
 
 _log = logging.getLogger("latchwork")
 
 
 class Keeper:
-    def __init__(self, backend: Backend, clock: Clock, attempt_timeout: float) -> None:
+    def __init__(
+        self, backend: Backend, clock: Clock, attempt_timeout: float, watch: Callable[[], None]
+    ) -> None:
+        """`watch` is called once leases are held for a while, and has `check_all` called after
+        each reconnect from then on."""
         self.lock = threading.RLock()
         """Guards the leases and their holders. Re-entrant, for finalizers and signal handlers."""
         self.courier = Courier(backend, clock, attempt_timeout, self.take_renewal)
@@ -37,6 +43,8 @@ class Keeper:
         self._entry_numbers = itertools.count()
         self._lost: deque[Lease] = deque()  # Kept a while, so that `release()` can say so.
         self._news: deque[tuple[Lease, list[Holder]]] = deque()
+        self._watch = watch
+        self._watch_at: float | None = None  # Infinite once there is no more need.
         self._alarm = clock.worker("latchwork-keeper", self._check_leases)
         self._herald = clock.worker("latchwork-losses", self._announce_losses)
 
@@ -49,7 +57,14 @@ class Keeper:
             else:
                 same_key[lease] = None
             self._unscheduled.add(lease)
+        if self._watch_at is None:
+            watch_at = self._watch_at = self._now() + _UNWATCHED_SECONDS
+            self._alarm.run_by(watch_at)
         self._alarm.run_by(lease.due)
+
+    def check_all(self) -> None:
+        """The backend may have lost leases. Ask now, and not at their next renewal."""
+        self.courier.check(self.leases())
 
     def forget(self, lease: Lease) -> None:
         """The caller has the lock."""
@@ -110,7 +125,8 @@ class Keeper:
             self._herald.run_by(0)
 
     def retire(self) -> None:
-        for worker in (self._alarm, self._herald, self.courier.worker):
+        self._watch_at = math.inf
+        for worker in (self._alarm, self._herald, self.courier):
             worker.retire()
 
     def take_renewal(self, lease: Lease, asked_at: float, seconds: float, is_held: bool) -> None:
@@ -152,7 +168,12 @@ class Keeper:
             next_due = schedule[0][0] if schedule else math.inf
         if to_renew:
             self.courier.renew(to_renew)
-        return next_due
+        if self._watch_at is not None and self._watch_at <= now:
+            self._watch_at = None
+            if self._by_key:
+                self._watch_at = math.inf
+                self._watch()
+        return min(next_due, self._watch_at or math.inf)
 
     def _plan(self, lease: Lease) -> None:
         if lease.is_kept and lease.cause_of_loss is None:

@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Final
 
 from latchwork.backends.base import Backend, LinkError
@@ -36,7 +36,7 @@ class Session:
         self.backend = open_backend(self.ids.inbox)
         self.attempt_timeout = settings.attempt_timeout
         self.inbox = Inbox(clock.waited)
-        self.keeper = Keeper(self.backend, clock, settings.attempt_timeout)
+        self.keeper = Keeper(self.backend, clock, settings.attempt_timeout, self.listen)
         self.lost_callbacks: list[Callable[[Any], object]] = []
         self.observer: Observer | None = None
         self.next_probe_at: float | None = None
@@ -46,9 +46,9 @@ class Session:
         _sessions.add(self)
 
     def listen(self) -> None:
-        """Only a client that has had to wait pays for the hints' connection."""
+        """Only a client that has had to wait, or has held for a while, pays for this connection."""
         if self._is_listening.acquire(blocking=False):
-            self.backend.listen(self.inbox.deliver)
+            self.backend.listen(self._take_hints)
 
     def close(self) -> None:
         """Release what nobody is using. The rest is renewed until its holders release it."""
@@ -63,6 +63,11 @@ class Session:
         if self.pid == os.getpid():
             self.keeper.retire()
             self.backend.close()
+
+    def _take_hints(self, waiters: Sequence[str] | None) -> None:
+        self.inbox.deliver(waiters)
+        if waiters is None:
+            self.keeper.check_all()
 
     def _release(self, is_unused: Callable[[Lease], bool]) -> None:
         keeper = self.keeper

@@ -24,21 +24,22 @@ _COMMANDS_PER_EXCHANGE: Final = 500
 class _TrackingDialer:
     """Knows every link, wherever it is in use."""
 
-    def __init__(self, dialer: Dialer) -> None:
+    def __init__(self, dialer: Dialer, links: "weakref.WeakSet[Link]") -> None:
         self._dialer = dialer
         self.name = dialer.name
-        self.links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._links = links
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
         link = self._dialer.dial(timeout, hints_for)
-        self.links.add(link)
+        self._links.add(link)
         return link
 
 
 class SocketBackend:
     def __init__(self, dialer: Dialer, settings: Settings, inbox: str) -> None:
         self.name = dialer.name
-        self._dialer = _TrackingDialer(dialer)
+        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._dialer = _TrackingDialer(dialer, self._links)
         self._inbox = inbox
         self._timeout = settings.attempt_timeout
         self._pool = Pool(self._dialer, settings.max_connections)
@@ -46,7 +47,7 @@ class SocketBackend:
         # By the id of their loop, which keeps them alive. A loop may be dropped and never closed.
         self._channels: dict[int, weakref.ref[Channel]] = {}
         self._opening = threading.Lock()
-        self._listener: Listener | None = None
+        self._listeners: list[Listener] = []
         self.call = self._pool.call
 
     def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
@@ -62,8 +63,7 @@ class SocketBackend:
         return replies
 
     def listen(self, on_hints: OnHints) -> None:
-        if self._pool.keeps_links:
-            self._listener = Listener(self._dialer, self._inbox, self._timeout, on_hints)
+        self._listen_to(self._dialer, on_hints)
 
     def close(self) -> None:
         for pool in (self._pool, self._urgent_pool):
@@ -72,16 +72,21 @@ class SocketBackend:
         for known in list(self._channels.values()):
             if channel := known():
                 channel.close()
-        if self._listener:
-            self._listener.stop()
+        for listener in self._listeners:
+            listener.stop()
 
     def forsake(self) -> None:
         # The parent's event loops share their selectors with us, so they must not be touched.
         # The descriptors stay taken, since the objects that own them may close them yet.
         with open(os.devnull, "rb") as nothing:
-            for link in list(self._dialer.links):
+            for link in list(self._links):
                 with contextlib.suppress(OSError):
                     os.dup2(nothing.fileno(), link.sock.fileno(), inheritable=False)
+
+    def _listen_to(self, dialer: Dialer, on_hints: OnHints) -> None:
+        if self._pool.keeps_links:
+            tracking = _TrackingDialer(dialer, self._links)
+            self._listeners.append(Listener(tracking, self._inbox, self._timeout, on_hints))
 
     def _open_channel(self, loop: asyncio.AbstractEventLoop) -> Channel:
         channel = Channel(loop, self._dialer, self._timeout)

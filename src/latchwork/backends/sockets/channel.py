@@ -81,6 +81,8 @@ class Channel:
                 except RuntimeError:  # No thread is to be had, as in an `atexit` handler.
                     self._dial()
             return
+        if link.takes_turns and self._unanswered:
+            return
         commands, self._commands = self._commands, []
         if not self._unanswered:
             self._progress_at = self.loop.time()
@@ -169,6 +171,8 @@ class Channel:
             future = next_future()
             if not future.done():
                 future.set_result(reply)
+        if link.takes_turns:
+            self._flush_soon()
         if not self.keeps_link:
             self._drop_link_if_idle()
 
@@ -190,6 +194,13 @@ class Channel:
             if not future.done():
                 # A copy each, or every task would add to one traceback.
                 future.set_exception(copy.copy(error))
+        self._flush_soon()
+
+    def _flush_soon(self) -> None:
+        """For commands that were held back. The tasks just answered can still add theirs."""
+        if self._commands and not self._is_flush_due:
+            self._is_flush_due = True
+            self.loop.call_soon(self._end_turn)
 
     def _drop_link_if_idle(self) -> None:
         # A loop that has only paused still gets its answers, and drops the link after the last.

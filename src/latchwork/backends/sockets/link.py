@@ -1,5 +1,6 @@
 """One connection that has been greeted, and blocking exchanges on it."""
 
+import contextlib
 import os
 import select
 import socket
@@ -33,9 +34,11 @@ class Codec(Protocol):
 class Link:
     """After any exception it is out of step with the server, and must be closed."""
 
-    def __init__(self, sock: socket.socket, codec: Codec) -> None:
+    def __init__(self, sock: socket.socket, codec: Codec, takes_turns: bool = False) -> None:
         self.sock = sock
         self.codec = codec
+        self.takes_turns = takes_turns
+        """The server halts after each batch, so it is best to gather the next until it answers."""
         self._timeout: float | None = None
         self._poll = _poller(sock) if _is_plain_and_near(sock) else None
         self._polling_rests_for = self._last_rest = 0
@@ -67,6 +70,12 @@ class Link:
 
     def close(self) -> None:
         self.sock.close()
+
+    def interrupt(self) -> None:
+        """From any thread: whoever is using it finds it broken."""
+        with contextlib.suppress(OSError):
+            # The plain socket's, which is safe while another thread is in a TLS read.
+            socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
     def _poll_briefly(self) -> list[Reply]:
         """A server on this machine answers in less time than a thread takes to sleep and wake.

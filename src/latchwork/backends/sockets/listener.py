@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import socket
 import threading
 from typing import Final
 
@@ -35,9 +34,7 @@ class Listener:
         with contextlib.suppress(RuntimeError):  # It was stopped before.
             self._resting.release()
         if link := self._link:
-            with contextlib.suppress(OSError):
-                # The plain socket's, which is safe while the other thread is in a TLS read.
-                socket.socket.shutdown(link.sock, socket.SHUT_RDWR)
+            link.interrupt()
 
     def _run(self) -> None:
         delay, has_warned = 0.0, False
@@ -58,4 +55,4 @@ class Listener:
                 self._on_hints(None)
                 while not self._is_stopped and (data := link.sock.recv(RECEIVE_BYTES)):
                     self._on_hints(link.codec.decode_hints(data))
-            self._on_hints(None)  # Let the waiters find out what has become of the server.
+            self._on_hints(None)  # Let waiters and holders find out what has become of the server.
