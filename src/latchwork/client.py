@@ -4,9 +4,9 @@ import functools
 import os
 import weakref
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
-from latchwork.backends import URL_CHOICES, open_backend, split_url
+from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, split_url
 from latchwork.clock import Clock
 from latchwork.errors import ConfigError
 from latchwork.factories import Factories
@@ -20,16 +20,24 @@ _stand_in: Callable[["Client"], Session] | None = None
 _getpid = os.getpid
 
 
+class RedisClient(Protocol):
+    """Any of redis-py's, blocking or asyncio: plain, from a `Sentinel`, or a `RedisCluster`."""
+
+    def execute_command(self, *args: Any, **options: Any) -> Any: ...
+
+
 class Client(Factories):
     """A backend and settings. Share it between threads, tasks and loops; it survives `fork`.
 
+    In place of a URL it takes a redis-py client, of which it copies the connection settings.
     It connects at first use. The settings are described in docs/settings.md.
     """
 
-    def __init__(self, url: str | None = None, **settings: Any) -> None:
-        self._given = {"url": url, **settings}
+    def __init__(self, url: str | RedisClient | None = None, **settings: Any) -> None:
+        self._redis_client = url if is_from_redis_py(url) else None
+        self._given = {"url": url if self._redis_client is None else None, **settings}
         self.settings: Settings = load_settings(self._given)
-        if self.settings.url is not None:
+        if self.settings.url is not None and self._redis_client is None:
             split_url(self.settings.url)
         self._observer: Observer | None = None
         if self.settings.metrics or self.settings.tracing:
@@ -91,14 +99,15 @@ class Client(Factories):
         settings, pid = self.settings, _getpid()
         if settings.url is None:  # The environment may have gained one since.
             settings = self.settings = load_settings(self._given)
-        if settings.url is None:
+        source = settings.url if self._redis_client is None else self._redis_client
+        if source is None:
             raise ConfigError(
                 "no backend is configured: set LATCHWORK_URL, or call latchwork.configure(URL), "
                 f"with one of {URL_CHOICES}"
             )
         for ancestor in self._sessions.keys() - {pid}:  # Its pid may come round again.
             self._sessions.pop(ancestor, None)
-        opener = functools.partial(open_backend, settings.url, settings)
+        opener = functools.partial(open_backend, source, settings)
         return self._sessions.get(pid) or self._sessions.setdefault(
             pid, Session(settings, opener, Clock())
         )
@@ -130,7 +139,7 @@ class DefaultClient(Factories):
     def __init__(self) -> None:
         self._chosen: dict[None, Client] = {}  # `setdefault` settles a race to make the first.
 
-    def configure(self, url: str | None = None, **settings: Any) -> Client:
+    def configure(self, url: str | RedisClient | None = None, **settings: Any) -> Client:
         """Set the default client. Holds that the former one has stay valid."""
         client = self._chosen[None] = Client(url, **settings)
         return client

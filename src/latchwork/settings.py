@@ -36,6 +36,8 @@ class Settings:
     tls_ca: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
+    eviction: str = "refuse"
+    replicas: int | None = None
     max_name_bytes: int = 1024
     max_value_bytes: int = 1 << 20
     max_waiters: int = 10_000
@@ -114,6 +116,18 @@ def _listen(value: object, what: str) -> str:
     return _text(str(value) if type(value) is int else value, what)  # A port alone.
 
 
+def _eviction(value: object, what: str) -> str:
+    if (word := str(value).strip().lower()) not in ("refuse", "allow"):
+        raise ValueError(f"{what} must be refuse or allow, not {value!r}")
+    return word
+
+
+def _replicas(value: object, what: str) -> int | None:
+    if not re.fullmatch("auto|[0-9]{1,2}", word := str(value).strip().lower()):
+        raise ValueError(f"{what} must be auto, or how many replicas must confirm, not {value!r}")
+    return None if word == "auto" else int(word)
+
+
 def _io_timeout(value: Duration, what: str) -> float:
     seconds = to_seconds(value, what)
     if not 0 < seconds <= limits.RESEND_WINDOW_SECONDS:
@@ -143,6 +157,8 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "tls_ca": _path,
     "tls_cert": _path,
     "tls_key": _path,
+    "eviction": _eviction,
+    "replicas": _replicas,
     "max_name_bytes": _size(limits.MAX_NAME_BYTES),
     "max_value_bytes": _size(limits.MAX_VALUE_BYTES),
     "max_waiters": _count(limits.MAX_COUNT),

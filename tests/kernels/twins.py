@@ -2,14 +2,16 @@
 
 import itertools
 import math
+import socket
 import struct
+from urllib.parse import urlsplit
 
 import redis
 
 from latchwork.backends.redis import scripts
-from latchwork.backends.redis.dialer import RedisDialer
+from latchwork.backends.redis.codec import RedisCodec
+from latchwork.backends.sockets.link import Link
 from latchwork.engine.engine import Engine, decode_rows, encode_row
-from latchwork.settings import load_settings
 
 START_US = 1_800_000_000_123_456
 
@@ -21,7 +23,10 @@ class LuaKernels:
         self.redis = redis.Redis.from_url(url)
         clock = {"clock": "local now = tonumber(call('GET', 'now'))"}
         built = {kernel: scripts.build(kernel, clock) for kernel in scripts.all_scripts()}
-        self.link = RedisDialer(url, load_settings({}), built).dial(5)
+        for script in built.values():
+            self.redis.script_load(script.source)
+        sock = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port))
+        self.link = Link(sock, RedisCodec(built))
         self.hints = self.redis.pubsub(ignore_subscribe_messages=True)
         self.hints.psubscribe(scripts.HINT_CHANNEL + "*")
         self.hints.get_message(timeout=5)

@@ -41,7 +41,7 @@ class Proxy:
     def drop_reply(self):
         """The next request arrives, and its connection breaks in place of the reply.
 
-        A greeting is a request too, so make a call first.
+        Our server's greeting is a request too, so make a call first.
         """
         with self._lock:
             self._replies_to_drop += 1
@@ -123,7 +123,7 @@ class Proxy:
                 self.dropped_replies += 1
             elif data:
                 if not self._is_black_hole and end not in self._silenced:
-                    if self._replies_to_drop and end in self._clients:
+                    if self._replies_to_drop and end in self._clients and not _greets_redis(data):
                         self._replies_to_drop -= 1
                         self._doomed.add(self._peers[end])
                     self._peers[end].sendall(data)
@@ -137,3 +137,8 @@ class Proxy:
                 group.discard(side)
             self._selector.unregister(side)
             side.close()
+
+
+def _greets_redis(data):
+    """That takes several round trips, and a listener may be at it in the background."""
+    return data.startswith(b"*") and b"EVALSHA" not in data

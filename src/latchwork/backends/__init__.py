@@ -11,7 +11,10 @@ URL_CHOICES: Final = (
     "latchwork://HOST:9410 (`latchwork serve`) or memory:// (this process only)"
 )
 
-_REDIS_SCHEMES: Final = ("redis", "rediss", "redis+unix")
+_REDIS_SCHEMES: Final = (
+    *("redis", "redis+sentinel", "redis+cluster", "redis+unix", "unix"),
+    *("rediss", "rediss+sentinel", "rediss+cluster"),
+)
 _WIRE_SCHEMES: Final = ("latchwork", "latchworks", "latchwork+unix")
 
 
@@ -25,8 +28,15 @@ def split_url(url: str) -> tuple[str, str]:
     return scheme.lower(), rest
 
 
-def open_backend(url: str, settings: Settings, inbox: str) -> Backend:
-    """This does no I/O: connections are made at first need."""
+def is_from_redis_py(source: object) -> bool:
+    """Without importing redis-py."""
+    return any(kind.__module__.startswith("redis.") for kind in type(source).__mro__)
+
+
+def open_backend(url: object, settings: Settings, inbox: str) -> Backend:
+    """Of a URL or a redis-py client. This does no I/O: connections are made at first need."""
+    if not isinstance(url, str):
+        return _open_redis(url, settings, inbox)
     scheme, rest = split_url(url)
     if scheme == "memory":
         from latchwork.backends.memory import MemoryBackend, shared_store
@@ -43,10 +53,14 @@ def open_backend(url: str, settings: Settings, inbox: str) -> Backend:
         from latchwork.backends.wire import WireDialer
 
         return SocketBackend(WireDialer(scheme, rest, settings, inbox), settings, inbox)
+    return _open_redis(url, settings, inbox)
+
+
+def _open_redis(source: object, settings: Settings, inbox: str) -> Backend:
     try:
-        from latchwork.backends.redis.dialer import RedisDialer
+        from latchwork.backends.redis.opening import open_redis
     except ModuleNotFoundError as error:
         raise ConfigError(
-            f"{scheme}:// needs the module {error.name}: pip install 'latchwork[redis]'"
+            f"Redis needs the module {error.name}: pip install 'latchwork[redis]'"
         ) from None
-    return SocketBackend(RedisDialer(f"{scheme}://{rest}", settings), settings, inbox)
+    return open_redis(source, settings, inbox)

@@ -1,41 +1,86 @@
 """Commands into script calls, and Redis's answers into replies."""
 
+import math
+import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Final
+from time import monotonic
+from typing import Any, Final, NamedTuple, Protocol
 
 import hiredis
 import msgspec
 
-from latchwork.backends.base import LinkError
+from latchwork.backends.base import BRIDGE_MARK, LinkError
 from latchwork.backends.redis.scripts import Script
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import DENIED, DONE, FAULT, FULL, WRONG_KIND, Reply, refusal
 
+ELSEWHERE: Final = 100
+"""The status of a cluster node's answer that the key is not for it now. `values[0]` is its text."""
+
+_REVIEW_SECONDS: Final = 1.0
+
 # The script did not run, and may on a new connection, which also loads the scripts again.
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}
-_REFUSALS: Final = {"OOM": FULL, "WRONGTYPE": WRONG_KIND, "NOPERM": DENIED, "NOAUTH": DENIED}
+_CLUSTER_ERRORS: Final = {"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN"}
+_REFUSALS: Final = {
+    "OOM": (FULL, "Redis is out of memory (maxmemory)"),
+    "WRONGTYPE": (WRONG_KIND, "the key holds data that is not ours"),
+    "NOPERM": (DENIED, "Redis denies our user a right"),
+    "NOAUTH": (DENIED, "Redis wants a password"),
+    "MOVED": (WRONG_KIND, "this Redis is a node of a cluster, which needs redis+cluster://"),
+}
+_DENIED_IN_SCRIPT = re.compile("ACL failure|user executing the script")
 
-_CARRIERS: Final = {kind for kind in TAGS if kind.__struct_fields__[-1] == "values"}
-
-_pack_command: Callable[[Any], bytes] = hiredis.pack_command
+pack_command: Callable[[Any], bytes] = hiredis.pack_command
 _pack_fields = msgspec.msgpack.Encoder().encode
+
+_ASKING: Final = pack_command((b"ASKING",))
+_INFO: Final = pack_command((b"INFO", b"replication"))
+_MARK_START: Final = BRIDGE_MARK[0]
+
+
+class Asking(NamedTuple):
+    """A command for the node to which its slot is moving."""
+
+    command: Command
+
+    @property
+    def key(self) -> str:
+        return self.command.key
+
+
+class Primary(Protocol):
+    """What a connection in use has to know of its server, and to tell it."""
+
+    is_in_cluster: bool
+
+    def wants_info(self) -> bool:
+        """Asked about once a second. If so, `review` gets the answer to INFO."""
+
+    def review(self, info: bytes, replicas: int) -> None:
+        """Raises `LinkError` unless a connection that waits for `replicas` can go on."""
 
 
 class RedisCodec:
-    def __init__(self, scripts: Mapping[str, Script]) -> None:
+    """For a primary without replicas. It notices when one appears."""
+
+    def __init__(self, scripts: Mapping[str, Script], primary: Primary | None = None) -> None:
         self._reader = hiredis.Reader()
-        self._shas = {kind: scripts[tag.split("_")[0]].sha.encode() for kind, tag in TAGS.items()}
+        self._primary = primary
+        self._replicas = 0
+        self._review_at = monotonic() + _REVIEW_SECONDS if primary else math.inf
+        self._asides = 0  # How many answers are due that are not replies to commands.
+        self._bridge_sha = scripts["bridge"].sha.encode()
+        self._shas = {kind: self._script(scripts, kind).sha.encode() for kind in TAGS}
+        self._plain_shas: dict[type, bytes] = {
+            kind: sha for kind, sha in self._shas.items() if kind.__struct_fields__[-1] != "values"
+        }
 
     def encode(self, command: Command) -> bytes:
-        kind = type(command)
-        if kind not in _CARRIERS:
-            return _pack_command(
-                (b"EVALSHA", self._shas[kind], b"1", command.key, _pack_fields(command))
-            )
-        # Redis's MessagePack has no bytes, and it would only copy them once more.
-        *fields, values = msgspec.structs.astuple(command)
-        packed = _pack_fields((TAGS[kind], *fields))
-        return _pack_command((b"EVALSHA", self._shas[kind], b"1", command.key, packed, *values))
+        sha, key = self._plain_shas.get(type(command)), command.key
+        if sha is None or key[0] == _MARK_START or monotonic() > self._review_at:
+            return self._encode_any(command)
+        return pack_command((b"EVALSHA", sha, b"1", key, _pack_fields(command)))
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
         return b"".join(map(self.encode, commands))
@@ -50,24 +95,62 @@ class RedisCodec:
                     replies.append(Reply(DONE, answer))
                 elif type(answer) is list:
                     replies.append(Reply(*answer))
+                elif type(answer) is bytes:
+                    self._take_aside(answer)
                 else:
-                    replies.append(_from_error(answer))
+                    replies.append(self._from_error(str(answer)))
         except hiredis.ProtocolError as error:
             raise LinkError(f"the answer is not RESP: {error}", sent=True) from None
         return replies
 
     def decode_hints(self, data: bytes) -> list[str]:
         self._reader.feed(data)
-        return [
-            message[2].decode(errors="replace")
-            for message in iter(self._reader.gets, False)
-            if isinstance(message, list) and message[0] == b"message"
-        ]
+        try:
+            return [
+                message[2].decode(errors="replace")
+                for message in iter(self._reader.gets, False)
+                if isinstance(message, list) and message[0] == b"message"
+            ]
+        except hiredis.ProtocolError as error:
+            raise LinkError(f"the answer is not RESP: {error}", sent=True) from None
 
+    def _script(self, scripts: Mapping[str, Script], kind: type[Command]) -> Script:
+        return scripts[TAGS[kind].partition("_")[0]]
 
-def _from_error(error: Any) -> Reply:
-    text = str(error)
-    code = text.partition(" ")[0]
-    if code in _PASSING_ERRORS:
-        raise LinkError(f"Redis said {text!r}", sent=False)
-    return refusal(_REFUSALS.get(code, FAULT), f"Redis said {text!r}")
+    def _encode_any(self, command: Command | Asking) -> bytes:
+        before = b""
+        if (now := monotonic()) > self._review_at:
+            self._review_at = now + _REVIEW_SECONDS
+            if self._primary and self._primary.wants_info():
+                before = _INFO
+                self._asides += 1
+        if isinstance(command, Asking):
+            before, command = before + _ASKING, command.command
+            self._asides += 1
+        kind, key, values = type(command), command.key, ()
+        sha = self._shas[kind]
+        if kind in self._plain_shas:
+            packed = _pack_fields(command)
+        else:  # Redis's MessagePack has no bytes, and it would only copy them once more.
+            *fields, values = msgspec.structs.astuple(command)
+            packed = _pack_fields((TAGS[kind], *fields))
+        if key.startswith(BRIDGE_MARK) and TAGS[kind].startswith("grant_"):
+            sha, key = self._bridge_sha, key.removeprefix(BRIDGE_MARK)
+        return before + pack_command((b"EVALSHA", sha, b"1", key, packed, *values))
+
+    def _take_aside(self, answer: bytes) -> None:
+        self._asides -= 1
+        if answer != b"OK" and self._primary:
+            self._primary.review(answer, self._replicas)
+
+    def _from_error(self, text: str) -> Reply:
+        code = "NOPERM" if _DENIED_IN_SCRIPT.search(text) else text.partition(" ")[0]
+        if code in _CLUSTER_ERRORS and self._primary and self._primary.is_in_cluster:
+            return refusal(ELSEWHERE, text)
+        said = f"Redis said {text.partition(' script: ')[0]!r}"
+        if self._asides:  # There is no telling whose answer it is.
+            raise LinkError(said, sent=True)
+        if code in _PASSING_ERRORS:
+            raise LinkError(said, sent=False)
+        status, cause = _REFUSALS.get(code, (FAULT, "the call failed"))
+        return refusal(status, f"{cause}; {said}")

@@ -1,99 +1,154 @@
-"""Connects to one Redis. redis-py does the URL, TLS and login, and we take the socket."""
+"""Connects to one primary. redis-py logs in, and we look the server over and take the socket."""
 
-import socket
-from collections.abc import Mapping
-from typing import Any
+import contextlib
+import math
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any, Final
 
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.retry import Retry
 
+from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
+from latchwork.backends.redis import fitness
 from latchwork.backends.redis.codec import RedisCodec
-from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts
+from latchwork.backends.redis.confirming import ConfirmingCodec
+from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
+from latchwork.backends.redis.replicas import Census, Replicas
+from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
+from latchwork.backends.redis.target import Target
 from latchwork.backends.sockets.link import Link
-from latchwork.errors import ConfigError, Unauthorized
+from latchwork.clock import start_thread
+from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 from latchwork.settings import Settings
 
-# What a URL shared with other libraries may say about pools and replies is none of our business.
-_IGNORED_OPTIONS = ("max_connections", "timeout", "retry_on_timeout", "retry_on_error")
+_CONFIRM_SECONDS: Final = 0.5
+# Without INFO, replicas are counted by waiting for more of them than there can be.
+_ROLL_CALL: Final = ("WAIT", 1000, 100)
+_ROLL_CALL_EVERY_SECONDS: Final = 5.0
 
 
 class RedisDialer:
     def __init__(
-        self, url: str, settings: Settings, scripts: Mapping[str, Script] | None = None
+        self,
+        target: Target,
+        address: Address,
+        settings: Settings,
+        vouch: Callable[[float], bool] = lambda timeout: True,
+        expected_replicas: int = 0,
     ) -> None:
-        self._scripts = scripts or all_scripts()
-        try:
-            options: dict[str, Any] = parse_url(url.removeprefix("redis+"))  # type: ignore[no-untyped-call]
-        except ValueError:
-            # Its message can quote part of a password as the port.
-            raise ConfigError(
-                "cannot read the Redis URL: check its port and options, "
-                "and percent-encode any of / ? # @ in the password"
-            ) from None
-        self._connection_class = options.pop("connection_class", redis.Connection)
-        if self._connection_class is redis.SSLConnection:
-            files = {
-                "ssl_ca_certs": settings.tls_ca,
-                "ssl_certfile": settings.tls_cert,
-                "ssl_keyfile": settings.tls_key,
-            }
-            options = {
-                "ssl_check_hostname": True,
-                **{k: v for k, v in files.items() if v},
-                **options,
-            }
-        if "path" not in options:
-            options.setdefault("socket_keepalive", True)
-        self._options = {
-            **{name: value for name, value in options.items() if name not in _IGNORED_OPTIONS},
-            "protocol": 2,
-            "decode_responses": False,
-            "health_check_interval": 0,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        place = (
-            options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-        )
-        self.name = f"Redis at {place}"
+        self.name = f"Redis at {format_address(address)}"
+        self.address = address
+        self.is_in_cluster = target.shape == "cluster"
+        self._login = target.login
+        self._settings = settings
+        self._replicas = Replicas(self.name, vouch, expected_replicas)
+        self._links: weakref.WeakSet[Link] = weakref.WeakSet()
+        self._is_known = False
+        self._has_info = True
+        self._roll_call_at = math.inf
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
-        try:
-            connection = self._connection_class(
-                **{**self._options, "socket_timeout": timeout, "socket_connect_timeout": timeout}
-            )
-        except (TypeError, redis.RedisError) as error:
-            raise ConfigError(f"the Redis URL has an option that is not usable: {error}") from None
-        try:
-            connection.connect()
+        if not self._is_known:
+            with converse(self.name, self.address, self._login, timeout) as talk:
+                self._check_role(as_table(talk.ask_all([("HELLO", 2)])[0]))
+                fitness.check_rights(self.name, talk, self._settings, self.is_in_cluster)
+        with converse(self.name, self.address, self._login, timeout) as talk:
+            questions = [("HELLO", 2), ("INFO", "memory"), ("INFO", "replication")]
+            questions += [("CLUSTER", "MYID")] * self.is_in_cluster
+            hello, memory, replication, *node = talk.ask_all(questions)
+            info = read_info(replication)
+            self._check_role(as_table(hello) | info)
+            if self._settings.eviction != "allow":
+                fitness.check_eviction(self.name, talk, read_info(memory), not self._is_known)
+            self._is_known, self._has_info = True, bool(info)
+            # A cluster shows what is published on one node to all, and we may listen to several.
+            channel = HINT_CHANNEL + "".join(f"{i.decode()}:" for i in node if type(i) is bytes)
             if hints_for:
-                _ask(connection, "SUBSCRIBE", HINT_CHANNEL + hints_for)
+                talk.ask("SUBSCRIBE", channel + hints_for)
+                link = Link(talk.take_socket(), RedisCodec(all_scripts()))
             else:
-                self._load_scripts(connection)
-            sock: socket.socket = connection._sock
-            connection._sock = None  # Or it would shut the socket down when it is collected.
-        except (redis.AuthenticationError, redis.exceptions.NoPermissionError) as error:
-            raise Unauthorized(f"{self.name} refused us: {error}") from None
-        except redis.ResponseError as error:
-            if str(error).startswith("BUSY"):
-                raise LinkError(str(error), sent=False) from None
-            raise ConfigError(f"{self.name} cannot be used: {error}") from None
-        except (redis.RedisError, OSError) as error:
-            raise LinkError(str(error), sent=False) from None
-        finally:
-            connection.disconnect()
-        return Link(sock, RedisCodec(self._scripts))
+                link = self._link_for_commands(talk, channel, info, timeout)
+        self._links.add(link)
+        return link
 
-    def _load_scripts(self, connection: redis.Connection) -> None:
-        scripts = list(self._scripts.values())
-        known = _ask(connection, "SCRIPT", "EXISTS", *(script.sha for script in scripts))
-        for script, is_known in zip(scripts, known, strict=True):
-            if not is_known:
-                _ask(connection, "SCRIPT", "LOAD", script.source)
+    def hang_up(self) -> None:
+        """Break all connections, so that nobody goes on waiting for a server that is replaced."""
+        for link in list(self._links):
+            link.interrupt()
+
+    # For codecs
+
+    def wants_info(self) -> bool:
+        if not self._has_info and (now := time.monotonic()) > self._roll_call_at:
+            self._roll_call_at = now + _ROLL_CALL_EVERY_SECONDS
+            start_thread("latchwork-replicas", self._call_roll_again)
+        return self._has_info
+
+    def review(self, info: bytes, replicas: int) -> None:
+        found = read_info(info)
+        if found.get("role", "master") != "master":
+            raise LinkError("it has become a replica", sent=True)
+        is_counted = self._settings.replicas is None
+        if is_counted and self._replicas.have_outgrown(replicas, Census.of_info(found)):
+            raise LinkError("it has gained a replica", sent=True)
+
+    # Inner workings
+
+    def _check_role(self, found: Mapping[str, Any]) -> None:
+        if found.get("mode") == "sentinel":
+            raise ConfigError(f"{self.name} is a sentinel: use redis+sentinel://HOST:PORT/NAME")
+        if found.get("role", "master") != "master":
+            raise LinkError("it is a replica, and not the primary", sent=False)
+
+    def _link_for_commands(
+        self, talk: Conversation, channel: str, info: dict[str, str], timeout: float
+    ) -> Link:
+        replicas = self._count_replicas(talk, info, timeout)
+        scripts = scripts_for(channel, replicas > 0)
+        load_scripts(talk, scripts)
+        if not replicas:
+            return Link(talk.take_socket(), RedisCodec(scripts, self))
+        self._wait(talk, ("WAIT", 0, 0))
+        patience = min(_CONFIRM_SECONDS, self._settings.attempt_timeout / 2)
+        codec = ConfirmingCodec(scripts, self, replicas, patience, self._replicas.note)
+        return Link(talk.take_socket(), codec, takes_turns=True)
+
+    def _count_replicas(self, talk: Conversation, info: dict[str, str], timeout: float) -> int:
+        if self._settings.replicas is not None:
+            return self._settings.replicas
+        if info:
+            return self._replicas.settle(Census.of_info(info), timeout)
+        if self._replicas.is_settled:
+            return self._replicas.needed or 0
+        self._roll_call_at = time.monotonic() + _ROLL_CALL_EVERY_SECONDS
+        return self._replicas.settle(Census.of_count(self._wait(talk, _ROLL_CALL)), timeout)
+
+    def _call_roll_again(self) -> None:
+        timeout = self._settings.attempt_timeout
+        with contextlib.suppress(LinkError, LatchworkError):  # The calls will find out.
+            with converse(self.name, self.address, self._login, timeout) as talk:
+                census = Census.of_count(self._wait(talk, _ROLL_CALL))
+            if self._replicas.have_outgrown(self._replicas.needed or 0, census):
+                self._replicas.settle(census, timeout)
+                self.hang_up()
+
+    def _wait(self, talk: Conversation, question: tuple[object, ...]) -> int:
+        [answer] = talk.ask_all([question])
+        if isinstance(answer, int):
+            return answer
+        cure = "or do without confirmation by replicas with replicas=0, as a setting or in the URL"
+        if isinstance(answer, redis.exceptions.NoPermissionError):
+            raise Unauthorized(f"{self.name} denies our user WAIT: grant +wait, {cure}")
+        if "unknown command" in str(answer):
+            raise ConfigError(f"{self.name} has no WAIT: turn it on, {cure}")
+        raise LinkError(str(answer), sent=False)
 
 
-def _ask(connection: Any, *words: str) -> Any:
-    connection.send_command(*words)
-    return connection.read_response()
+def load_scripts(talk: Conversation, scripts: Mapping[str, Script]) -> None:
+    known = talk.ask("SCRIPT", "EXISTS", *(script.sha for script in scripts.values()))
+    missing = [script for script, has in zip(scripts.values(), known, strict=True) if not has]
+    for answer in talk.ask_all([("SCRIPT", "LOAD", script.source) for script in missing]):
+        if isinstance(answer, Exception):
+            raise answer

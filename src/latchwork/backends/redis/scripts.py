@@ -16,6 +16,8 @@ from latchwork.protocol.commands import barrier, cell
 HINT_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
 """Every key carries the format of its data, and a script leaves any other format alone."""
+CONFIRMED: Final = " confirmed"
+"""Added to a kernel's name, this names its script for when replicas are to confirm."""
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
@@ -27,6 +29,7 @@ _PARTS: Final = {
     "queue": "clock quiet queue_quiet store receipts line timetable lasting queue_items queue",
     "topic": "clock quiet topic_quiet store receipts line lasting topic",
     "signal": "clock store receipts line timetable signal",
+    "bridge": "bridge",
 }
 
 _CONSTANTS: Final = {
@@ -36,6 +39,7 @@ _CONSTANTS: Final = {
     "READ_BYTES": READ_BYTES,
     # A busy key's expiry is pushed back only this often.
     "EXPIRY_SLACK_US": 1_000_000,
+    "BRIDGE_POLL_US": 20_000,
     **{
         name: value
         for module in (ids, limits, replies, barrier, cell)
@@ -52,19 +56,39 @@ class Script(NamedTuple):
 
 def build(kernel: str, replaced: Mapping[str, str] | None = None) -> Script:
     """`replaced` swaps parts by name, which is how tests set the time."""
-    directory = Path(__file__).with_name("lua")
-    source = "\n".join(
-        (replaced or {}).get(part) or (directory / f"{part}.lua").read_text(encoding="utf-8")
-        for part in ("command", *_PARTS[kernel].split())
-    )
+    kernel, is_confirmed, _ = kernel.partition(CONFIRMED)
+    source = "\n".join((replaced or {}).get(part) or _read(part) for part in _PARTS[kernel].split())
+    if is_confirmed:
+        source = _read("confirmed").replace("KERNEL", source)
+    source = _read("command") + source
     constants = {**_CONSTANTS, "SIGNATURE": FORMAT + kernel}
     source = re.sub(r"(?m)^\s*--.*\n", "", source)
     source = re.sub(
         rf"\b({'|'.join(constants)})\b", lambda name: json.dumps(constants[name[0]]), source
     )
-    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+    return _script(source)
 
 
 @functools.cache
 def all_scripts() -> dict[str, Script]:
     return {kernel: build(kernel) for kernel in _PARTS}
+
+
+@functools.lru_cache(maxsize=64)
+def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
+    """All that one server needs, with its hints on channels that start with `channel`."""
+    if channel != HINT_CHANNEL:
+        return {
+            name: _script(script.source.replace(json.dumps(HINT_CHANNEL), json.dumps(channel)))
+            for name, script in scripts_for(HINT_CHANNEL, has_replicas).items()
+        }
+    names = [kernel + CONFIRMED for kernel in _PARTS if has_replicas and kernel != "bridge"]
+    return all_scripts() | {name: build(name) for name in names}
+
+
+def _read(part: str) -> str:
+    return (Path(__file__).with_name("lua") / f"{part}.lua").read_text(encoding="utf-8")
+
+
+def _script(source: str) -> Script:
+    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())

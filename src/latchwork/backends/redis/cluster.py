@@ -1,0 +1,177 @@
+"""`redis+cluster://`: a backend of its own for each primary, so that none delays another."""
+
+import asyncio
+import concurrent.futures
+import copy
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Final, cast
+
+from latchwork.addresses import format_address
+from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.redis.codec import ELSEWHERE, Asking
+from latchwork.backends.redis.dialer import RedisDialer
+from latchwork.backends.redis.slots import SlotMap, slot_of
+from latchwork.backends.redis.target import HostAndPort, Target
+from latchwork.backends.sockets.backend import SocketBackend
+from latchwork.backends.sockets.link import Link
+from latchwork.errors import LatchworkError
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import Reply
+from latchwork.settings import Settings
+
+_HOPS: Final = range(4)
+
+
+class _NodeDialer(RedisDialer):
+    def __init__(
+        self, target: Target, address: HostAndPort, settings: Settings, slots: SlotMap
+    ) -> None:
+        super().__init__(target, address, settings, functools.partial(slots.vouch, address))
+        self._slots = slots
+
+    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+        try:
+            return super().dial(timeout, hints_for)
+        except LinkError:
+            self._slots.refresh()
+            raise
+
+
+class ClusterBackend:
+    def __init__(self, target: Target, settings: Settings, inbox: str) -> None:
+        self.name = f"the Redis Cluster at {','.join(map(format_address, target.addresses))}"
+        self._target = target
+        self._settings = settings
+        self._inbox = inbox
+        self._slots = SlotMap(target, settings.attempt_timeout, self._keep_only)
+        self._nodes: dict[HostAndPort, SocketBackend] = {}
+        self._dialers: dict[HostAndPort, RedisDialer] = {}
+        self._on_hints: OnHints | None = None
+        self._is_closed = False
+        self._lock = threading.RLock()
+
+    def call(self, command: Command, timeout: float) -> Reply:
+        address, sent = self.route(command.key) or self._discover(command.key, timeout), command
+        try:
+            for _ in _HOPS:
+                reply = (self._nodes.get(address) or self._open(address)).call(sent, timeout)
+                if reply.status != ELSEWHERE:
+                    return reply
+                address, sent = self._follow(reply, command, address)
+        except LinkError as error:
+            raise self._failed(address, error) from None
+        raise _going_round()
+
+    async def submit(self, command: Command, timeout: float) -> Reply:
+        address, sent = self.route(command.key), command
+        if address is None:
+            await asyncio.wrap_future(self._slots.refresh())
+            address = self._discovered(command.key)
+        try:
+            for _ in _HOPS:
+                node = self._nodes.get(address) or self._open(address)
+                reply = await node.submit(sent, timeout)
+                if reply.status != ELSEWHERE:
+                    return reply
+                address, sent = self._follow(reply, command, address)
+        except LinkError as error:
+            raise self._failed(address, error) from None
+        raise _going_round()
+
+    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        """Every node gets its share, even if another fails."""
+        replies: dict[int, Reply] = {}
+        failure: Exception | None = None
+        shares: dict[HostAndPort, dict[int, Command]] = {}
+        for index, command in enumerate(commands):
+            address = self.route(command.key) or self._discover(command.key, timeout)
+            shares.setdefault(address, {})[index] = command
+        for _ in _HOPS:
+            due, shares = shares, {}
+            for address, share in due.items():
+                try:
+                    answers = self._open(address).call_urgently(list(share.values()), timeout)
+                    for index, reply in zip(share, answers, strict=True):
+                        if reply.status == ELSEWHERE:
+                            elsewhere, sent = self._follow(reply, commands[index], address)
+                            shares.setdefault(elsewhere, {})[index] = sent
+                        else:
+                            replies[index] = reply
+                except LinkError as error:
+                    failure = self._failed(address, error)
+                except LatchworkError as error:
+                    failure = error
+        if len(replies) < len(commands):
+            raise failure or _going_round()
+        return [replies[index] for index in range(len(commands))]
+
+    def route(self, key: str) -> HostAndPort | None:
+        return self._slots.owners[slot_of(key)]
+
+    def listen(self, on_hints: OnHints) -> None:
+        with self._lock:
+            self._on_hints = on_hints
+            for node in list(self._nodes.values()):
+                node.listen(on_hints)
+
+    def close(self) -> None:
+        self._is_closed = True
+        for node in list(self._nodes.values()):
+            node.close()
+
+    def forsake(self) -> None:
+        for node in list(self._nodes.values()):
+            node.forsake()
+
+    def _open(self, address: HostAndPort) -> SocketBackend:
+        with self._lock:
+            if address not in self._nodes:
+                dialer = _NodeDialer(self._target, address, self._settings, self._slots)
+                node = SocketBackend(dialer, self._settings, self._inbox)
+                self._dialers[address], self._nodes[address] = dialer, node
+                if self._is_closed:
+                    node.close()
+                elif self._on_hints:
+                    node.listen(self._on_hints)
+            return self._nodes[address]
+
+    def _keep_only(self, primaries: set[HostAndPort]) -> None:
+        with self._lock:
+            for address in self._nodes.keys() - primaries:
+                self._nodes.pop(address).close()
+                self._dialers.pop(address).hang_up()
+
+    def _discover(self, key: str, timeout: float) -> HostAndPort:
+        concurrent.futures.wait([self._slots.refresh()], timeout)
+        return self._discovered(key)
+
+    def _discovered(self, key: str) -> HostAndPort:
+        if address := self.route(key):
+            return address
+        failure = self._slots.failure or LinkError("no node serves the key's slot", sent=False)
+        raise copy.copy(failure)  # Or every caller would add to one traceback.
+
+    def _follow(
+        self, reply: Reply, command: Command, speaker: HostAndPort
+    ) -> tuple[HostAndPort, Command]:
+        text = reply.values[0].decode()
+        code, *words = text.split()
+        if code not in ("MOVED", "ASK"):
+            raise LinkError(f"it said {text!r}", sent=False)
+        host, _, port = words[1].rpartition(":")
+        address = self._slots.locate(host, int(port), speaker)
+        if code == "ASK":
+            return address, cast(Command, Asking(command))
+        self._slots.owners[int(words[0])] = address
+        self._slots.refresh()  # Slots seldom move alone.
+        return address, command
+
+    def _failed(self, address: HostAndPort, error: LinkError) -> LinkError:
+        self._slots.refresh()
+        return LinkError(f"node {format_address(address)}: {error}", error.sent)
+
+
+def _going_round() -> LinkError:
+    return LinkError("the nodes do not agree on which of them has the key", sent=False)

@@ -1,0 +1,86 @@
+"""The encoding for a primary that has replicas: replies wait until those have what was decided."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from typing import Final
+
+from latchwork.backends.base import LinkError
+from latchwork.backends.redis.codec import Asking, Primary, RedisCodec, pack_command
+from latchwork.backends.redis.scripts import CONFIRMED, Script
+from latchwork.protocol import commands
+from latchwork.protocol.commands import TAGS, Command
+from latchwork.protocol.replies import DONE, Reply
+
+# If a failover takes one of these back, a lease or a seat merely runs out by itself, or a figure
+# was out of date. All others wait, reads too: they must not show what may yet be taken back.
+_UNCONFIRMED: Final = frozenset(
+    {
+        commands.Release,
+        commands.Withdraw,
+        commands.Reweigh,
+        commands.InspectGrant,
+        commands.Refund,
+        commands.PeekRate,
+        commands.LeaveCell,
+        commands.LeaveTopic,
+        commands.LeaveSignal,
+    }
+)
+
+
+class ConfirmingCodec(RedisCodec):
+    """A batch ends in one WAIT, which covers all that its connection has written."""
+
+    def __init__(
+        self,
+        scripts: Mapping[str, Script],
+        primary: Primary,
+        replicas: int,
+        patience: float,
+        on_outcome: Callable[[bool], None],
+    ) -> None:
+        super().__init__(scripts, primary)
+        self._replicas = replicas
+        self._on_outcome = on_outcome
+        self._wait = pack_command((b"WAIT", replicas, max(1, int(patience * 1000))))
+        self._batches: deque[tuple[int, bool]] = (
+            deque()
+        )  # How many commands, and if a WAIT follows.
+        self._held: list[Reply] = []
+
+    def encode(self, command: Command) -> bytes:
+        return self.encode_all((command,))
+
+    def encode_all(self, commands: Sequence[Command]) -> bytes:
+        request = b"".join(map(super().encode, commands))
+        waits = not all(map(_is_unconfirmed, commands))
+        self._batches.append((len(commands), waits))
+        return request + self._wait if waits else request
+
+    def decode(self, data: bytes) -> list[Reply]:
+        held, batches, replies = self._held, self._batches, []
+        held += super().decode(data)
+        while batches and len(held) >= sum(batches[0]):
+            count, waits = batches.popleft()
+            if waits:
+                self._check(held[count])
+            replies += held[:count]
+            del held[: count + waits]
+        return replies
+
+    def _script(self, scripts: Mapping[str, Script], kind: type[Command]) -> Script:
+        kernel = TAGS[kind].partition("_")[0]
+        return scripts[kernel if kind in _UNCONFIRMED else kernel + CONFIRMED]
+
+    def _check(self, waited: Reply) -> None:
+        if waited.status != DONE:  # It has become a replica itself, say.
+            raise LinkError(waited.values[0].decode(), sent=True)
+        self._on_outcome(waited.number >= self._replicas)
+        if waited.number < self._replicas:
+            raise LinkError(
+                f"only {waited.number} of {self._replicas} replicas confirmed it", sent=True
+            )
+
+
+def _is_unconfirmed(command: Command | Asking) -> bool:
+    return type(command.command if isinstance(command, Asking) else command) in _UNCONFIRMED

@@ -1,0 +1,75 @@
+"""Refuses a Redis on which we could not keep our promises, before anything is written to it."""
+
+import logging
+import secrets
+from typing import Final
+
+import redis
+
+from latchwork.backends.redis.connections import Conversation, as_table
+from latchwork.backends.redis.scripts import HINT_CHANNEL
+from latchwork.errors import ConfigError, Unauthorized
+from latchwork.settings import Settings
+
+_KEY: Final = object()
+
+SCRIPTS_COMMANDS: Final[dict[str, tuple[object, ...]]] = {
+    "EXISTS": (_KEY,),
+    "HDEL": (_KEY, ""),
+    "HGET": (_KEY, ""),
+    "HKEYS": (_KEY,),
+    "HMGET": (_KEY, ""),
+    "HSET": (_KEY, "", "", ""),  # Redis checks our rights before it misses the last value.
+    "PERSIST": (_KEY,),
+    "PEXPIRE": (_KEY, 1),
+    "TIME": (),
+}
+"""What the scripts call, each with arguments that change nothing."""
+
+_log = logging.getLogger("latchwork")
+
+
+def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: bool) -> None:
+    """A script that is denied a command keeps what it has written so far."""
+    key = f"{settings.kinds['lock'].key_prefix}probe-{secrets.token_hex(16)}"
+    channel = f"{HINT_CHANNEL}probe"
+    questions = [
+        (command, *(key if word is _KEY else word for word in words))
+        for command, words in SCRIPTS_COMMANDS.items()
+    ]
+    questions += [("ASKING",), ("CLUSTER", "MYID")] * is_cluster
+    questions += [("PUBLISH", channel, ""), ("SUBSCRIBE", channel)]  # No question can follow this.
+    missing = []
+    for question, answer in zip(questions, talk.ask_all(questions), strict=True):
+        if isinstance(answer, redis.exceptions.NoPermissionError):
+            # Rights to keys are checked for each call, and its key may have another prefix.
+            if "to run" in str(answer):
+                missing.append("+" + str(question[0]).lower().replace("cluster", "cluster|myid"))
+            elif channel in question:
+                missing.append(f"&{HINT_CHANNEL}*")
+    if missing:
+        raise Unauthorized(
+            f"{name} denies our user rights that Latchwork needs; grant them with "
+            f"ACL SETUSER <user> {' '.join(dict.fromkeys(missing))}"
+        )
+
+
+def check_eviction(name: str, talk: Conversation, memory: dict[str, str], is_first: bool) -> None:
+    """`memory` is what INFO has said, if anything."""
+    policy, most = memory.get("maxmemory_policy"), memory.get("maxmemory")
+    if policy is None:
+        config = as_table(talk.ask_all([("CONFIG", "GET", "maxmemory*")])[0])
+        policy, most = config.get("maxmemory-policy"), config.get("maxmemory")
+    if policy is None:
+        if is_first:
+            _log.warning(
+                "%s denies INFO and CONFIG, so its eviction policy is unknown; make sure that it "
+                "is noeviction, and then silence this with eviction=allow",
+                name,
+            )
+    elif policy != "noeviction" and most != "0":
+        raise ConfigError(
+            f"{name} evicts keys when its memory is full (maxmemory-policy {policy}), and would "
+            "then free locks that are held and drop data. Set its maxmemory-policy to noeviction, "
+            "use another Redis, or accept that risk with eviction=allow, as a setting or in the URL"
+        )

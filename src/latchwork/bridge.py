@@ -1,0 +1,30 @@
+"""For leaving redis-py's `Lock`: a lock that excludes old code and new code alike."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import latchwork
+from latchwork.backends.base import BRIDGE_MARK
+from latchwork.client import Client
+from latchwork.primitives.lock import Lock, LockOptions
+from latchwork.primitives.templates import Name
+from latchwork.runtime.session import Session
+
+
+class _BridgedLock(Lock):
+    OPTIONS = Lock.OPTIONS - {"scene"}
+
+    def _keys(self, session: Session, names: Sequence[Name] | None = None) -> list[str]:
+        """Ours comes first, so that new code waits in its fair line, and only one of it polls."""
+        [key] = super()._keys(session, names)
+        [name] = self._names if names is None else names
+        return [key, f"{BRIDGE_MARK}{name}"]
+
+
+def redis_py_lock(
+    name: Name, *, client: Client | None = None, **options: Unpack[LockOptions]
+) -> Lock:
+    """`lock(name)`, which also holds the key that redis-py's `redis.lock(name)` takes."""
+    if name is None:
+        raise TypeError("redis_py_lock needs the name that the old code gives to its Lock")
+    return _BridgedLock((client or latchwork._default)._session, (name,), options)
