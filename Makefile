@@ -3,7 +3,7 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint bench proto pins programs
+.PHONY: demo test lint bench redis-soak proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
@@ -19,6 +19,11 @@ lint: .venv/has-dev
 
 bench: programs .venv/has-bench
 	$(BIN)/python -m benchmarks $(ROWS)
+
+# Ten Sentinel failovers and ten reshards under load, which take some five minutes.
+redis-soak: programs .venv/has-dev
+	$(BIN)/python -m tests.redis.soak sentinel
+	$(BIN)/python -m tests.redis.soak cluster
 
 proto: .venv/has-dev
 	cd src/latchwork/protocol && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc \

@@ -2,20 +2,47 @@ import contextlib
 import inspect
 import itertools
 import os
+import re
+import zlib
 
 import hypothesis
 import pytest
 
 import latchwork as lw
 from tests.support.drivers import Asyncio, Blocking
+from tests.support.redis_fleets import RedisCluster, RedisSentinel
 from tests.support.servers import LatchworkServer, LocalServer, RedisServer
 
 SHARED_BACKENDS = ["local", "server", "redis"]
+# These differ from one of the above only in how they are reached or stored, so the default run has
+# one in so many of their tests. `--backend NAME` runs them all. Each has a fixture NAME_url.
+SAMPLED_BACKENDS = {"memory_server": 50, "sentinel": 8, "redis_cluster": 8}
+NEVER_LEFT_OUT = re.compile("a_killed_holder|a_stopped_holder|clocks_differ")  # The guarantees.
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 _namespaces = itertools.count()
+
+
+def pytest_addoption(parser):
+    choices = ["memory", *SHARED_BACKENDS, *SAMPLED_BACKENDS]
+    parser.addoption("--backend", choices=choices, help="run only the tests on this backend")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = config.getoption("backend")
+
+    def is_wanted(item):
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        backend = params.get("url") or params.get("shared_url")
+        if chosen:
+            return backend == chosen
+        one_in = SAMPLED_BACKENDS.get(str(backend), 1)
+        return not zlib.crc32(item.name.encode()) % one_in or NEVER_LEFT_OUT.search(item.name)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -57,8 +84,26 @@ def redis_url(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def sentinel_url(tmp_path_factory):
+    with RedisSentinel(tmp_path_factory.mktemp("sentinel")) as fleet:
+        yield fleet.url
+
+
+@pytest.fixture(scope="session")
+def redis_cluster_url(tmp_path_factory):
+    with RedisCluster(tmp_path_factory.mktemp("redis-cluster"), replicas=1) as fleet:
+        yield fleet.url
+
+
+@pytest.fixture(scope="session")
 def server_url(tmp_path_factory):
     with LatchworkServer(tmp_path_factory.mktemp("server")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def memory_server_url(tmp_path_factory):
+    with LatchworkServer(tmp_path_factory.mktemp("memory-server"), "--in-memory") as server:
         yield server.url
 
 
@@ -73,12 +118,12 @@ def memory_url():
     return "memory://"
 
 
-@pytest.fixture(params=["memory", *SHARED_BACKENDS])
+@pytest.fixture(params=["memory", *SHARED_BACKENDS, *SAMPLED_BACKENDS])
 def url(request):
     return request.getfixturevalue(f"{request.param}_url")
 
 
-@pytest.fixture(params=SHARED_BACKENDS)
+@pytest.fixture(params=[*SHARED_BACKENDS, *SAMPLED_BACKENDS])
 def shared_url(request):
     """A backend that several processes can use."""
     return request.getfixturevalue(f"{request.param}_url")

@@ -1,0 +1,67 @@
+"""The cells of docs/guarantees.md that no other test backs."""
+
+import contextlib
+
+import pytest
+import redis
+
+from latchwork.backends.redis.urls import read_url
+from tests.support.proxy import Proxy
+from tests.support.redis_fleets import ReplicatedRedis
+from tests.support.servers import LatchworkServer
+
+
+@pytest.fixture(params=["memory_server", "replicas", "redis_cluster"])
+def network(request, tmp_path, connect):
+    """A client whose every connection goes through a proxy, the proxies, and a client beside."""
+    with contextlib.ExitStack() as stack:
+        if request.param == "replicas":
+            url = stack.enter_context(ReplicatedRedis(tmp_path)).url
+        else:
+            url = request.getfixturevalue(f"{request.param}_url")
+        is_cluster = request.param == "redis_cluster"
+        places = read_url(url).addresses if is_cluster else []
+        urls = [f"redis://{host}:{port}" for host, port in places] or [url]
+        proxies = [stack.enter_context(Proxy(one)) for one in urls]
+        source = proxies[0].url
+        if is_cluster:
+            detours = {
+                a: read_url(p.url).addresses[0] for a, p in zip(places, proxies, strict=True)
+            }
+            source = redis.RedisCluster(
+                *detours[places[0]], address_remap=lambda place: detours.get(place, place)
+            )
+            stack.callback(source.close)
+        yield stack.enter_context(connect(source)), proxies, connect(url)
+
+
+def test_a_holder_that_is_cut_off_knows_first(network):
+    client, proxies, other = network
+    hold = client.lock("a", lease=0.5).acquire()
+    with contextlib.ExitStack() as stack:
+        for proxy in proxies:
+            stack.enter_context(proxy.black_hole())
+        with other.lock("a") as successor:
+            assert hold.lost
+            assert successor.token > hold.token
+
+
+def test_a_write_whose_reply_is_lost_is_applied_once(network):
+    client, proxies, other = network
+    client.atomic_int("n").add(1)
+    for proxy in proxies:
+        proxy.drop_reply()
+    assert client.atomic_int("n").add(1) == other.atomic_int("n").get() == 2
+    assert any(proxy.dropped_replies for proxy in proxies)
+
+
+def test_a_server_in_memory_forgets_all_and_holders_hear_at_once(tmp_path, connect):
+    with LatchworkServer(tmp_path, "--in-memory") as server:
+        client = connect(server.url)
+        hold = client.lock("a", lease="1h").acquire()
+        client.atomic_int("n").set(1)
+        server.kill()
+        server.start()
+        assert hold.wait_lost(20)
+        assert client.atomic_int("n").get() == 0
+        assert client.lock("a").acquire(0).token > hold.token

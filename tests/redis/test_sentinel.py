@@ -1,0 +1,79 @@
+import pytest
+
+import latchwork as lw
+from tests.redis.soak import HARMS, Load, fail_over
+from tests.support.redis_fleets import RedisSentinel, ask
+from tests.support.servers import eventually
+
+SENTINEL_RIGHTS = ["+sentinel|master", "+subscribe", "&+switch-master"]
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    with RedisSentinel(tmp_path) as fleet:
+        yield fleet
+
+
+@pytest.mark.parametrize("how", ["kill", "command"])
+def test_a_failover_under_load_loses_nothing(tmp_path, how):
+    patience = 1000 if how == "kill" else 30_000
+    with RedisSentinel(tmp_path, down_after_ms=patience) as fleet, Load(fleet.url, 60) as load:
+        fail_over(fleet, load, how)
+    assert not any(load.tally[harm] for harm in HARMS), load.tally
+    assert load.tally["grants"]
+
+
+def test_an_idle_holder_hears_of_a_failover_that_lost_its_hold(tmp_path, connect):
+    with RedisSentinel(tmp_path, replicas=1) as fleet:
+        kept = connect(fleet.url).lock("kept", lease="1h").acquire()
+        lost = connect(fleet.url).lock("lost", lease="1h").acquire()
+        [replica] = fleet.replicas
+        ask(replica, "CONFIG", "SET", "replica-read-only", "no")
+        ask(replica, "DEL", lost.key)
+        fleet.wait_until_ready_to_fail_over()
+        eventually(lambda: len(ask(fleet.primary, "PUBSUB", "CHANNELS", "latchwork*")) == 2)
+        with fleet.primary.frozen():  # So no connection breaks.
+            ask(fleet.sentinels[0], "SENTINEL", "FAILOVER", fleet.SERVICE)
+            eventually(lambda: lost.lost, "word of the loss")
+            kept.release()
+
+
+def test_a_primary_that_has_lost_its_replicas_needs_the_word_of_the_sentinels(fleet, connect):
+    eventually(lambda: all(fleet.view(one)["num-slaves"] == "2" for one in fleet.sentinels))
+    for replica in fleet.replicas:
+        replica.kill()
+    with fleet.sentinels[0].frozen():
+        with fleet.sentinels[1].frozen(), pytest.raises(lw.Unavailable, match="being replaced"):
+            connect(fleet.url, io_timeout=1).lock("a").acquire()
+        assert connect(fleet.url).lock("a").acquire(0)
+
+
+async def test_a_client_outlives_its_sentinels(do, fleet, connect):
+    client = connect(fleet.url)
+    hold = await do(client.lock("a").acquire)
+    for sentinel in fleet.sentinels:
+        sentinel.kill()
+    ask(fleet.primary, "CLIENT", "KILL", "TYPE", "normal")
+    await do(hold.release)
+    with pytest.raises(lw.Unavailable, match="no sentinel answers"):
+        await do(connect(fleet.url, io_timeout=0.2).lock("a").locked)
+
+
+def has_subscriber(sentinel):
+    return "user=app" in ask(sentinel, "CLIENT", "LIST", "TYPE", "pubsub", password="own")
+
+
+def test_sentinels_may_have_no_password_or_the_servers_or_their_own(tmp_path, connect):
+    with RedisSentinel(tmp_path, replicas=0) as fleet:
+        ask(fleet.primary, "ACL", "SETUSER", "app", "on", ">data", "~*", "&*", "+@all")
+        url = fleet.url.replace("//", "//app:data@") + "/5"
+        hold = connect(url).lock("a").acquire()
+        assert ask(fleet.primary, "EXISTS", hold.key, db=5)
+        for sentinel in fleet.sentinels:
+            ask(sentinel, "ACL", "SETUSER", "app", "on", ">data", *SENTINEL_RIGHTS)
+            ask(sentinel, "ACL", "SETUSER", "default", ">own")
+        assert not connect(url).lock("a").try_acquire(wait=0.01)
+        eventually(lambda: any(map(has_subscriber, fleet.sentinels)), "a subscription")
+        assert connect(url + "?sentinel_password=own").lock("a").locked()
+        with pytest.raises(lw.Unauthorized, match="sentinel_password"):
+            connect(fleet.url).lock("a").locked()
