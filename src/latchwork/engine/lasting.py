@@ -44,9 +44,13 @@ class LastingKernel(Kernel):
             self.life.drop(ONLY)
         elif ttl_us := ttl_us or (life.ttl_us if life else 0):
             # What was due last is still to come, or else this is when the idle time began.
-            busy_until = max(busy_until, life.ends_at - life.ttl_us if life else 0)
+            busy_until = max(busy_until, life.ends_at - life.ttl_us if life else self.last_due())
             self.life.put(ONLY, Life(max(self.world.now, busy_until) + ttl_us, ttl_us))
             self.world.note_time()
+
+    def last_due(self) -> int:
+        """The latest time that its data waits for. Asked only when a `ttl` is first stated."""
+        return 0
 
     def has_expired(self) -> bool:
         """True once, after which the caller must drop its data."""

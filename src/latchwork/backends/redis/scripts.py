@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from latchwork.engine.kernels.meters import SLICES
+from latchwork.engine.kernels.queue import GRACES_PER_SEAT, MOST_STANDING_IN
 from latchwork.engine.kernels.topic import READ_BYTES
 from latchwork.protocol import ids, limits, replies
 from latchwork.protocol.commands import barrier, cell
@@ -37,6 +38,8 @@ _CONSTANTS: Final = {
     "HINT_CHANNEL": HINT_CHANNEL,
     "SLICES": SLICES,
     "READ_BYTES": READ_BYTES,
+    "GRACES_PER_SEAT": GRACES_PER_SEAT,
+    "MOST_STANDING_IN": MOST_STANDING_IN,
     # A busy key's expiry is pushed back only this often.
     "EXPIRY_SLACK_US": 1_000_000,
     "BRIDGE_POLL_US": 20_000,

@@ -99,7 +99,7 @@ class Cell(LastingKernel):
         self._open(c.TIMER_SHAPE)
         due = command.at_us or self.world.now + command.delay_us
         self._store(c.TIMER_SHAPE, due, b"")
-        self._restart_life(command.ttl_us, due)
+        self._restart_life(command.ttl_us)
         self.tidy()
         self.line.hint_all()  # Each then knows when to wake, whoever else has died or left.
         return self.answer(command.id, due)
@@ -112,7 +112,7 @@ class Cell(LastingKernel):
         if was_pending or old is None:
             self._store(c.TIMER_SHAPE, 0, b"")
             self._settle(c.CANCELLED)
-        self._restart_life(command.ttl_us, 0)
+        self._restart_life(command.ttl_us)
         return self.answer(command.id, int(was_pending))
 
     def watch(self, command: c.WatchCell) -> Reply:
@@ -152,6 +152,10 @@ class Cell(LastingKernel):
             self.value.drop(ONLY)
             self._settle(c.EXPIRED)
 
+    def last_due(self) -> int:
+        value = self.value[ONLY]
+        return value.number if value.shape == c.TIMER_SHAPE else 0
+
     def has_data(self) -> bool:
         return bool(self.value)
 
@@ -175,10 +179,10 @@ class Cell(LastingKernel):
             for waiter in self.line.wake_all():
                 self.receipts.leave_for(waiter, outcome)
 
-    def _restart_life(self, ttl_us: int, due: int) -> None:
+    def _restart_life(self, ttl_us: int) -> None:
         """A timer is idle from its latest due time on, whatever an earlier one was."""
         life = self.life.drop(ONLY)
-        self.touch(ttl_us or (life.ttl_us if life else 0), due)
+        self.touch(ttl_us or (life.ttl_us if life else 0))
 
     def _outcome(self, command: c.WatchCell, value: Value | None) -> int:
         if value is None:

@@ -3,6 +3,9 @@
 An item that falls due while takers wait is set aside for the first of them, as a claim that lasts
 as long as its seat would have. So many takers are served at once, and still in order. An item that
 is removed outright stays in the taker's receipt, from where it can be put back.
+
+A taker that has died must not make a delayed item late. So if that is still uncollected a moment
+after its time, the next taker to ask may have it.
 """
 
 import struct
@@ -21,6 +24,11 @@ from latchwork.protocol.limits import MAX_BATCH_BYTES, REFRESH_US, VALUE_OVERHEA
 from latchwork.protocol.replies import DONE, FULL, NO, WAIT, Reply
 
 _PLACE: Final = struct.Struct(">qqq??")
+
+GRACES_PER_SEAT: Final = 12
+"""That moment, as a share of a seat's lifetime."""
+MOST_STANDING_IN: Final = 100
+"""In a longer line somebody asks soon anyway, and waking them all would make a herd."""
 
 
 class Item(TimedRow):
@@ -107,13 +115,12 @@ class Queue(LastingKernel):
         self.tidy()
         claim = self._drop_claim(command.id)
         first = (claim.item_id, claim.item) if claim else self._pop_due(command.dead)
-        if first is None:
-            if command.max_waiters and not command.dead:
+        if first is None and command.dead:
+            return Reply(WAIT, wake_us=soonest(self.dead.until_first(), self.claims.until_first()))
+        if first is None and (first := self._take_over(command.id)) is None:
+            if command.max_waiters:
                 self.open_line().sit(command.id, command.owner, command.max_waiters)
-            is_next = self.line.head() in (None, command.id)
-            return Reply(
-                WAIT, wake_us=self._until_next() if is_next else self.line.until_head_lapses()
-            )
+            return Reply(WAIT, wake_us=self._until_turn(command.id))
         if command.lease_us:
             return self._claim(command, *first)
         places, values, size = [], [], 0
@@ -209,6 +216,10 @@ class Queue(LastingKernel):
         # An item that was put back has an id from later than its order.
         self.world.last_order = max(self.world.last_order, *map(int, self.bodies), 0)
 
+    def last_due(self) -> int:
+        claims = (claim for claim in self.claims.values() if claim.max_attempts)
+        return max((row.at for row in (*self.items.values(), *claims)), default=0)
+
     def has_data(self) -> bool:
         return bool(self.bodies)
 
@@ -245,6 +256,34 @@ class Queue(LastingKernel):
             self.claims.put(taker, Claim(seat.at, order, seat.lease_us, seat.owner, *first, 0))
             self.world.hints.append(taker)
 
+    def _uncollected(self) -> tuple[str, int] | None:
+        """The first claim if it is a delayed item set aside, and the grace that is left."""
+        if (claim_id := self.claims.first()) is None:
+            return None
+        claim = self.claims[claim_id]
+        if claim.max_attempts or not claim.item.is_delayed:
+            return None
+        return claim_id, claim.item.at + self.world.seat_us // GRACES_PER_SEAT - self.world.now
+
+    def _take_over(self, taker: str) -> tuple[str, Item] | None:
+        uncollected = self._uncollected()
+        if uncollected is None or uncollected[1] > 0:
+            return None
+        claim = self._drop_claim(uncollected[0])
+        assert claim is not None
+        self.line.drop(taker)
+        return claim.item_id, claim.item
+
+    def _until_turn(self, taker: str) -> int:
+        _, grace_us = self._uncollected() or ("", 0)
+        if self.line.head() in (None, taker):
+            return soonest(self._until_next(), grace_us)
+        if len(self.line) > MOST_STANDING_IN:
+            return self.line.until_head_lapses()
+        if self.items and not grace_us:
+            grace_us = self.items.until_first() + self.world.seat_us // GRACES_PER_SEAT
+        return soonest(self.line.until_head_lapses(), grace_us)
+
     def _claim(self, command: c.Take, item_id: str, item: Item) -> Reply:
         lease = self.world.now + command.lease_us, self.world.next_order(), command.lease_us
         self.claims.put(
@@ -262,7 +301,8 @@ class Queue(LastingKernel):
 
     def _fail(self, item: Item, max_attempts: int, delay_us: int) -> None:
         item.attempts += 1
-        if item.attempts >= max_attempts and not item.is_dead:
+        # A dead letter goes to the back, or one that cannot be read would bar all the others.
+        if not delay_us if item.is_dead else item.attempts >= max_attempts:
             item.is_dead, item.is_delayed = True, False
             item.at, item.order = self.world.now, self.world.next_order()
         elif delay_us:

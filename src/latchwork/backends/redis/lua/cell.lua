@@ -1,6 +1,6 @@
 -- The twin of engine/kernels/cell.py. 'cell' has the last stamp and, unless the cell has been
 -- deleted, its number and shape. 'data' has its data.
-local foreign = open('cell', 'life', 'line', lane)
+local foreign = open('cell', 'life', 'line', 'lanes', lane)
 if foreign then return foreign end
 
 local DECLINED, LOW_END = -1, 2 ^ LOW_BITS
@@ -45,9 +45,13 @@ local function check(stated)
   if shape and shape ~= stated then return refusal(INVALID, 'it is ' .. shape .. ', not ' .. stated) end
 end
 
-local function restart_life(ttl_us, due)
+function lasting.last_due()
+  return shape == TIMER_SHAPE and number or 0
+end
+
+local function restart_life(ttl_us)
   local old_ttl_us = lasting.drop_life()
-  lasting.touch(shape, ttl_us > 0 and ttl_us or old_ttl_us, due)
+  lasting.touch(shape, ttl_us > 0 and ttl_us or old_ttl_us)
 end
 
 local function describe(status)
@@ -140,7 +144,7 @@ function cell.cell_schedule(_, ttl_us, delay_us, at_us)
   refused = refused or check(TIMER_SHAPE)
   if refused then return refused end
   store(TIMER_SHAPE, at_us > 0 and at_us or now + delay_us, '')
-  restart_life(ttl_us, number)
+  restart_life(ttl_us)
   tidy()
   line.hint_all()
   return answer(number)
@@ -156,7 +160,7 @@ function cell.cell_cancel(_, ttl_us)
     store(TIMER_SHAPE, 0, '')
     settle(CANCELLED)
   end
-  restart_life(ttl_us, 0)
+  restart_life(ttl_us)
   return answer(was_pending and 1 or 0)
 end
 

@@ -19,7 +19,7 @@ end
 
 local function fail(item, max_attempts, delay_us)
   item.attempts = item.attempts + 1
-  if item.attempts >= max_attempts and item.dead == 0 then
+  if item.dead == 1 and delay_us == 0 or item.dead == 0 and item.attempts >= max_attempts then
     item.dead, item.delayed, item.at, item.order = 1, 0, now, next_order()
   elseif delay_us > 0 then
     item.delayed, item.at = 1, now + delay_us
@@ -53,6 +53,40 @@ local function until_next()
   return soonest(item and math.max(1, item.at - now) or 0, timetable.until_first('.claims'))
 end
 
+local function uncollected()
+  local claim_id = timetable.first('.claims')
+  local claim = claim_id and row('.claim:' .. claim_id)
+  local item = claim and claim.max_attempts == 0 and items.read(claim.item_id)
+  if item and item.delayed == 1 then return claim_id, item.at + SEAT_US / GRACES_PER_SEAT - now end
+  return nil, 0
+end
+
+local function take_over()
+  local claim_id, grace_us = uncollected()
+  if not claim_id or grace_us > 0 then return nil end
+  line.drop(id)
+  return drop_claim(claim_id).item_id
+end
+
+local function until_turn()
+  local _, grace_us = uncollected()
+  if (line.head() or id) == id then return soonest(until_next(), grace_us) end
+  if line.length() > MOST_STANDING_IN then return line.until_head_lapses() end
+  local _, item = items.first(false)
+  if item and grace_us == 0 then grace_us = math.max(1, item.at - now) + SEAT_US / GRACES_PER_SEAT end
+  return soonest(line.until_head_lapses(), grace_us)
+end
+
+function lasting.last_due()
+  local last, size = 0, timetable.size('.items')
+  for place = math.floor(size / 2) + 1, size do last = math.max(last, row('.items#' .. place)[1]) end
+  for place = 1, timetable.size('.claims') do
+    local entry = row('.claims#' .. place)
+    if row('.claim:' .. entry[3]).max_attempts > 0 then last = math.max(last, entry[1]) end
+  end
+  return last
+end
+
 local function conclude(ttl_us, busy_until, has_room)
   serve_takers()
   if get('line') and until_next() > 0 and until_next() < REFRESH_US then line.hint_head() end
@@ -80,14 +114,7 @@ function queue.queue_put(_, ttl_us, delay_us, at_us, capacity, max_items, owner,
     latest = math.max(now, latest)
     item.at, item.delayed = latest, 0
   end
-  for index = 2, #ARGV do
-    item.order = next_order()
-    if item.delayed == 0 then
-      items.append(item, ARGV[index])
-    else
-      items.shelve(items.add_body(ARGV[index]), item)
-    end
-  end
+  items.add_all(item)
   receipts.remember(id)
   conclude(ttl_us, item.at, line.drop(id, 'putters') and total < capacity)
   return 0
@@ -108,9 +135,12 @@ function queue.queue_take(_, ttl_us, dead, most, lease_us, max_attempts, owner, 
   tidy()
   local claim = drop_claim(id)
   local item_id = claim and claim.item_id or items.pop_due(dead)
+  if not item_id and dead then
+    return {WAIT, 0, {}, {}, soonest(timetable.until_first('.dead'), timetable.until_first('.claims'))}
+  end
+  item_id = item_id or take_over()
   if not item_id then
-    return max_waiters > 0 and not dead and line.sit(id, owner, max_waiters)
-      or {WAIT, 0, {}, {}, (line.head() or id) == id and until_next() or line.until_head_lapses()}
+    return max_waiters > 0 and line.sit(id, owner, max_waiters) or {WAIT, 0, {}, {}, until_turn()}
   end
   if lease_us > 0 then
     add_claim(id, now + lease_us, {owner = owner, item_id = item_id, max_attempts = max_attempts})
@@ -184,17 +214,7 @@ function queue.queue_delete(_, dead)
   if stale or receipt then return stale or receipt.number end
   tidy()
   local existed = (dead and timetable.size('.dead') or bodies) > 0
-  if dead then
-    for place = 1, timetable.size('.dead') do
-      local item_id = row('.dead#' .. place)[3]
-      items.drop_body(item_id)
-      put('.dead#' .. place, false)
-      put('.dead@' .. item_id, false)
-    end
-    put('.dead', false)
-  else
-    items.wipe()
-  end
+  if dead and timetable.size('.dead') < bodies then items.drop_dead() else items.wipe() end
   conclude(0, 0, true)
   return answer(existed and 1 or 0)
 end

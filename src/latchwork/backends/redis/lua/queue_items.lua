@@ -4,7 +4,7 @@
 -- numbers. Only the others are sorted, in the timetables '.items' and '.dead'.
 -- 'queue' has the ends of the run, the last order, the latest time in the run, how many claims
 -- have been collected, and how many items there are in all.
-local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims', lane)
+local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims', 'lanes', lane)
 if foreign then return foreign end
 
 local run_first, run_end, last_order, latest, claimed, bodies = 0, 0, 0, 0, 0, 0
@@ -49,11 +49,73 @@ function items.add_body(data)
   return item_id
 end
 
-function items.append(item, data)
-  local item_id = string.format('%d', run_end)
-  put('.m' .. item_id, items.pack(item))
-  put('.v' .. item_id, data)
-  run_end, bodies = run_end + 1, bodies + 1
+-- As `put`, for a command that changes many fields and is sure to succeed. It passes the cache by,
+-- which costs more than Redis does. Call it without a field at the end.
+local function bulk_writer(name)
+  local batch, size = {}, 0
+  return function(field, value)
+    if cache[field] ~= nil then return put(field, value) end
+    if field then
+      batch[size + 1], batch[size + 2] = field, value or nil
+      size = size + (value and 2 or 1)
+    end
+    if size >= 2000 or size > 0 and not field then
+      call(name, key, unpack(batch, 1, size))
+      size, is_new = 0, false
+    end
+  end
+end
+
+-- Whether this many entries, none before `entry`, can simply go at the end of the timetable.
+local function can_follow(entry, size, count)
+  for place = math.max(1, math.floor((size + 1) / 2)), math.min(size, (size + count) / 2) do
+    if is_before(entry, row('.items#' .. place)) then return false end
+  end
+  return true
+end
+
+-- Adds the command's values, each as a copy of `item`.
+function items.add_all(item)
+  local count, size = #ARGV - 1, timetable.size('.items')
+  local write = count > 2 and bulk_writer('HSET') or put
+  local follows = item.delayed == 1 and can_follow({item.at, last_order + 1}, size, count)
+  for number = 1, count do
+    item.order = next_order()
+    local item_id
+    if item.delayed == 0 then
+      item_id, run_end = string.format('%d', run_end), run_end + 1
+    else
+      item_id = string.format('s%d', item.order)
+      if follows then
+        local place = string.format('%d', size + number)
+        write('.items#' .. place, cmsgpack.pack({item.at, item.order, item_id}))
+        write('.items@' .. item_id, place)
+      else
+        cache['.items@' .. item_id] = false
+        timetable.put('.items', item_id, item.at, item.order)
+      end
+    end
+    write('.m' .. item_id, items.pack(item))
+    write('.v' .. item_id, ARGV[number + 1])
+  end
+  if write ~= put then write() end
+  if follows then put('.items', size + count) end
+  bodies = bodies + count
+end
+
+function items.drop_dead()
+  local erase, size = bulk_writer('HDEL'), timetable.size('.dead')
+  for place = 1, size do
+    local field = string.format('.dead#%d', place)
+    local item_id = (cache[field] and row(field) or cmsgpack.unpack(call('HGET', key, field)))[3]
+    erase(field, false)
+    erase('.dead@' .. item_id, false)
+    erase('.m' .. item_id, false)
+    erase('.v' .. item_id, false)
+  end
+  erase()
+  put('.dead', false)
+  bodies = bodies - size
 end
 
 function items.drop_body(item_id)

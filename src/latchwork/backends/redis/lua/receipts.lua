@@ -2,6 +2,7 @@
 -- when to forget it, whether it is void, a number, and as text how many values it has, if any.
 -- The values are in 'LANE+N'.
 -- 'lanes' and 'lane#N' are a queue of all lanes, of which each new lane looks at the oldest two.
+-- On a key that stays, other commands look too.
 local receipts = {}
 
 local function receipt_of(lane)
@@ -14,15 +15,17 @@ local function receipt_of(lane)
 end
 
 local function drop_values(lane, kept)
-  for index = kept + 1, tonumber(string.sub(get(lane), ID_LENGTH + 18)) or 0 do
-    put(lane .. '+' .. index, false)
-  end
+  local count = tonumber(string.sub(get(lane), ID_LENGTH + 18)) or 0
+  for index = kept + 1, count do put(lane .. '+' .. index, false) end
+  return count
 end
 
-local function enlist_lane(lane)
-  local lanes = row('lanes') or {first = 1, last = 0, due = now + RECEIPT_US}
-  for _ = 1, 2 do
-    if lanes.due > now or lanes.first > lanes.last then break end
+-- Drops what has expired among the oldest lanes. Twenty values count for as much as a lane.
+function receipts.tidy(most)
+  local lanes = row('lanes')
+  while lanes and most > 0 and lanes.due <= now and lanes.first <= lanes.last do
+    put('lanes', lanes)
+    most = most - 1
     local oldest = row('lane#' .. lanes.first)
     lanes.due = oldest.due
     if oldest.due > now then break end
@@ -33,10 +36,15 @@ local function enlist_lane(lane)
       lanes.last = lanes.last + 1
       put('lane#' .. lanes.last, {lane = oldest.lane, due = receipt.at})
     else
-      drop_values(oldest.lane, 0)
+      most = most - math.floor(drop_values(oldest.lane, 0) / 20)
       put(oldest.lane, false)
     end
   end
+end
+
+local function enlist_lane(lane)
+  receipts.tidy(2)
+  local lanes = row('lanes') or {first = 1, last = 0, due = now + RECEIPT_US}
   lanes.last = lanes.last + 1
   put('lane#' .. lanes.last, {lane = lane, due = now + RECEIPT_US})
   put('lanes', lanes)

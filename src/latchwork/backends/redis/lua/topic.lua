@@ -1,6 +1,6 @@
 -- The twin of engine/kernels/topic.py. 'log' has the epoch, the first position, the end and whether
 -- the topic is deleted. The message at position N is in '.N'.
-local foreign = open('log', 'life', 'line', lane)
+local foreign = open('log', 'life', 'line', 'lanes', lane)
 if foreign then return foreign end
 
 local epoch, first, last, deleted
@@ -79,8 +79,9 @@ function topic.topic_delete()
   if stale or receipt then return stale or receipt.number end
   tidy()
   if not epoch or deleted == 1 then return answer(0) end
-  deleted = 1
-  trim(last)
+  lasting.wipe()
+  deleted, first = 1, last
+  save()
   lasting.touch(true, RECEIPT_US)
   return answer(1)
 end
