@@ -84,7 +84,11 @@ class Overflow(LimitExceeded, OverflowError, ValueError):
 
 
 class Undecodable(LatchworkError, ValueError):
-    """A stored value is not of the `type` that its reader states. It has not been lost."""
+    """A stored value is not of the `type` that its reader states. `data` has its bytes."""
+
+    def __init__(self, message: str, key: str | None = None, data: bytes = b"") -> None:
+        super().__init__(message, key)
+        self.data = data
 
 
 class Deleted(LatchworkError):

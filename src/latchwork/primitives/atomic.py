@@ -120,13 +120,18 @@ class Atomic(Cell, Generic[T]):
 
     @operation
     def wait_for_change(
-        self, session: Session, stamp: int | None = None, timeout: Duration | None = None
+        self,
+        session: Session,
+        stamp: int | Stamped[T] | None = None,
+        timeout: Duration | None = None,
     ) -> Recipe[Stamped[T]]:
         """Wait for a write after `stamp`, or else after now. Gives the latest value."""
         patience = self._timeout(session, timeout)
         if stamp is None:
-            stamp = (yield from self._read_stamped(session)).stamp
-        stamp = check_count(stamp, "stamp", 0, MAX_NUMBER)
+            stamp = yield from self._read_stamped(session)
+        stamp = check_count(
+            stamp.stamp if isinstance(stamp, Stamped) else stamp, "stamp", 0, MAX_NUMBER
+        )
         if (yield from self._watch(session, c.UNTIL_CHANGED, stamp, patience)) is None:
             raise timed_out(self._key(session, self.name), "has not changed", patience)
         return (yield from self._read_stamped(session))

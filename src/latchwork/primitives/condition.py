@@ -49,6 +49,19 @@ class Condition(Named):
         super().__init__(lock._session, name, options)
         self.lock = lock
 
+    def __enter__(self) -> Hold:
+        """`with condition:` is `with condition.lock:`."""
+        return self.lock.__enter__()
+
+    def __exit__(self, *outcome: Any) -> None:
+        self.lock.__exit__(*outcome)
+
+    def __aenter__(self) -> Awaitable[Hold]:
+        return self.lock.__aenter__()
+
+    def __aexit__(self, *outcome: Any) -> Awaitable[None]:
+        return self.lock.__aexit__(*outcome)
+
     @operation
     def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
         """Give the lock up until notified. It is held again even when this raises `Timeout`."""

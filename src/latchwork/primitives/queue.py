@@ -1,15 +1,14 @@
 """Blocking and delay queues."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from latchwork.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded, OutcomeUnknown, Unavailable
 from latchwork.primitives.named import Moment, due_time, seat, timed_out
-from latchwork.primitives.primitive import check_count
 from latchwork.primitives.shelf import Shelf
 from latchwork.protocol.commands import LeavePut, Put
-from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import NO, WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import ask, clean_up, give_up
@@ -27,10 +26,6 @@ class DeadLetters(Shelf[T]):
 
 class Queue(Shelf[T]):
     """Items come out in order of due time, and else in the order in which they were put."""
-
-    def _configure(self, *, capacity: int | None = None, **rest: Any) -> None:
-        super()._configure(**rest)
-        self._capacity = 0 if capacity is None else check_count(capacity, "capacity", 1, MAX_COUNT)
 
     @property
     def dead_letters(self) -> DeadLetters[T]:

@@ -1,12 +1,13 @@
 """The taking end of a queue, which its dead letters have too."""
 
+import contextlib
 import logging
 import math
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Final, Generic, TypeVar
 
 from latchwork.durations import FOREVER, Duration, to_seconds, to_wait
-from latchwork.errors import Undecodable
+from latchwork.errors import LockLost, Undecodable
 from latchwork.primitives.block import CLOSED, Block
 from latchwork.primitives.delivery import ClaimLease, Delivery
 from latchwork.primitives.named import (
@@ -19,7 +20,7 @@ from latchwork.primitives.named import (
 )
 from latchwork.primitives.primitive import check_count
 from latchwork.primitives.values import Codec, codec_for
-from latchwork.protocol.commands import DeleteQueue, GiveBack, InspectQueue, Take
+from latchwork.protocol.commands import Acknowledge, DeleteQueue, GiveBack, InspectQueue, Take
 from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.operation import operation, scoped_operation
@@ -51,10 +52,17 @@ class Shelf(Named, Generic[T]):
     _IS_DEAD = False
 
     def _configure(
-        self, *, type: Any = None, max_attempts: int = 5, retry_delay: Duration = 0, **rest: Any
+        self,
+        *,
+        type: Any = None,
+        capacity: int | None = None,
+        max_attempts: int = 5,
+        retry_delay: Duration = 0,
+        **rest: Any,
     ) -> None:
         super()._configure(**rest)
         self._codec: Codec[T] = codec_for(type)
+        self._capacity = 0 if capacity is None else check_count(capacity, "capacity", 1, MAX_COUNT)
         self._max_attempts = check_count(max_attempts, "max_attempts", 1, MAX_COUNT)
         self._retry_delay_us = math.ceil(to_seconds(retry_delay, "retry_delay") * 1e6)
 
@@ -74,8 +82,10 @@ class Shelf(Named, Generic[T]):
     @operation
     def drain(self, session: Session, n: int | None = None) -> Recipe[list[T]]:
         """Remove up to `n` items that are due, without waiting."""
-        most = session.settings.max_queue_items if n is None else check_count(n, "n", 0, MAX_COUNT)
-        return self._remove(session, most, 0)
+        if n is None:  # Bounded, or quick putters could keep it going for ever.
+            n = max(self._capacity, session.settings.max_queue_items)
+            return self._remove(session, n, 0)
+        return self._remove(session, check_count(n, "n", 0, MAX_COUNT), 0)
 
     @scoped_operation
     def claim(
@@ -120,7 +130,8 @@ class Shelf(Named, Generic[T]):
                 yield delivery
                 outcome = None  # type: ignore[assignment]
             finally:
-                Block(delivery).leave(outcome)
+                with contextlib.suppress(LockLost):  # It has been logged, and the item comes back.
+                    Block(delivery).leave(outcome)
 
     async def __aiter__(self) -> AsyncIterator[Delivery[T]]:
         while True:
@@ -129,7 +140,8 @@ class Shelf(Named, Generic[T]):
                 yield delivery
                 outcome = None  # type: ignore[assignment]
             finally:
-                await Block(delivery).leave_async(outcome)
+                with contextlib.suppress(LockLost):
+                    await Block(delivery).leave_async(outcome)
 
     def __contains__(self, item: object) -> bool:
         raise TypeError("`in` would claim a queue's items one by one; use peek() or size()")
@@ -142,7 +154,9 @@ class Shelf(Named, Generic[T]):
                 delivery = yield from through_outages(
                     lambda: self._claim(session, FOREVER, seconds, True, caller)
                 )
-            except Undecodable as error:  # It is on its way to the dead letters.
+            except Undecodable as error:
+                if self._IS_DEAD:  # It has nowhere else to go, and would come round for ever.
+                    raise
                 _log.error("%s", error)
             else:
                 assert delivery is not None
@@ -180,6 +194,8 @@ class Shelf(Named, Generic[T]):
             raise
         for request in taken:
             session.ids.finish(request.id)
+            if len(taken) > 1:  # Or the backend would keep a copy of all that was drained.
+                session.keeper.courier.send_later(Acknowledge(key, request.id))
         return items
 
     def _claim(

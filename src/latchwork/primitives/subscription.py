@@ -104,16 +104,17 @@ class Subscription(Generic[T]):
             self._check_open()
             with session.keeper.lock:
                 entry = self._fetched.popleft() if self._fetched else None
+                cursor = self._cursor  # Another thread may fetch before we do.
             if isinstance(entry, Lagged):
                 raise entry
             if entry is not None:
                 return [self._topic._codec.decode(self.key, entry)]
-            if not (yield from self._fetch(session, left)):
+            if not (yield from self._fetch(session, cursor, left)):
                 return []
             left = max(0.0, ends_at - session.clock.waited())
 
-    def _fetch(self, session: Session, wait: float) -> Recipe[bool]:
-        cursor, request_id = self._cursor, session.ids.take()
+    def _fetch(self, session: Session, cursor: tuple[int, int], wait: float) -> Recipe[bool]:
+        request_id = session.ids.take()
         place = self._topic._ttl_us, *cursor, _MESSAGES_PER_READ
         request = ReadTopic(self.key, request_id, *place, *seat(session, wait))
         self._waiters[request_id] = session

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, Final, Generic, TypeVar
 
 import msgspec
 
@@ -11,6 +11,9 @@ from latchwork.errors import LimitExceeded, Undecodable
 from latchwork.runtime.session import Session
 
 T = TypeVar("T")
+
+_BINARY: Final = (bytes, bytearray, memoryview)
+_MASK: Final = b'"**********"'  # What pydantic writes for a secret.
 
 
 class Codec(Generic[T]):
@@ -49,7 +52,7 @@ class Codec(Generic[T]):
             value: T = self._decode(data)
         except Exception as error:  # A type's own validation may raise anything.
             raise Undecodable(
-                f"{key!r} has a value that is no {self._title}: {error}", key
+                f"{key!r} has a value that is no {self._title}: {error}", key, data
             ) from error
         return value
 
@@ -65,12 +68,16 @@ class Codec(Generic[T]):
 
     def _check(self, key: str, value: object, data: bytes) -> None:
         try:
-            is_intact = self._decode(data) == value
+            read = self._decode(data)
         except (ValueError, TypeError) as error:
-            _refuse_lossy(key, value, allows_bytes=True)
+            _refuse_lossy(key, value, data)
             raise TypeError(f"{key!r} takes {self._title}: {error}") from None
-        if not is_intact:
-            _refuse_lossy(key, value, allows_bytes=self._kind is not Any)
+        if read != value:
+            _refuse_lossy(key, value, data)
+            if (binaries := _count_binaries(value)) and binaries > _count_binaries(read):
+                raise TypeError(
+                    f"{key!r}: a value with bytes needs type=bytes, or a type that has them"
+                )
 
 
 @functools.lru_cache(maxsize=256)
@@ -80,24 +87,35 @@ def codec_for(kind: Any) -> Codec[Any]:
     return Codec(Any if kind is None or kind is object else kind)
 
 
-def _refuse_lossy(key: str, value: object, allows_bytes: bool) -> None:
+def _refuse_lossy(key: str, value: object, data: bytes) -> None:
     """A tuple that comes back as a list is JSON's way. These would come back as other data."""
-    binary = (bytes, bytearray, memoryview)
-    unvisited = [msgspec.to_builtins(value, builtin_types=binary, enc_hook=_model_fields)]
+    for part in _leaves(value):
+        if isinstance(part, float) and not math.isfinite(part):
+            raise ValueError(f"{key!r}: the value holds {part}, which JSON cannot")
+        if hasattr(part, "get_secret_value") and _MASK in data:
+            raise TypeError(
+                f"{key!r}: the value holds a secret, which would be stored as asterisks; "
+                "give its field a serializer"
+            )
+
+
+def _count_binaries(value: object) -> int:
+    return sum(isinstance(part, _BINARY) for part in _leaves(value))
+
+
+def _leaves(value: object) -> Iterator[object]:
+    foreign: list[object] = []  # Such as a model's URL, which only the model can write.
+
+    def fields(part: Any) -> Any:
+        return part.model_dump() if hasattr(part, "model_dump_json") else foreign.append(part)
+
+    unvisited = [msgspec.to_builtins(value, builtin_types=_BINARY, enc_hook=fields), foreign]
     while unvisited:
         part = unvisited.pop()
         if isinstance(part, dict | list | tuple):
             unvisited += part.values() if isinstance(part, dict) else part
-        elif isinstance(part, float) and not math.isfinite(part):
-            raise ValueError(f"{key!r}: the value holds {part}, which JSON cannot")
-        elif isinstance(part, binary) and not allows_bytes:
-            raise TypeError(
-                f"{key!r}: a value with bytes needs type=bytes, or a type that has them"
-            )
-
-
-def _model_fields(value: Any) -> Any:
-    return value.model_dump() if hasattr(value, "model_dump_json") else _encode_model(value)
+        else:
+            yield part
 
 
 def _encode_model(value: Any) -> Any:

@@ -55,7 +55,7 @@ class GiveBack(Request, tag="queue_give_back"):
 
 
 class Acknowledge(Request, tag="queue_acknowledge"):
-    """End a claim and remove its item. NO: it is gone."""
+    """End a claim and remove its item, or drop the receipt of a Take. NO: there is no claim."""
 
 
 class RenewClaim(Request, tag="queue_renew"):
