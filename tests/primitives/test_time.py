@@ -88,6 +88,18 @@ async def test_a_barrier_party_keeps_its_place_for_longer_than_its_lease(box):
     assert (await do(barrier.wait), await first) == (1, 0)
 
 
+@pytest.mark.parametrize(("pause", "outcome"), [(6, 0), (600, lw.OutcomeUnknown)])
+async def test_a_paused_party_is_never_told_that_a_round_which_passed_broke(box, pause, outcome):
+    barrier = lw.barrier("b", 2, lease=5)
+    first = await waiting(Asyncio(), lw.default_client(), barrier.wait.aio("1h"))
+    assert barrier.wait() == 1
+    for _ in range(2):  # The backend notices the end of the lease, and then time goes on.
+        box.clock.jump(pause)
+        assert not barrier.broken()
+    [result] = await asyncio.gather(first, return_exceptions=True)
+    assert outcome in (result, type(result))
+
+
 async def test_a_signal_that_a_cancelled_waiter_had_passes_to_the_next(box):
     lock, do = lw.lock("a"), Asyncio()
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from latchwork.durations import Duration, describe
-from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded
+from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.kept import keep
 from latchwork.primitives.named import Named, NamedOptions, caller_label
@@ -106,6 +106,9 @@ class Barrier(Named):
         session.ids.finish(request.id)
         if reply.status == DONE:
             return reply.number
+        if not reply.values:
+            message = f"{key!r}: the backend no longer knows whether this round passed or broke"
+            raise OutcomeUnknown(message, key)
         if (cause := reply.values[0].decode(errors="replace")) == _TIMED_OUT and has_timed_out:
             message = f"{key!r} is broken: not all {self.parties} came within {describe(patience)}"
             raise BarrierTimeout(message, key)

@@ -1,7 +1,8 @@
 """Rounds of leased parties, each of which passes for all or breaks for all.
 
-A party's row stays, with the outcome, until the party collects it or its lease ends. A lease that
-ends before its round does breaks that round, and the barrier stays broken until it is reset.
+A party's row stays, with the outcome, until the party collects it or its lease ends, and then the
+outcome moves to its receipt. A lease that ends before its round does breaks that round, and the
+barrier stays broken until it is reset.
 """
 
 from typing import ClassVar
@@ -138,9 +139,12 @@ class Barrier(LastingKernel):
         if self.has_expired():
             self.gate.drop(ONLY)
         while (party_id := self.parties.first_due()) is not None:
-            if not self.parties[party_id].has_outcome:
+            if self.parties[party_id].has_outcome:
+                self._report(party_id)
+            else:
                 self._break(self.parties[party_id].round, c.DIED, party_id)
-            self.parties.drop(party_id)
+                self.parties.drop(party_id)
+                self.receipts.leave_for(party_id, _ARRIVED)
 
     def has_data(self) -> bool:
         return bool(self.gate)
@@ -171,7 +175,9 @@ class Barrier(LastingKernel):
         party = self.parties.get(party_id)
         if party is None:
             receipt = self.receipts.find(party_id)
-            if receipt is None or receipt.number == _ARRIVED:
+            if receipt is None:
+                return Reply(NO)
+            if receipt.number == _ARRIVED:
                 return Reply(NO, 0, (), (c.DIED.encode(),))
             return Reply(NO if receipt.values else DONE, receipt.number, (), receipt.values)
         if not party.has_outcome:

@@ -1,7 +1,8 @@
 """The commands of barriers.
 
 Arrive, AwaitRound and Depart share an id and answer alike. DONE: the round has passed, and `number`
-is the party's arrival index. NO: it is broken, and `values[0]` says why.
+is the party's arrival index. NO: it is broken, and `values[0]` says why. NO with no value: the
+party is not known, or no longer.
 """
 
 from typing import Final

@@ -35,7 +35,12 @@ local function tidy()
   while timetable.first_due('parties') do
     local party_id = timetable.first_due('parties')
     local party = row('party:' .. party_id)
-    if not party.has_outcome then break_rounds(party.round, DIED, party_id) end
+    if party.has_outcome then
+      receipts.leave_for(party_id, party.index, {party.cause})
+    else
+      break_rounds(party.round, DIED, party_id)
+      receipts.leave_for(party_id, ARRIVED)
+    end
     drop_party(party_id)
   end
 end
@@ -44,7 +49,8 @@ local function report()
   local party = row('party:' .. id)
   if not party then
     local receipt = receipts.find(id)
-    if not receipt or receipt.number == ARRIVED then return {NO, 0, {}, {DIED}} end
+    if not receipt then return {NO} end
+    if receipt.number == ARRIVED then return {NO, 0, {}, {DIED}} end
     return {receipt.count > 0 and NO or DONE, receipt.number, {}, receipts.values(receipt)}
   end
   if not party.has_outcome then
