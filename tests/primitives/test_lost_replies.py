@@ -1,5 +1,7 @@
 """The request arrives and its reply does not, so the client sends it again."""
 
+import asyncio
+
 import pytest
 
 import latchwork as lw
@@ -56,6 +58,17 @@ async def test_puts_and_takes_count_once(do, client, twice):
     assert (delivery.value, delivery.attempts) == (3, 2)
     await twice(delivery.ack)
     assert await do(queue.drain) == [4]
+
+
+async def test_an_ack_that_arrives_after_the_lease_does_not_pass_for_done(connect, other, proxy):
+    await other.queue("q").put.aio("job")
+    client = connect(proxy.url, io_timeout=30)
+    delivery = await client.queue("q").claim.aio(lease=0.3)
+    with proxy.black_hole():
+        ack = asyncio.ensure_future(delivery.ack.aio())
+        assert await other.queue("q").get.aio() == "job"
+    with pytest.raises(lw.LockLost):
+        await ack
 
 
 async def test_a_message_is_published_once(do, client, twice):

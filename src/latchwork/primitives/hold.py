@@ -10,7 +10,7 @@ from latchwork.durations import FOREVER, Duration, describe, to_lease, to_micros
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
 from latchwork.primitives.block import Block, Scoped
 from latchwork.primitives.tickets import write_ticket
-from latchwork.protocol.commands import Command, Reweigh, Transfer, Withdraw
+from latchwork.protocol.commands import Acknowledge, Command, Reweigh, Transfer, Withdraw
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, Reply
@@ -302,12 +302,20 @@ class Hold(Scoped):
             for command in commands:
                 reply: Reply = yield command
                 done += 1
-                if reply.status == NO and not reply.resent:
+                if reply.status == NO and not (reply.resent and self._was_own_work(command)):
                     self._lose(_GONE, command.key)
         except BaseException as error:
             session = self._granted_by
             yield from clean_up(session, commands[done:], error, until=self._last_deadline())
             raise
+
+    def _was_own_work(self, command: Command) -> bool:
+        """Whether a resend that found nothing may take it that its first copy did the job.
+
+        A lease that ran out has ended just as well, except that a claimed item has come back.
+        """
+        is_over = self._granted_by.clock.now() >= self._last_deadline()
+        return not (is_over and isinstance(command, Acknowledge))
 
     def _prolong(self, lease: Lease, seconds: float, token: int) -> Recipe[None]:
         session = self._granted_by
