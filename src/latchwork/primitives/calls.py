@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 H = TypeVar("H")
 P = ParamSpec("P")
 T = TypeVar("T")
+# Not Iterator, which a plain function may give as well.
+Steps = TypeVar("Steps", bound=Generator[Any, Any, Any] | AsyncGenerator[Any, Any])
 
 Function: TypeAlias = Callable[..., Any]
 Handler: TypeAlias = Callable[[str, Function, Arguments, dict[str, Any]], H]
@@ -325,6 +327,8 @@ class Fallback(Generic[H]):
     def __call__(
         self, function: Callable[P, Coroutine[Any, Any, T]]
     ) -> Callable[P, Coroutine[Any, Any, T | H]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Steps]) -> Callable[P, Steps]: ...
     @overload
     def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
     def __call__(self, function: Function) -> Any:

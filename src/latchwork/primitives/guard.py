@@ -5,7 +5,7 @@ import sys
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from types import FrameType, TracebackType
-from typing import Any, Generic, Self, TypedDict, TypeVar, cast
+from typing import Any, Generic, Self, TypedDict, TypeVar, cast, overload
 
 from latchwork.durations import Duration
 from latchwork.errors import NotHeld
@@ -95,7 +95,11 @@ class Guard(Primitive, Generic[G]):
         """A decorator and `run` that give None when refused."""
         return Fallback(self, lambda key, function, args, kwargs: None)
 
-    def or_else(self, handler: Handler[H]) -> Fallback[H]:
+    @overload
+    def or_else(self, handler: Handler[Coroutine[Any, Any, H]]) -> Fallback[H]: ...
+    @overload
+    def or_else(self, handler: Handler[H]) -> Fallback[H]: ...
+    def or_else(self, handler: Handler[Any]) -> Fallback[Any]:
         """A decorator and `run` that give `handler(key, fn, args, kwargs)` when refused."""
         if not callable(handler):
             raise TypeError(f"or_else needs a function, not {type(handler).__name__}")

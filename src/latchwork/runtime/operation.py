@@ -5,7 +5,18 @@ import functools
 import inspect
 from collections.abc import Callable, Coroutine, Generator
 from types import CoroutineType
-from typing import Any, Concatenate, Generic, NoReturn, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NoReturn,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypeVar,
+    overload,
+)
 
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.session import Session
@@ -58,8 +69,10 @@ class Pending(Coroutine[Any, Any, T_co]):
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self._coroutine.__qualname__}() has no truth value until it is awaited")
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_coroutine"), name)  # cr_frame and the like.
+    if not TYPE_CHECKING:  # Or a checker would pass any attribute of a call that lacks its await.
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(object.__getattribute__(self, "_coroutine"), name)  # Such as cr_frame.
 
 
 class BoundOperation(Generic[P, T_co]):
