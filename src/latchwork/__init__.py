@@ -1,6 +1,7 @@
 """Locks, rate limits, queues and the rest of `threading`, across processes and machines."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from latchwork.client import Client, DefaultClient
@@ -48,10 +49,21 @@ from latchwork.primitives.topic import Topic
 from latchwork.version import __version__
 
 _T = TypeVar("_T")
-_default = DefaultClient()
+
+
+def _django_settings() -> dict[str, Any]:
+    """A `LATCHWORK` setting must not be passed over just because the app is not installed."""
+    settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
+    if settings is None or not settings.configured or not hasattr(settings, "LATCHWORK"):
+        return {}
+    return dict(importlib.import_module("latchwork.integrations.django.apps").client_settings())
+
+
+_default = DefaultClient(_django_settings)
 
 configure = _default.configure
 default_client = _default.client
+close = _default.close
 lock = _default.lock
 rwlock = _default.rwlock
 semaphore = _default.semaphore
@@ -143,6 +155,7 @@ __all__ = [
     "atomic_bool",
     "atomic_int",
     "barrier",
+    "close",
     "configure",
     "current",
     "default_client",

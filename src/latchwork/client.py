@@ -56,6 +56,10 @@ class Client(Factories):
         check_callback(callback)
         self._lost_callbacks.append(callback)
 
+    def check_settings(self) -> None:
+        """Raise the `ConfigError` that the first use would, if any. This does no I/O."""
+        self._session()
+
     def close(self) -> None:
         """Release what was acquired by hand and is not in use elsewhere, and disconnect."""
         self._is_closed = True
@@ -136,17 +140,35 @@ def redirect_clients(
 class DefaultClient(Factories):
     """Finds its client at each call, so that decorating at import needs no configuration."""
 
-    def __init__(self) -> None:
+    def __init__(self, framework_settings: Callable[[], dict[str, Any]]) -> None:
+        self._framework_settings = framework_settings
+        self._is_configured = False
         self._chosen: dict[None, Client] = {}  # `setdefault` settles a race to make the first.
 
     def configure(self, url: str | RedisClient | None = None, **settings: Any) -> Client:
         """Set the default client. Holds that the former one has stay valid."""
         client = self._chosen[None] = Client(url, **settings)
+        self._is_configured = True
         return client
 
     def client(self) -> Client:
         """The default client. Unless configured, it takes its settings from the environment."""
-        return self._chosen.get(None) or self._chosen.setdefault(None, Client())
+        return self._chosen.get(None) or self._chosen.setdefault(
+            None, Client(**self._framework_settings())
+        )
+
+    def close(self) -> None:
+        """Close the default client. A later use gets a new one with the same settings."""
+        if (closing := self._chosen.get(None)) is not None:
+            given = {**closing._given, "url": closing._given["url"] or closing._redis_client}
+            fresh = self._chosen[None] = Client(**given)
+            fresh._lost_callbacks += closing._lost_callbacks
+            closing.close()
+
+    def forget(self) -> None:
+        """Have the next use read the settings again, unless `configure` has been called."""
+        if not self._is_configured:
+            self._chosen.pop(None, None)
 
     def _session(self) -> Session:
         return self.client()._session()

@@ -158,9 +158,11 @@ class Hold(Scoped):
         self._check_process()  # A forked child may find the lock taken for good.
         with session.keeper.lock:
             self.check()
-            if any(len(kept.holders) > 1 for kept in self._leases):
+            holders = {holder for kept in self._leases for holder in kept.holders}
+            if any(holder is not self and holder._granted_at for holder in holders):
                 raise ValueError(f"{self.key!r} cannot be detached while it is entered twice")
-            self._drop()
+            for holder in holders:  # Any other is a transaction's anchor.
+                holder._drop()
         now, new_id, owner = session.clock.now(), unattached_id(), f"{session.label}(detached)"
         try:
             for kept in self._leases:

@@ -1,0 +1,81 @@
+"""The app, the setting and its system check."""
+
+from typing import Any
+
+from django.apps import AppConfig
+from django.conf import settings
+from django.core import checks
+from django.core.signals import setting_changed
+
+import latchwork as lw
+from latchwork.integrations.django import transactions
+from latchwork.integrations.http import read_setting
+
+_MIDDLEWARE = "LatchworkMiddleware"
+
+_was_read = False
+
+
+class LatchworkConfig(AppConfig):
+    name = "latchwork.integrations.django"
+    label = "latchwork"
+    verbose_name = "Latchwork"
+
+    def ready(self) -> None:
+        set_up()
+        if hasattr(settings, "LATCHWORK") and not _was_read:
+            # It is read at first use, so that the check gets to report a mistake in it.
+            lw._default.forget()
+
+
+def set_up() -> None:
+    transactions.install()
+    setting_changed.connect(_follow_override)
+
+
+def client_settings() -> dict[str, Any]:
+    """The default client asks for them when it finds the setting, with the app or without."""
+    global _was_read
+    _was_read = True
+    set_up()
+    return read_setting(settings.LATCHWORK)[0]
+
+
+def _follow_override(setting: str, **_: object) -> None:
+    if setting == "LATCHWORK":
+        lw._default.forget()
+
+
+@checks.register("latchwork")
+def check_setting(**_: Any) -> list[checks.CheckMessage]:
+    """It connects to nothing, so it passes where the backend is out of reach, as in a build."""
+    try:
+        gate = read_setting(getattr(settings, "LATCHWORK", None))[1]
+        client = lw.default_client()
+        client.check_settings()
+    except lw.ConfigError as error:
+        return [checks.Error(str(error), obj="LATCHWORK", id="latchwork.E001")]
+    found: list[checks.CheckMessage] = []
+    if gate.limit and not any(path.endswith(_MIDDLEWARE) for path in settings.MIDDLEWARE):
+        found.append(
+            checks.Error(
+                "request_limit is set, but nothing applies it.",
+                hint=f"Add 'latchwork.integrations.django.{_MIDDLEWARE}' to MIDDLEWARE.",
+                obj="LATCHWORK",
+                id="latchwork.E002",
+            )
+        )
+    return found
+
+
+@checks.register("latchwork", deploy=True)
+def check_reach(**_: Any) -> list[checks.CheckMessage]:
+    try:
+        url = lw.default_client().settings.url or ""
+    except lw.ConfigError:  # The other check reports it.
+        return []
+    if not url.lower().startswith("memory://"):
+        return []
+    message = "memory:// covers one process, so workers do not exclude each other."
+    hint = "Use local:// on one machine, and Redis or a Latchwork server on several."
+    return [checks.Warning(message, hint=hint, obj="LATCHWORK", id="latchwork.W001")]

@@ -1,0 +1,74 @@
+"""The HTTP side, for sync and async views."""
+
+from collections.abc import Callable
+from typing import Any
+
+from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+import latchwork as lw
+from latchwork.integrations.http import REFUSALS, rate_headers, read_setting, refusal_for
+from latchwork.primitives.rate_watch import RateWatch
+
+_ADDRESS = "latchwork.client_address"
+
+
+class LatchworkMiddleware:
+    """Answers refusals, adds rate-limit headers, and applies `request_limit` if there is one."""
+
+    sync_capable = async_capable = True
+
+    def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
+        self._get_response = get_response
+        self._gate = read_setting(getattr(settings, "LATCHWORK", None))[1]
+        self._is_async = iscoroutinefunction(get_response)
+        if self._is_async:
+            markcoroutinefunction(self)
+
+    def __call__(self, request: HttpRequest) -> Any:
+        address = request.META[_ADDRESS] = self._gate.wsgi_address(request.META)
+        if self._is_async:
+            return self._call_async(request, address)
+        with RateWatch() as watch:
+            try:
+                if limit := self._gate.limit:
+                    limit.check(request, address)
+            except REFUSALS as error:
+                return _response_to(error)
+            return _with_headers(self._get_response(request), watch)
+
+    async def _call_async(self, request: HttpRequest, address: str) -> HttpResponseBase:
+        limit = self._gate.limit
+        with RateWatch() as watch:
+            try:
+                if limit and limit.reads_request:  # Touching request.user may run a query.
+                    await sync_to_async(limit.check)(request, address)
+                elif limit:
+                    await limit.check_async(request, address)
+            except REFUSALS as error:
+                return _response_to(error)
+            return _with_headers(await self._get_response(request), watch)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return _response_to(error) if isinstance(error, REFUSALS) else None
+
+
+def client_address(request: HttpRequest) -> str:
+    """The client's address as the middleware has found it, for use in a name."""
+    if _ADDRESS in request.META:
+        return str(request.META[_ADDRESS])
+    # As in a test that calls a view with a request from RequestFactory.
+    return read_setting(getattr(settings, "LATCHWORK", None))[1].wsgi_address(request.META)
+
+
+def _response_to(error: lw.LatchworkError) -> HttpResponse:
+    body, status, headers = refusal_for(error)
+    return HttpResponse(body, status=status, headers=headers)
+
+
+def _with_headers(response: HttpResponseBase, watch: RateWatch) -> HttpResponseBase:
+    for name, value in rate_headers(watch, response.has_header).items():
+        response[name] = value
+    return response

@@ -1,0 +1,196 @@
+"""Makes locks last until Django's transactions end.
+
+Django has a hook for a commit but none for a rollback, nor for the moment before a commit. So the
+few methods through which every transaction begins and ends are wrapped.
+"""
+
+import asyncio
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, TypeVar, Unpack, cast
+
+from django.db import connections, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+import latchwork as lw
+from latchwork.primitives.lock import LockOptions
+from latchwork.primitives.templates import Name
+from latchwork.primitives.transactions import Transaction, follow_transactions
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ATTRIBUTE = "_latchwork_transaction"
+_LAZY_KINDS = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+
+# A coroutine under `async_to_sync` queries through its caller's connection, but cannot see it.
+_begun: ContextVar[tuple[Transaction, ...]] = ContextVar("latchwork-begun", default=())
+_is_ignoring: ContextVar[bool] = ContextVar("latchwork-ignoring", default=False)
+
+
+@functools.cache
+def install() -> None:
+    for owner, name, wrapper in (
+        (transaction.Atomic, "__enter__", _enter),
+        (transaction.Atomic, "__exit__", _exit),
+        (BaseDatabaseWrapper, "commit", _commit),
+        (BaseDatabaseWrapper, "rollback", _rollback),
+        (BaseDatabaseWrapper, "close", _close),
+    ):
+        setattr(owner, name, _around(getattr(owner, name), wrapper))
+    follow_transactions(_find_open)
+
+
+def _around(method: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(method)(lambda *args: wrapper(method, *args))
+
+
+def _find_open() -> list[Transaction]:
+    if _is_ignoring.get():
+        return []
+    if asyncio._get_running_loop() is not None:
+        return [begun for begun in _begun.get() if begun.is_open]
+    return [_of(db) for db in connections.all(initialized_only=True) if _is_in_transaction(db)]
+
+
+def _is_in_transaction(db: Any) -> bool:
+    """What TestCase wraps around a test does not count, so tests see what production does."""
+    if db.connection is None or db.closed_in_transaction:
+        return False
+    return not (db.atomic_blocks[-1]._from_testcase if db.atomic_blocks else db.autocommit)
+
+
+def _of(db: Any) -> Transaction:
+    found: Transaction = vars(db).get(_ATTRIBUTE) or vars(db).setdefault(_ATTRIBUTE, Transaction())
+    return found
+
+
+def _end(db: Any) -> None:
+    if ended := vars(db).pop(_ATTRIBUTE, None):
+        ended.end()
+
+
+def _enter(enter: Callable[[Any], None], atomic: Any) -> None:
+    enter(atomic)
+    db, begun = transaction.get_connection(atomic.using), _begun.get()
+    if _is_in_transaction(db) and _of(db) not in begun:
+        _begun.set((*(other for other in begun if other.is_open), _of(db)))
+
+
+def _exit(leave: Callable[..., None], atomic: Any, *error: Any) -> None:
+    db: Any = transaction.get_connection(atomic.using)
+    if not db.commit_on_exit or not all(block._from_testcase for block in db.atomic_blocks[:-1]):
+        return leave(atomic, *error)  # A savepoint.
+    try:
+        try:
+            if error[0] is None and not db.needs_rollback and _ATTRIBUTE in vars(db):
+                _of(db).check()
+        except BaseException as loss:
+            leave(atomic, type(loss), loss, loss.__traceback__)
+            raise
+        return leave(atomic, *error)
+    finally:
+        _end(db)  # Unless the commit has done it, before any on_commit callback.
+
+
+def _commit(commit: Callable[[Any], None], db: Any) -> None:
+    if _ATTRIBUTE in vars(db) and not db.in_atomic_block:
+        try:
+            _of(db).check()
+        except BaseException:
+            db.rollback()
+            raise
+    commit(db)
+    _end(db)
+
+
+def _rollback(rollback: Callable[[Any], None], db: Any) -> None:
+    rollback(db)
+    _end(db)
+
+
+def _close(close: Callable[[Any], None], db: Any) -> None:
+    try:
+        close(db)
+    finally:
+        if not _is_in_transaction(db):
+            _end(db)
+
+
+@contextlib.contextmanager
+def outside_transactions() -> Iterator[None]:
+    """Locks taken within this end with their own blocks, whatever transaction is open."""
+    token = _is_ignoring.set(True)
+    try:
+        yield
+    finally:
+        _is_ignoring.reset(token)
+
+
+def locked_atomic(
+    name: Name | lw.Lock,
+    *more: Name,
+    using: str | None = None,
+    savepoint: bool = True,
+    durable: bool = False,
+    **options: Unpack[LockOptions],
+) -> "LockedAtomic":
+    """Lock, open a transaction, check the hold, commit, and only then release.
+
+    It is a context manager and a decorator. `name` may also be a lock, such as another client's.
+    """
+    install()
+    if isinstance(name, lw.Lock) and more:
+        raise TypeError("locked_atomic takes one lock, or any number of names")
+    lock = name.with_options(**options) if isinstance(name, lw.Lock) else None
+    lock = lock or lw.lock(cast(Name, name), *more, **options)
+    return LockedAtomic(lock, using, savepoint, durable)
+
+
+class LockedAtomic:
+    def __init__(self, lock: lw.Lock, using: str | None, savepoint: bool, durable: bool) -> None:
+        self._lock = lock.with_options(on_lost="raise")
+        self._atomic = transaction.atomic(using, savepoint, durable)
+        self._using = using
+
+    def __call__(self, function: F) -> F:
+        if any(is_lazy(function) for is_lazy in _LAZY_KINDS):
+            raise TypeError(
+                "a transaction cannot cover a coroutine or a generator; put locked_atomic on a "
+                "plain function, and call that with sync_to_async"
+            )
+
+        @functools.wraps(function)
+        def run(*args: Any, **kwargs: Any) -> Any:
+            with self._checked(lw.current()):
+                return function(*args, **kwargs)
+
+        return cast(F, self._lock(run))
+
+    def __enter__(self) -> lw.Hold:
+        with contextlib.ExitStack() as stack:
+            hold = stack.enter_context(self._lock.with_options())  # A copy, for this entry alone.
+            stack.enter_context(self._checked(hold))
+            self._entries().append(stack.pop_all())
+        return hold
+
+    def __exit__(self, *error: Any) -> None:
+        self._entries().pop().__exit__(*error)
+
+    def _entries(self) -> list[contextlib.ExitStack]:
+        """They nest as the connection's atomic blocks do, and are as private to a thread."""
+        db = transaction.get_connection(self._using)
+        entries: list[contextlib.ExitStack] = vars(db).setdefault("_latchwork_entries", [])
+        return entries
+
+    @contextlib.contextmanager
+    def _checked(self, hold: lw.Hold) -> Iterator[None]:
+        with self._atomic:
+            _of(transaction.get_connection(self._using)).keep(hold)
+            yield
+            # It raises a loss. The transaction keeps the lock up to its commit, and no longer:
+            # an on_commit callback may well start a task that wants it.
+            if hold.lost or hold.remaining:
+                hold.release()

@@ -1,0 +1,196 @@
+"""Locks that last until the database transaction in which they were taken has ended.
+
+Released any sooner, a lock would let the next holder read what the last has not yet committed. So
+each open transaction puts an anchor on the lease: one more holder, as re-entry would add. The
+caller's own hold ends as usual, and the lease ends with its last anchor.
+"""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from latchwork.errors import Deadlock, LockLostWarning
+from latchwork.primitives.calls import Call
+from latchwork.primitives.hold import Hold
+from latchwork.primitives.leased import LeasedGuard, _abandon
+from latchwork.primitives.lock import Lock
+from latchwork.protocol.limits import EXCLUSIVE
+from latchwork.runtime.drivers import run_blocking, warn_caller
+from latchwork.runtime.lease import Lease
+from latchwork.runtime.owners import Owner, current_owner
+from latchwork.runtime.session import Session
+from latchwork.runtime.steps import Backoff, Recipe
+
+_POLL_SECONDS: Final = 0.002
+
+
+class _Anchor(Hold):
+    """It was never granted to anyone, so `owned()`, `release()` and callbacks pass over it."""
+
+    __slots__ = ()
+
+    def is_attached(self) -> bool:
+        return not self._is_released and self in self._leases[0].holders
+
+
+class Transaction:
+    """An integration makes one for each of its framework's, and calls `check` and `end`."""
+
+    def __init__(self) -> None:
+        self.is_open = True
+        self._anchors: dict[tuple[Session, str], list[_Anchor]] = {}
+        self._being_taken: set[tuple[Session, str]] = set()
+
+    def check(self) -> None:
+        """Before committing: report a lock that has been lost, as its `on_lost` says."""
+        for anchor in self._attached():
+            anchor._raise_if_lost()
+            if anchor._on_lost == "warn" and anchor.lost:
+                anchor._on_lost = "ignore"
+                warn_caller(LockLostWarning(str(anchor._loss())))
+
+    def end(self) -> None:
+        """After the commit or the rollback, when a loss no longer matters."""
+        anchors, self._anchors, self.is_open = self._attached(), {}, False
+        for anchor in anchors:
+            anchor._on_lost = "ignore"
+            if (recipe := anchor._leave(None)) is not None:
+                run_blocking(anchor._granted_by, recipe)
+
+    def keep(self, hold: Hold) -> None:
+        session = hold._granted_by
+        with session.keeper.lock:
+            for lease in hold._leases if self.is_open else ():
+                anchors = self._anchors.setdefault((session, lease.key), [])
+                if not (anchors and anchors[-1] in lease.holders):
+                    anchors.append(_Anchor(session, lease.weight, hold._on_lost))
+                    anchors[-1]._in_block, anchors[-1]._leases = True, [lease]
+                    lease.holders[anchors[-1]] = None
+                if hold._on_lost == "raise":
+                    anchors[-1]._on_lost = "raise"
+
+    def _attached(self) -> list[_Anchor]:
+        return [a for anchors in list(self._anchors.values()) for a in anchors if a.is_attached()]
+
+    def _lease_on(self, session: Session, key: str) -> Lease | None:
+        for anchor in self._anchors.get((session, key), ()):
+            if anchor.is_attached() and not anchor.lost:
+                return anchor._leases[0]
+        return None
+
+
+def follow_transactions(find_open: Callable[[], Sequence[Transaction]]) -> None:
+    """From now on, each lock asks `find_open` for the transactions that its caller is in."""
+
+    def take(
+        lock: Lock,
+        session: Session,
+        keys: Sequence[str],
+        wait: float,
+        must: bool,
+        caller: Owner,
+        call: Call | None,
+    ) -> Recipe[Hold | None]:
+        if lock.KIND == "lock" and (transactions := find_open()):
+            return _Taking(transactions, lock, session, caller, call).run(keys, wait, must)
+        return LeasedGuard._take(lock, session, keys, wait, must, caller, call)
+
+    # In place of a test on the way of every acquire, which most programs would pay for in vain.
+    Lock._take = take  # type: ignore[assignment, method-assign]
+
+
+class _Taking:
+    """One acquire. What the transactions have already is joined, and the rest is asked for."""
+
+    def __init__(
+        self,
+        transactions: Sequence[Transaction],
+        lock: Lock,
+        session: Session,
+        caller: Owner,
+        call: Call | None,
+    ) -> None:
+        self._transactions = transactions
+        self._lock = lock
+        self._session = session
+        self._caller = caller
+        self._call = call
+
+    def run(self, keys: Sequence[str], wait: float, must: bool) -> Recipe[Hold | None]:
+        lock, session = self._lock, self._session
+        # The backend would never grant what the transaction keeps, so its tasks take turns here.
+        ends_at = session.clock.waited() + wait
+        while any(map(self._is_in_use, keys)) and wait:
+            yield Backoff(min(wait, _POLL_SECONDS))
+            wait = max(0.0, ends_at - session.clock.waited())
+        hold = Hold(session, lock._weight, lock._on_lost)
+        claims: set[tuple[Session, str]] = set()
+        try:
+            missing = [key for key in keys if not self._join(hold, key)]
+            claims = {(session, key) for key in missing if not self._is_in_use(key)}
+            for transaction in self._transactions:
+                transaction._being_taken |= claims
+            if missing:
+                asked = yield from LeasedGuard._take(
+                    lock, session, missing, wait, must, self._caller, self._call
+                )
+                if asked is None:
+                    yield from _abandon(hold, None)
+                    return None
+                self._adopt(hold, asked)
+            hold.token = max(lease.token for lease in hold._leases)
+            if len(keys) > max(1, len(missing)):
+                yield from lock._unite(hold, ())
+        except BaseException as error:
+            yield from _abandon(hold, error)
+            raise
+        finally:
+            for transaction in self._transactions:
+                transaction._being_taken -= claims
+        hold._granted_at = session.clock.now()
+        for transaction in self._transactions:
+            transaction.keep(hold)
+        return hold
+
+    def _owner(self) -> Owner:
+        return (self._call and self._call.generator) or current_owner()
+
+    def _kept(self, key: str) -> Lease | None:
+        leases = (transaction._lease_on(self._session, key) for transaction in self._transactions)
+        return next(filter(None, leases), None)
+
+    def _is_in_use(self, key: str) -> bool:
+        if any((self._session, key) in other._being_taken for other in self._transactions):
+            return True
+        lease, lock = self._kept(key), self._lock
+        if lease is None:
+            return False
+        if lease.weight < lock._weight:
+            raise Deadlock(
+                f"{key!r} was read earlier in this transaction and stays held until it ends, so a "
+                "write lock would wait for ever; take the write lock first",
+                key,
+            )
+        if lock._is_reentrant and lease.is_reentrant and lease.owner() is self._owner():
+            return False
+        weights = [hold._weight for hold in list(lease.holders) if type(hold) is not _Anchor]
+        return bool(weights) and EXCLUSIVE in (lock._weight, *weights)
+
+    def _join(self, hold: Hold, key: str) -> bool:
+        with self._session.keeper.lock:
+            if self._is_in_use(key) or (lease := self._kept(key)) is None:
+                return False
+            if all(type(other) is _Anchor for other in lease.holders):
+                lease.owner, lease.caller = weakref.ref(self._owner()), weakref.ref(self._caller)
+                lease.is_reentrant = self._lock._is_reentrant
+            lease.holders[hold] = None
+            hold._leases.append(lease)
+            return True
+
+    def _adopt(self, hold: Hold, asked: Hold) -> None:
+        with self._session.keeper.lock:
+            for lease in asked._leases:
+                lease.holders[hold] = lease.holders.pop(asked)
+                if lease.cause_of_loss is not None:
+                    hold._interrupt(lease.cause_of_loss)
+            hold._leases = sorted([*hold._leases, *asked._leases], key=lambda lease: lease.key)

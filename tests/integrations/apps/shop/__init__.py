@@ -1,0 +1,1 @@
+"""A Django project, which is also its only app."""

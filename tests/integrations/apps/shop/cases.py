@@ -1,0 +1,392 @@
+"""Run by Django's own test runner, which test_django.py starts."""
+
+import asyncio
+import contextlib
+import io
+import threading
+import warnings
+
+from asgiref.sync import async_to_sync, sync_to_async
+from django import test
+from django.core import checks
+from django.core.management import CommandError, call_command
+from django.db import IntegrityError, connection, transaction
+from django.db.transaction import TransactionManagementError, atomic
+
+import latchwork as lw
+from latchwork.integrations.django import locked_atomic, outside_transactions
+from tests.integrations.apps.shop.models import Sale
+
+lock = lw.lock("a", wait=0)
+
+
+def take(guard=lock):
+    with guard as hold:
+        return hold
+
+
+def raises(kind, text=""):
+    return test.SimpleTestCase().assertRaisesMessage(kind, text)
+
+
+class Sandboxed:
+    def setUp(self):
+        self.box = self.enterContext(lw.testing.sandbox())
+
+
+class Rules(Sandboxed):
+    """They hold alike in production and under TestCase's own transaction."""
+
+    databases = frozenset({"default", "other"})
+
+    def test_with_no_transaction_a_lock_ends_with_its_block(self):
+        take()
+        assert not lock.locked()
+
+    def test_every_way_to_lock_lasts_until_the_commit(self):
+        ways = [take, lock(lambda: None), lambda: lock.run(int), lambda: lock.acquire().release()]
+        for way in ways:
+            with atomic():
+                way()
+                self.box.advance("5m")
+                assert lock.locked()
+                assert not lock.owned()
+            assert not lock.locked()
+
+    def test_a_rollback_releases(self):
+        with raises(ZeroDivisionError), atomic():
+            take()
+            raise ZeroDivisionError
+        assert not lock.locked()
+        with atomic():
+            take()
+            transaction.set_rollback(True)
+            assert lock.locked()
+        assert not lock.locked()
+
+    def test_a_savepoint_does_not_release(self):
+        for savepoint in (True, False):
+            with atomic():
+                with atomic(savepoint=savepoint):
+                    take()
+                with contextlib.suppress(ZeroDivisionError), atomic(savepoint=savepoint):
+                    take(lw.lock("b"))
+                    raise ZeroDivisionError
+                assert lock.locked()
+                assert lw.lock("b").locked()
+            assert not lock.locked()
+            assert not lw.lock("b").locked()
+
+    def test_it_waits_for_every_database(self):
+        with atomic():
+            with atomic("other"):
+                take()
+            assert lock.locked()
+            with atomic("other"):
+                take()
+        assert not lock.locked()
+
+    def test_a_lock_around_a_transaction_ends_with_its_block(self):
+        with lock:
+            with atomic():
+                pass
+            assert lock.locked()
+        assert not lock.locked()
+
+    def test_a_hold_that_outlives_the_transaction_stays(self):
+        with atomic():
+            hold = lock.acquire()
+        hold.check()
+        lock.release()
+        assert not lock.locked()
+
+    def test_the_same_lock_can_be_taken_again(self):
+        with atomic():
+            assert take().token == take().token
+            assert lock.or_skip()(lambda: "ran")() == "ran"
+            both = take(lw.lock("b", "a", wait=0))
+            assert both.key == lock.key
+            assert take(lw.lock("b", wait=0)).token == both.token
+        assert not lw.lock("a", "b").locked()
+        assert take().token > both.token
+
+    def test_a_refused_multi_lock_keeps_what_the_transaction_had(self):
+        with atomic(), self.box.hold_elsewhere("b"):
+            take()
+            assert lw.lock("a", "b").try_acquire() is None
+            with raises(lw.Busy):
+                take(lw.lock("a", "b", wait=0))
+            assert lock.locked()
+            take()
+        assert not lock.locked()
+
+    def test_nesting_needs_reentrant_as_it_does_elsewhere(self):
+        again = lock.with_options(reentrant=True)
+        with atomic():
+            with lock, raises(lw.Busy, "caller's own"):
+                take()
+            with again, again:
+                pass
+        with again, atomic():
+            take(again)
+        assert not lock.locked()
+
+    def test_reading_and_writing(self):
+        shared = lw.rwlock("a", wait=0)
+        with atomic():
+            with shared.read, shared.read:
+                pass
+            with raises(lw.Deadlock, "take the write lock first"):
+                take(shared.write)
+        with atomic():
+            with shared.write as hold:
+                hold.downgrade()
+            take(shared.read)
+            with outside_transactions():
+                assert shared.read.try_acquire() is None
+        assert not lock.locked()
+
+    def test_another_thread_does_not_share_it(self):
+        got = []
+        with atomic():
+            take()
+            thread = threading.Thread(target=lambda: got.append(lock.try_acquire()))
+            thread.start()
+            thread.join()
+        assert got == [None]
+
+    def test_coroutines_within_a_transaction_take_turns(self):
+        inside = []
+
+        @lw.lock("a", wait=5)
+        async def sell():
+            inside.append(None)
+            await asyncio.sleep(0.005)
+            await Sale.objects.acreate()
+            assert len(inside) == 1
+            inside.pop()
+
+        async def sell_three():
+            await asyncio.gather(sell(), sell(), sell())
+
+        with atomic():
+            async_to_sync(sell_three)()
+            assert lock.locked()
+        assert not lock.locked()
+        assert Sale.objects.count() == 3
+
+    async def test_an_async_view_keeps_it_only_for_its_own_transaction(self):
+        def work():
+            with atomic():
+                take()
+                return lock.locked()
+
+        assert await sync_to_async(work)()
+        async with lock:
+            pass
+        assert not await lock.locked.aio()
+
+    def test_semaphores_and_what_opts_out_are_not_kept(self):
+        with atomic():
+            take(lw.semaphore("a", 1))
+            with outside_transactions():
+                take()
+            assert lw.semaphore("a", 1).available() == 1
+            assert not lock.locked()
+
+    def test_a_hold_can_be_detached(self):
+        with atomic():
+            ticket = lock.acquire().detach("1m")
+        assert lock.locked()
+        lw.release(ticket)
+
+    def test_a_condition_gives_it_back_to_the_transaction(self):
+        with atomic():
+            with lock, raises(lw.Timeout):
+                lock.condition().wait(0.001)
+            assert lock.locked()
+            take()
+        assert not lock.locked()
+
+    def test_a_loss_before_the_commit_rolls_back(self):
+        with raises(lw.LockLost), atomic():
+            with lock:
+                Sale.objects.create()
+            self.box.lose("a")
+        assert not Sale.objects.exists()
+
+    def test_a_loss_is_told_as_on_lost_says(self):
+        for on_lost, told in (("warn", 1), ("ignore", 0)):
+            with warnings.catch_warnings(record=True, action="always") as seen, atomic():
+                take(lock.with_options(on_lost=on_lost))
+                Sale.objects.create()
+                self.box.lose("a")
+            assert len(seen) == told
+        assert Sale.objects.count() == 2
+
+    def test_an_outage_at_the_commit_does_not_fail_it(self):
+        with self.assertLogs("latchwork"), atomic():
+            take()
+            Sale.objects.create()
+            outage = self.box.outage()
+        outage.end()
+        assert Sale.objects.exists()
+        assert not lock.locked()
+
+    def test_locked_atomic_commits_and_releases(self):
+        @locked_atomic("order:{number}", using="other")
+        def sell(number):
+            Sale.objects.using("other").create()
+            return lw.current().key
+
+        assert sell(7) == "latchwork:lock:order:7"
+        with locked_atomic(lock) as hold:
+            assert connection.in_atomic_block
+            assert lw.current() is hold
+        assert Sale.objects.using("other").count() == 1
+        assert not lw.lock("a", "order:7").locked()
+
+    def test_locked_atomic_rolls_back_if_the_hold_was_lost(self):
+        def sell():
+            Sale.objects.create()
+            self.box.lose("a")
+
+        for around in (contextlib.nullcontext, atomic):
+            for on_lost in ("raise", "ignore"):
+                guard = locked_atomic("a", on_lost=on_lost)
+                with contextlib.suppress(lw.LockLost), around():
+                    with raises(lw.LockLost), guard:
+                        sell()
+                    with raises(lw.LockLost):
+                        guard(sell)()
+                    assert not Sale.objects.exists()
+
+    def test_locked_atomic_leaves_nothing_when_it_cannot_begin(self):
+        with self.box.hold_elsewhere("a"), raises(lw.Busy), locked_atomic("a", wait=0):
+            raise AssertionError
+        with atomic(), raises(RuntimeError, "durable"), locked_atomic("a", durable=True):
+            raise AssertionError
+        assert not lock.locked()
+        with raises(TypeError, "sync_to_async"):
+            locked_atomic("a")(asyncio.sleep)
+
+    def test_a_request_releases_however_it_ends(self):
+        client = test.Client(raise_request_exception=False)
+        assert client.get("/count/0").status_code == 200
+        assert client.get("/fail").status_code == 500
+        assert not lw.lock("count").locked()
+        assert Sale.objects.count() == 1
+
+
+class UnderTestCase(Rules, test.TestCase):
+    def test_on_commit_callbacks_are_only_the_applications(self):
+        with self.captureOnCommitCallbacks() as callbacks, atomic():
+            take()
+        assert callbacks == []
+
+
+class InProduction(Rules, test.TransactionTestCase):
+    def test_it_is_held_during_the_commit_and_free_for_callbacks(self):
+        seen = []
+
+        def note(statement):
+            if statement == "COMMIT":
+                seen.append(lock.locked())
+
+        for block in (atomic(), locked_atomic("a", reentrant=True)):
+            with block:
+                connection.connection.set_trace_callback(note)
+                transaction.on_commit(lambda: seen.append(lock.locked()))
+                take(lock.with_options(reentrant=True))
+            connection.connection.set_trace_callback(None)
+        assert seen == [True, False, True, False]
+
+    def test_a_failing_commit_or_callback_releases(self):
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "CREATE TABLE child (id REFERENCES shop_sale DEFERRABLE INITIALLY DEFERRED)"
+            )
+            with raises(IntegrityError), atomic():
+                take()
+                cursor.execute("INSERT INTO child VALUES (404)")
+        assert not lock.locked()
+        with raises(ZeroDivisionError), atomic():
+            transaction.on_commit(lambda: 1 / 0)
+            take()
+        assert not lock.locked()
+
+    def test_closing_the_connection_releases(self):
+        with atomic():
+            take()
+            connection.close()
+            assert not lock.locked()
+            take()
+        assert not lock.locked()
+
+    def test_a_forbidden_commit_does_not_release(self):
+        with atomic():
+            take()
+            for forbidden in (transaction.commit, transaction.rollback):
+                with raises(TransactionManagementError):
+                    forbidden()
+            assert lock.locked()
+
+    def test_transactions_managed_by_hand(self):
+        self.addCleanup(connection.close)
+        transaction.set_autocommit(False)
+        take()
+        Sale.objects.create()
+        self.box.lose("a")
+        with raises(lw.LockLost):
+            transaction.commit()
+        assert not Sale.objects.exists()
+        for end in (transaction.commit, transaction.rollback, connection.close):
+            with atomic():
+                take()
+            assert lock.locked()
+            end()
+            assert not lock.locked()
+
+
+class Commands(Sandboxed, test.SimpleTestCase):
+    def test_a_guarded_command(self):
+        assert call_command("restock", "7", stdout=io.StringIO()) == "latchwork:lock:restock:7"
+        for trouble, status in (
+            (lambda: self.box.hold_elsewhere("restock:7"), 75),
+            (self.box.outage, 69),
+        ):
+            with trouble(), raises(CommandError, "restock:7") as caught:
+                call_command("restock", "7")
+            assert caught.exception.returncode == status
+
+
+class TheSetting(test.SimpleTestCase):
+    def problems(self, **settings):
+        with self.settings(**settings):
+            found = checks.run_checks(tags=["latchwork"], include_deployment_checks=True)
+        return [f"{problem.id} {problem.msg}" for problem in found]
+
+    def test_it_configures_the_default_client(self):
+        with self.settings(LATCHWORK={"URL": "memory://", "NAMESPACE": "shop"}):
+            assert lock.key == "shop:lock:a"
+        assert lw.default_client().settings.kinds["lock"].lease == 20
+
+    def test_the_check_names_each_mistake(self):
+        assert self.problems(LATCHWORK="local:///never/opened") == []
+        for setting, expected in [
+            (7, "E001 LATCHWORK must be a URL or a dict"),
+            ("reddis://:secret@host", "E001 the URL's scheme 'reddis' is unknown"),
+            ({"url": "local://", "lock": {"leese": 1}}, "did you mean lock.lease?"),
+            ({"url": "local://", "trusted_proxies": "*"}, "E001 trusted_proxies takes"),
+            ({"url": "local://", "request_limit": "often"}, "E001 request_limit is unusable"),
+            ("memory://", "W001 memory:// covers one process"),
+        ]:
+            [problem] = self.problems(LATCHWORK=setting)
+            assert expected in problem, problem
+            assert "secret" not in problem
+        limited = {"url": "local://", "request_limit": "1/second"}
+        assert "E002" in self.problems(LATCHWORK=limited, MIDDLEWARE=[])[0]
+
+    def test_a_mistake_also_fails_the_first_use(self):
+        with self.settings(LATCHWORK={"ulr": "memory://"}), raises(lw.ConfigError, "url?"):
+            take()

@@ -1,0 +1,65 @@
+import os
+import time
+
+from asgiref.sync import sync_to_async
+from django.db import transaction
+from django.http import JsonResponse
+from django.urls import path
+
+import latchwork as lw
+from latchwork.integrations.django import client_address, locked_atomic
+from tests.integrations.apps import common
+from tests.integrations.apps.shop.models import Sale
+
+
+def sell():
+    count = Sale.objects.count() + 1
+    Sale.objects.create(id=count)
+    return {"count": count, "pid": os.getpid()}
+
+
+def count_in_the_requests_transaction(request):
+    with lw.lock("count"):
+        sale = sell()
+    time.sleep(0.005)  # The next holder would not see the sale, which is not yet committed.
+    with lw.lock("count"):
+        return JsonResponse(sale)
+
+
+@transaction.non_atomic_requests
+async def count_from_an_async_view(request):
+    return JsonResponse(await sync_to_async(locked_atomic("count")(sell))())
+
+
+@lw.lock("order:{name}", wait=0)
+def order(request, name):
+    Sale.objects.exists()
+    return JsonResponse({})
+
+
+@transaction.non_atomic_requests
+@lw.rate_limit("limited:{name}", "3/hour")
+async def limited(request, name):
+    return JsonResponse({})
+
+
+@common.nowhere.lock("down")
+def down(request):
+    return JsonResponse({})
+
+
+def fail(request):
+    with lw.lock("count"):
+        sell()
+    raise ZeroDivisionError
+
+
+urlpatterns = [
+    path("count/0", count_in_the_requests_transaction),
+    path("count/1", count_from_an_async_view),
+    path("orders/<name>", order),
+    path("limited/<name>", limited),
+    path("down", down),
+    path("fail", fail),
+    path("address", lambda request: JsonResponse({"address": client_address(request)})),
+]

@@ -1,0 +1,61 @@
+"""Tasks that report to a queue, and go on when a latch of the test's is opened."""
+
+import os
+import time
+
+from celery import Celery
+
+import latchwork as lw
+from latchwork.integrations.celery import GuardedTask
+
+
+def make_app(url):
+    app = Celery("jobs", broker=url, backend=url, task_cls=GuardedTask, set_as_current=False)
+    app.conf.broker_transport_options = {"polling_interval": 0.05}
+    app.conf.broker_connection_retry_on_startup = True
+
+    def report_and_wait(name):
+        lw.queue(f"started:{name}").put(os.getpid())
+        lw.latch(f"go:{name}", 1).wait(60)
+
+    @app.task(name="alone", guards=lw.lock("alone:{name}"), max_retries=0)
+    def alone(name):
+        inside = lw.atomic_int(name).add(1)
+        time.sleep(0.02)
+        lw.atomic_int(name).add(-1)
+        return inside
+
+    @app.task(name="once", unique="{name}", guards=lw.lock("once:{name}"))
+    def once(name, fails=False):
+        report_and_wait(name)
+        return 1 / (not fails)
+
+    @app.task(name="redelivered", unique=True, acks_late=True, reject_on_worker_lost=True)
+    def redelivered(name):
+        report_and_wait(name)
+        return "done"
+
+    @app.task(name="retried", unique=True, bind=True)
+    def retried(self, name):
+        if not self.request.retries:
+            raise self.retry(countdown=0.2)
+        report_and_wait(name)
+        return self.request.retries
+
+    limit = lw.rate_limit("api", "3/500ms")
+
+    @app.task(name="limited", bind=True, guards=limit, autoretry_for=(Exception,), max_retries=0)
+    def limited(self):
+        return [self.request.retries, time.time()]
+
+    @app.task(name="double", unique=True, guards=lw.lock("double"))
+    def double(number):
+        return 2 * number
+
+    return app
+
+
+if "LATCHWORK_URL" in os.environ:
+    lw.configure(lock={"lease": "2s"})
+    lw.lock("start-up").run(int)  # So the client is in use before the fork.
+    app = make_app(os.environ["LATCHWORK_URL"])

@@ -1,0 +1,63 @@
+from __future__ import annotations
+
+import asyncio
+from typing import Annotated
+
+from fastapi import Depends, FastAPI, Request
+
+import latchwork as lw
+from latchwork.integrations.fastapi import (
+    LatchworkMiddleware,
+    Lifespan,
+    RequestLimit,
+    client_address,
+    dependency,
+)
+from tests.integrations.apps import common
+
+app = FastAPI(lifespan=Lifespan(lock={"lease": "20s"}))
+app.add_middleware(
+    LatchworkMiddleware,
+    trusted_proxies=common.PROXIES,
+    request_limit=RequestLimit(
+        "2/hour",
+        key=lambda request: request.headers.get("X-Key"),
+        exempt=lambda request: request.url.path != "/address",
+    ),
+)
+counting = dependency(lw.lock("count"))
+
+
+@app.get("/count/0")
+@lw.lock("count")
+def count_in_a_thread():
+    return common.add_one()
+
+
+@app.get("/count/1")
+async def count_under_a_dependency(hold: Annotated[lw.Hold, Depends(counting)]):
+    hold.check()
+    return await asyncio.to_thread(common.add_one)
+
+
+@app.get("/orders/{name}")
+@lw.lock("order:{name}", wait=0)
+async def order(name: str):
+    return {}
+
+
+@app.get("/limited/{name}")
+@lw.rate_limit("limited:{name}", "3/hour")
+def limited(name: str):
+    return {}
+
+
+@app.get("/down")
+@common.nowhere.lock("down")
+async def down():
+    return {}
+
+
+@app.get("/address")
+async def address(request: Request):
+    return {"address": client_address(request)}

@@ -1,0 +1,140 @@
+"""Without a worker: what happens when a task is sent, run eagerly or defined."""
+
+import datetime
+import uuid
+
+import pytest
+from celery import Celery
+from celery.exceptions import Retry
+from kombu.exceptions import EncodeError
+
+import latchwork as lw
+from latchwork.integrations.celery import GuardedTask
+
+
+@pytest.fixture
+def app(box):
+    with Celery(broker="memory://", task_cls=GuardedTask, set_as_current=False) as app:
+        yield app
+        app.control.purge()
+
+
+@pytest.fixture
+def define(app):
+    def job(account, full=False, **rest):
+        return account
+
+    return lambda function=job, **options: app.task(lazy=False, shared=False, **options)(function)
+
+
+def is_sent(result):
+    return result.id is not None
+
+
+def test_equal_calls_are_duplicates_however_they_are_written(define):
+    job, account = define(unique=True), uuid.UUID(int=7)
+    assert is_sent(job.delay(account, a=1, b={"x": 1, "y": 2}))
+    assert not is_sent(job.delay(b={"y": 2, "x": 1}, a=1, full=False, account=account))
+    assert is_sent(job.delay(account, True))
+    assert is_sent(define(unique=True, name="another").delay(account, True))
+    with pytest.raises(TypeError, match="name the arguments that count"):
+        job.delay(object())
+
+
+@pytest.mark.parametrize("unique", ["{account}", lambda account, full=False: account])
+def test_a_name_says_which_arguments_count(define, unique):
+    job = define(unique=unique)
+    assert [is_sent(job.delay(*call)) for call in ([1], [1, True], [2])] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "minutes"),
+    [
+        (lambda now: {}, 10),
+        (lambda now: {"countdown": 1200}, 30),
+        (lambda now: {"eta": now + datetime.timedelta(minutes=20)}, 30),
+        (lambda now: {"eta": now - datetime.timedelta(minutes=20)}, 10),
+        (lambda now: {"expires": 300}, 5),
+        (lambda now: {"expires": now + datetime.timedelta(minutes=5)}, 5),
+    ],
+)
+def test_a_message_that_no_worker_takes_keeps_others_out_for_a_time(define, box, options, minutes):
+    job = define(unique=True, unique_for="10m")
+    job.apply_async([1], **options(datetime.datetime.now(datetime.UTC)))
+    box.advance(60 * (minutes - 1))
+    assert not is_sent(job.delay(1))
+    box.advance("2m")
+    assert is_sent(job.delay(1))
+
+
+def test_a_failed_publish_claims_nothing(define):
+    job = define(unique="{account}")
+    with pytest.raises(EncodeError):
+        job.delay(1, object())
+    assert is_sent(job.delay(1))
+
+
+def test_an_outage_fails_a_new_call_but_stops_no_workflow(define, box):
+    job = define(unique=True)
+    with box.outage():
+        with pytest.raises(lw.Unavailable):
+            job.delay(1)
+        assert job.apply_async([1], task_id="next-in-a-chain").id == "next-in-a-chain"
+
+
+@pytest.mark.parametrize(("until", "is_sent_meanwhile"), [("finished", False), ("started", True)])
+def test_in_eager_mode_a_claim_lasts_as_long(app, define, until, is_sent_meanwhile):
+    def job(is_first):
+        return is_first and is_sent(task.delay(False))
+
+    app.conf.task_always_eager = True
+    task = define(job, unique="all", unique_until=until)
+    assert [task.delay(True).get() for _ in range(2)] == [is_sent_meanwhile] * 2
+
+
+def test_in_eager_mode_a_task_retries_and_a_refusal_is_raised(app, define):
+    def job(self):
+        if self.request.retries < 2:
+            raise self.retry()
+        return lw.current().key
+
+    app.conf.task_always_eager = True
+    task = define(job, bind=True, unique=True, guards=[lw.lock("a"), lw.rate_limit("a", "3/hour")])
+    assert task.delay().get() == "latchwork:lock:a"
+    for call in (lambda: task.delay().get(), task):
+        with pytest.raises(lw.RateLimited):
+            call()
+
+
+@pytest.mark.parametrize("is_in_body", [False, True])
+def test_only_what_keeps_a_task_from_starting_puts_it_back(app, define, box, is_in_body):
+    lock = lw.lock("a", wait=0)
+
+    def job():
+        lock.run(int)
+
+    task = define(job, guards=[] if is_in_body else [lock])
+    task.push_request(id="7", called_directly=False, args=[], kwargs={}, retries=2)
+    with box.outage(), pytest.raises(lw.Unavailable if is_in_body else Retry):
+        task()
+    with app.connection() as connection, connection.SimpleQueue("celery") as queue:
+        sent = [queue.get_nowait().headers for _ in range(len(queue))]
+    assert [(headers["id"], headers["retries"]) for headers in sent] == [("7", 2)] * (
+        not is_in_body
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"guards": lw.lock("{acount}")}, "is not an argument"),
+        ({"guards": lw.lock("a").or_skip()}, "guards takes"),
+        ({"unique": "{acount}"}, "is not an argument"),
+        ({"unique": ["account"]}, "unique must be text"),
+        ({"unique_for": "soon"}, "unique_for"),
+        ({"unique_until": "done"}, "unique_until must be"),
+    ],
+)
+def test_a_mistake_is_found_when_the_task_is_defined(define, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        define(**options)

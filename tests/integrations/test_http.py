@@ -1,0 +1,104 @@
+"""Every web framework behaves alike, under its real server with several worker processes."""
+
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+import latchwork as lw
+from tests.integrations.hosts import APPS, Gunicorn, Uvicorn
+from tests.support.servers import eventually
+
+SITES = {
+    "fastapi": (Uvicorn, "server_url", f"{APPS}.with_fastapi:app"),
+    "django": (Gunicorn, "redis_url", f"{APPS}.shop.serving:wsgi", "--threads", "2"),
+    "django-asgi": (Uvicorn, "local_url", f"{APPS}.shop.serving:asgi"),
+    "flask": (Gunicorn, "redis_url", f"{APPS}.with_flask:app", "--worker-class", "gevent"),
+}
+
+
+@pytest.fixture(scope="module", params=SITES)
+def site(request, tmp_path_factory):
+    kind, backend, *options = SITES[request.param]
+    url = request.getfixturevalue(backend)
+    with (
+        kind(tmp_path_factory.mktemp(request.param), url, *options) as host,
+        lw.Client(url, namespace=host.namespace) as host.client,
+        httpx.Client(
+            base_url=f"http://127.0.0.1:{host.port}",
+            headers={"Connection": "close"},  # So that any worker may get the next request.
+            timeout=40,
+            trust_env=False,
+        ) as http,
+    ):
+        host.get = http.get
+        yield host
+
+
+def test_workers_take_turns(site):
+    answers = []
+
+    def is_served_by_several():
+        with ThreadPoolExecutor(6) as pool:
+            responses = list(pool.map(site.get, ["/count/0", "/count/1"] * 12))
+        assert {response.status_code for response in responses} == {200}, site.log.read_text()
+        answers.extend(response.json() for response in responses)
+        return len({answer["pid"] for answer in answers}) > 1
+
+    eventually(is_served_by_several, "a second worker")
+    assert sorted(answer["count"] for answer in answers) == list(range(1, len(answers) + 1))
+    eventually(lambda: not site.client.lock("count").locked(), "the release")
+
+
+def test_a_busy_lock_is_409(site):
+    with site.client.lock("order:<b>7"):
+        response = site.get("/orders/<b>7")
+    assert response.status_code == 409
+    assert_tells_nothing(site, response, "order", "<b>")
+    assert site.get("/orders/<b>7").status_code == 200
+
+
+def test_a_limit_shows_on_every_response_and_ends_in_429(site):
+    responses = [site.get("/limited/ada") for _ in range(4)]
+    assert [response.status_code for response in responses] == [200, 200, 200, 429]
+    assert [response.headers["X-RateLimit-Remaining"] for response in responses] == list("2100")
+    assert {response.headers["X-RateLimit-Limit"] for response in responses} == {"3"}
+    assert ["Retry-After" in response.headers for response in responses] == [False] * 3 + [True]
+    assert 3400 < int(responses[3].headers["Retry-After"]) < 3700
+    assert_tells_nothing(site, responses[3], "ada")
+    assert "X-RateLimit-Limit" not in site.get("/orders/1").headers
+
+
+def test_an_outage_is_503(site):
+    response = site.get("/down")
+    assert response.status_code == 503
+    assert_tells_nothing(site, response, "absent.sock")
+    assert "absent.sock" in site.log.read_text()
+
+
+def test_a_name_that_is_too_long_is_400(site):
+    assert site.get("/orders/" + "x" * 2000).status_code == 400
+
+
+def test_the_request_limit_counts_each_client_behind_the_proxies(site):
+    def ask(forwarded_for, key=""):
+        return site.get("/address", headers={"X-Forwarded-For": forwarded_for, "X-Key": key})
+
+    first = ask("192.0.2.1, 10.1.1.1")
+    assert first.json() == {"address": "192.0.2.1"}
+    assert first.headers["X-RateLimit-Remaining"] == "1"
+    invented = [ask(f"198.51.100.{number}, 192.0.2.1") for number in range(2)]
+    assert [response.status_code for response in invented] == [200, 429]
+    assert "Retry-After" in invented[1].headers
+    assert ask("192.0.2.2").status_code == 200
+    keyed = [ask(f"203.0.113.{number}", key="192.0.2.1") for number in range(3)]
+    assert [response.status_code for response in keyed] == [200, 200, 429]
+
+
+def assert_tells_nothing(site, response, *secrets):
+    assert response.headers["Content-Type"] == "application/json"
+    assert list(response.json()) == ["detail"]
+    said = response.text + str(response.headers)
+    for secret in (site.namespace, socket.gethostname(), "pid", *secrets):
+        assert secret not in said
