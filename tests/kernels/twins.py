@@ -19,10 +19,10 @@ _keys = itertools.count()
 
 
 class LuaKernels:
-    def __init__(self, url):
+    def __init__(self, url, without=()):
         self.redis = redis.Redis.from_url(url)
-        clock = {"clock": "local now = tonumber(call('GET', 'now'))"}
-        built = {kernel: scripts.build(kernel, clock) for kernel in scripts.all_scripts()}
+        parts = dict.fromkeys(without, "\n") | {"clock": "local now = tonumber(call('GET', 'now'))"}
+        built = {kernel: scripts.build(kernel, parts) for kernel in scripts.all_scripts()}
         for script in built.values():
             self.redis.script_load(script.source)
         sock = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port))
@@ -31,9 +31,13 @@ class LuaKernels:
         self.hints.psubscribe(scripts.HINT_CHANNEL + "*")
         self.hints.get_message(timeout=5)
 
-    def apply(self, command, now_us):
+    def send(self, command, now_us):
         self.redis.set("now", now_us)
         [reply] = self.link.exchange(self.link.codec.encode(command), 1, 5)
+        return reply
+
+    def apply(self, command, now_us):
+        reply = self.send(command, now_us)
         self.redis.publish(scripts.HINT_CHANNEL, "")
         hints = iter(lambda: self.hints.get_message(timeout=5)["data"].decode(), "")
         return reply, list(hints)
