@@ -133,3 +133,11 @@ def test_a_leader_may_state_a_large_value(connect, url):
     election = connect(url).election("leader", type=bytes)
     with election.campaign(b"\n" * 2**20):
         assert election.leader() == b"\n" * 2**20
+
+
+def test_a_last_item_that_goes_back_keeps_the_queues_ttl(client, box):
+    client.queue("jobs", ttl="1m").put("text")
+    with pytest.raises(lw.Undecodable):
+        client.queue("jobs", type=int, ttl="1m").get()
+    box.advance("1m")
+    assert client.queue("jobs").size() == 0

@@ -20,7 +20,14 @@ from latchwork.primitives.named import (
 )
 from latchwork.primitives.primitive import check_count
 from latchwork.primitives.values import Codec, codec_for
-from latchwork.protocol.commands import Acknowledge, DeleteQueue, GiveBack, InspectQueue, Take
+from latchwork.protocol.commands import (
+    Acknowledge,
+    Command,
+    DeleteQueue,
+    GiveBack,
+    InspectQueue,
+    Take,
+)
 from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.operation import operation, scoped_operation
@@ -187,9 +194,11 @@ class Shelf(Named, Generic[T]):
                 if len(reply.values) < count and not _was_cut_short(reply):
                     break
         except BaseException as error:
-            undoings = [self._undo(request) for request in taken]
+            undoings: list[Command] = [self._undo(request) for request in taken]
             if isinstance(error, Undecodable):
                 undoings[-1] = self._undo(taken[-1], blamed=len(items) - before + 1)
+            if self._ttl_us:  # A queue that was emptied has forgotten it.
+                undoings.append(InspectQueue(key, self._ttl_us, False, False))
             yield from clean_up(session, undoings, error)
             raise
         for request in taken:
