@@ -147,3 +147,24 @@ def test_on_redis_only_data_without_a_ttl_is_kept_for_good(connect, redis_url, n
     assert min(lives["atomic:brief"], lives["barrier:broken"]) > 3600
     assert max(lives["queue:emptied"], lives["queue:deleted"]) <= 62
     assert 30 < lives["phaser:open"] <= 92
+
+
+async def test_a_claim_made_on_an_event_loop_happens_once_it_is_used(box):
+    queue = lw.queue("q")
+    with pytest.raises(lw.Timeout):
+        assert queue.claim(0)
+    queue.put("job")
+    assert (await queue.claim()).value == "job"
+
+
+def test_the_sandbox_can_take_away_a_leadership_or_a_claim(box):
+    lw.queue("q").put("job")
+    for name, grant in (
+        ("e", lw.election("e").campaign("me").acquire()),
+        ("q", lw.queue("q").claim()),
+    ):
+        box.lose(name)
+        assert grant.lost
+    assert lw.queue("q").claim(0).attempts == 2
+    with box.hold_elsewhere("e"):
+        assert not lw.election("e").campaign("me").try_acquire()

@@ -157,15 +157,21 @@ class _PutOff:
     def __exit__(self, *outcome: object) -> None:
         self._result.__exit__(*outcome)
 
+    def __await__(self) -> Generator[Any, None, Any]:
+        self._result = self._result or (yield from self._call_async().__await__())
+        return self._result
+
     async def __aenter__(self) -> Any:
-        self._result = self._result or await self._call_async()
-        return await self._result.__aenter__()
+        return await (await self).__aenter__()
 
     async def __aexit__(self, *outcome: object) -> None:
         await self._result.__aexit__(*outcome)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._blocking_result(), name)
+
+    def __bool__(self) -> bool:
+        return bool(self._blocking_result())
 
     def _blocking_result(self) -> Any:
         self._result = self._result or self._call()

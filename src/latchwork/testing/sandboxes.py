@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Final
 
 from latchwork.backends.memory import MemoryBackend, MemoryStore
@@ -19,6 +19,8 @@ from latchwork.settings import load_settings
 from latchwork.testing.clock import ManualClock
 
 _FOR_GOOD_US: Final = to_micros(LONGEST_SECONDS)
+_GRANTED: Final = ("lock", "semaphore", "election")
+_LEASED: Final = (*_GRANTED, "queue", "phaser", "barrier")
 
 
 class Sandbox:
@@ -35,10 +37,10 @@ class Sandbox:
         self._wake_waiters()
 
     def hold_elsewhere(self, name: str, lease: Duration | None = None) -> "ForeignHold":
-        """Make the lock or semaphore of this name busy, until released or for `lease`."""
+        """Make this name's lock, semaphore and election busy, until released or for `lease`."""
         lease_us = _FOR_GOOD_US if lease is None else to_micros(to_lease(lease))
         hold = ForeignHold(self._store)
-        for key in self._keys(name):
+        for key in self._keys(name, _GRANTED):
             request = Acquire(key, hold.id, "another process", lease_us, EXCLUSIVE, EXCLUSIVE, 0)
             if self._store.apply(request).status != DONE:
                 hold.release()
@@ -47,11 +49,11 @@ class Sandbox:
         return hold
 
     def lose(self, name: str) -> None:
-        """End the holds on this name, as if their leases had run out."""
+        """End the holds, claims and parties on this name, as if their leases had run out."""
         leases = [
             (session, lease)
             for session in self._all_sessions
-            for key in (name, *self._keys(name))
+            for key in (name, *self._keys(name, _LEASED))
             for lease in session.keeper.leases(key)
             if lease.cause_of_loss is None
         ]
@@ -76,11 +78,10 @@ class Sandbox:
         for session in self._all_sessions:
             session.inbox.deliver(None)
 
-    def _keys(self, name: str) -> list[str]:
+    def _keys(self, name: str, kinds: Sequence[str]) -> list[str]:
         """Under every prefix that a client might give it."""
         in_use = [load_settings({}), *(client.settings for client in all_clients())]
-        kinds = [settings.kinds[kind] for settings in in_use for kind in ("lock", "semaphore")]
-        return sorted({kind.key_prefix + name for kind in kinds})
+        return sorted({each.kinds[kind].key_prefix + name for each in in_use for kind in kinds})
 
     def _session_for(self, client: Client) -> Session:
         if client not in self._sessions:
