@@ -58,7 +58,18 @@ class ServerSettings:
     listen: str = f"127.0.0.1:{limits.DEFAULT_PORT}"
     data: str | None = None
     in_memory: bool = False
-    max_bytes: int = limits.DEFAULT_BUDGET_BYTES
+    max_bytes: int | None = None
+    """The default depends on where state is kept."""
+    etcd: str | None = None
+    cluster: str = "default"
+    advertise: str | None = None
+    takeover_after: float = 1.5
+    etcd_compact: bool | None = None
+    etcd_ca: str | None = None
+    etcd_cert: str | None = None
+    etcd_key: str | None = None
+    etcd_user: str | None = None
+    etcd_password: str | None = field(default=None, repr=False)
 
 
 def _text(value: object, what: str) -> str:
@@ -128,6 +139,22 @@ def _replicas(value: object, what: str) -> int | None:
     return None if word == "auto" else int(word)
 
 
+def _endpoints(value: object, what: str) -> str:
+    return ",".join(_text(one, what) for one in (value if isinstance(value, list) else [value]))
+
+
+def _cluster_name(value: object, what: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name := _text(value, what)):
+        raise ValueError(f"{what} may have up to 64 letters, digits, dots and dashes: {value!r}")
+    return name
+
+
+def _takeover_after(value: Duration, what: str) -> float:
+    if not 0.5 <= (seconds := to_seconds(value, what)) <= 60:
+        raise ValueError(f"{what} must be from 500ms to 1m, not {value!r}")
+    return seconds
+
+
 def _io_timeout(value: Duration, what: str) -> float:
     seconds = to_seconds(value, what)
     if not 0 < seconds <= limits.RESEND_WINDOW_SECONDS:
@@ -177,9 +204,19 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.data": _path,
     "server.in_memory": _flag,
     "server.max_bytes": _size(2**50),
+    "server.etcd": _endpoints,
+    "server.cluster": _cluster_name,
+    "server.advertise": _text,
+    "server.takeover_after": _takeover_after,
+    "server.etcd_compact": _flag,
+    "server.etcd_ca": _path,
+    "server.etcd_cert": _path,
+    "server.etcd_key": _path,
+    "server.etcd_user": _text,
+    "server.etcd_password": _text,
 }
 
-_MAY_BE_EMPTY: Final = (".key_prefix", "server.data")  # Any other is then not set.
+_MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd")  # Any other is then not set.
 
 # Kubernetes sets these in every pod once a service is named latchwork.
 _FOREIGN_VARIABLE = re.compile(r"CONFIG|(.*_)?(PORT|SERVICE)(_.*)?")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import sys
 
 import pytest
 
@@ -14,19 +13,11 @@ from latchwork.protocol.replies import DONE, FULL, WAIT
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.sqlite import SqliteJournal
 from latchwork.server.service import Service
-from tests.support.servers import LatchworkServer
+from tests.support.servers import HamperedServer, LatchworkServer
 from tests.support.wire import Wire
 
 CLOCK_SET_BACK = "import time; real = time.time_ns; time.time_ns = lambda: real() - 86400 * 10**9"
 SMALL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
-
-
-class HamperedServer(LatchworkServer):
-    prelude = "pass"
-
-    def command(self):
-        program = f"{self.prelude}; from latchwork.cli.main import main; main()"
-        return [sys.executable, "-c", program, *super().command()[3:]]
 
 
 @pytest.mark.parametrize("prelude", ["pass", CLOCK_SET_BACK], ids=["plain", "clock set back"])
@@ -114,6 +105,9 @@ class Witness:
         if self.failure:
             raise self.failure
 
+    def proceed(self):
+        self.events.append("proceed")
+
     def send_replies(self, replies):
         self.events.append("replies")
 
@@ -135,6 +129,19 @@ async def test_a_reply_leaves_only_after_its_commit(failure, outcome):
     await asyncio.sleep(0)
     assert witness.events == ["commit", outcome]
     assert bool(service.engine.names) == (failure is None)
+    service.stop()
+
+
+async def test_bulky_calls_wait_for_the_next_batch_and_small_ones_pass_them():
+    service, peers = Service(Witness(), 1 << 20), [Witness() for _ in range(3)]
+    sizes = (5 << 20, 5 << 20, 100)
+    counts = [
+        service.submit(*pair) for pair in zip(peers, [[InspectGrant("k")]] * 3, sizes, strict=True)
+    ]
+    assert counts == [1, 0, 1]
+    service.commit()
+    await asyncio.sleep(0)
+    assert [peer.events for peer in peers] == [["replies"], ["proceed"], ["replies"]]
     service.stop()
 
 

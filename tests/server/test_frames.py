@@ -11,7 +11,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.protocol import frames
-from latchwork.protocol.commands import TAGS, InspectGrant, Limit, Release
+from latchwork.protocol.commands import TAGS, InspectGrant, Limit, ReadCell, Release, SetCell
 from latchwork.protocol.frames import MALFORMED, OVERSIZED, WRONG_VERSION
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import DONE, WAIT
@@ -99,6 +99,17 @@ def test_a_client_that_never_reads_is_no_longer_read(port, namespace):
         answered = 0
         while answered < min(sent, 30) * 1000:  # Far more than the buffers hold.
             answered += len(wire.frame().replies)
+
+
+def test_small_calls_for_large_replies_are_applied_only_as_those_are_read(port, namespace):
+    with Wire(port) as bystander, Wire(port) as wire:
+        wire.call(SetCell(namespace, wire.ids.take(), "", 0, 0, 0, False, (bytes(1 << 20),)))
+        wire.send(*[ReadCell(namespace, "", 0, 0, ())] * 100, wire.acquire(f"{namespace}:last"))
+        replies = [*wire.frame().replies]
+        assert bystander.call(InspectGrant(f"{namespace}:last")).numbers[0] == 0
+        while len(replies) < 101:
+            replies += wire.frame().replies
+        assert replies[-1].status == DONE
 
 
 def test_a_client_of_something_else_is_told_so():

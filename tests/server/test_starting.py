@@ -12,7 +12,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.engine.world import Mark
-from latchwork.server import standalone
+from latchwork.server import startup
 from latchwork.server.journals.sqlite import DATABASE_FILE, SqliteJournal
 from latchwork.settings import ServerSettings
 from tests.support.servers import LatchworkServer, eventually
@@ -21,7 +21,7 @@ from tests.support.servers import LatchworkServer, eventually
 def refusal(**settings):
     """Of a server in this process. One that does start fails the test by its timeout."""
     with pytest.raises(lw.ConfigError) as raised:
-        standalone.serve(ServerSettings(**{"listen": "127.0.0.1:0", **settings}))
+        startup.serve(ServerSettings(**{"listen": "127.0.0.1:0", **settings}))
     return str(raised.value)
 
 
@@ -97,14 +97,14 @@ def test_a_second_server_gets_neither_the_directory_nor_the_port(server, connect
 @pytest.mark.parametrize("address", ["0.0.0.0:9410", "[::]:9410", "192.0.2.1", "0:9410"])
 def test_without_authentication_it_listens_on_loopback_only(address):
     with pytest.raises(lw.ConfigError, match="only loopback"):
-        standalone.listening_address(address)
+        startup.listening_address(address)
 
 
 def test_a_refusal_is_one_line_and_a_status(tmp_path):
     command = [sys.executable, "-m", "latchwork", "serve", "--in-memory", "--data", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert result.returncode == 1
-    assert re.fullmatch("latchwork: .*not both\n", result.stderr)
+    assert re.fullmatch("latchwork: .*only one of.*\n", result.stderr)
 
 
 def test_it_serves_on_a_unix_socket(tmp_path_factory, connect):

@@ -54,13 +54,18 @@ class ServerProcess:
     def command(self):
         raise NotImplementedError
 
+    def environment(self):
+        return None
+
     def start(self):
         may_move = self.port is None
         for _ in range(5):  # Another process may take the port before the server does.
             if may_move:
                 self.port = free_port()
             with self.log.open("w") as log:
-                self.process = subprocess.Popen(self.command(), stdout=log, stderr=log)
+                self.process = subprocess.Popen(
+                    self.command(), stdout=log, stderr=log, env=self.environment()
+                )
             eventually(lambda: self.process.poll() is not None or self._is_ready(), "its start")
             if self.process.poll() is None:
                 return self
@@ -118,6 +123,16 @@ class LatchworkServer(ServerProcess):
     @property
     def url(self):
         return f"latchwork://127.0.0.1:{self.port}"
+
+
+class HamperedServer(LatchworkServer):
+    """It runs `prelude` first, which may set its clock or its limits."""
+
+    prelude = "pass"
+
+    def command(self):
+        program = f"{self.prelude}; from latchwork.cli.main import main; main()"
+        return [sys.executable, "-c", program, *super().command()[3:]]
 
 
 class LocalServer:

@@ -1,11 +1,16 @@
 """`latchwork://`: the client's end of the server's protocol."""
 
+import contextlib
 import socket
 import ssl
-from collections.abc import Sequence
+import time
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Final
 
-from latchwork.addresses import Address, parse_addresses
+from latchwork.addresses import Address, format_address, parse_addresses
 from latchwork.backends.base import LinkError
+from latchwork.backends.nodes import Nodes
 from latchwork.backends.sockets.link import RECEIVE_BYTES, Link
 from latchwork.errors import ConfigError
 from latchwork.protocol import frames
@@ -16,10 +21,18 @@ from latchwork.protocol.replies import Reply
 from latchwork.settings import Settings
 from latchwork.version import __version__
 
+# With other nodes to try, a silent one gets this long at first, and twice as long in each round.
+_FIRST_PATIENCE_SECONDS: Final = 0.25
+
+
+def _ignore(cluster: Message) -> None:
+    pass
+
 
 class WireCodec:
-    def __init__(self, reader: FrameReader) -> None:
+    def __init__(self, reader: FrameReader, on_cluster: Callable[[Message], None]) -> None:
         self._reader = reader
+        self._on_cluster = on_cluster
 
     def encode(self, command: Command) -> bytes:
         return frames.pack_calls((command,))
@@ -31,17 +44,23 @@ class WireCodec:
         replies: list[Reply] = []
         try:
             for frame in self._reader.feed(data):
-                found = frames.unpack_replies(frame)
-                if not found and frame.HasField("failure"):
+                if found := frames.unpack_replies(frame):
+                    replies += found
+                    continue
+                self._on_cluster(frame.cluster)
+                if frame.HasField("failure") and not replies:  # Else the next call finds out.
                     raise LinkError(f"the server said {frame.failure.message!r}", sent=True)
-                replies += found
         except FrameError as error:
             raise LinkError(str(error), sent=True) from None
         return replies
 
     def decode_hints(self, data: bytes) -> list[str]:
+        hints: list[str] = []
         try:
-            return [hint for frame in self._reader.feed(data) for hint in frame.hints]
+            for frame in self._reader.feed(data):
+                hints += frame.hints
+                self._on_cluster(frame.cluster)
+            return hints
         except FrameError as error:
             raise LinkError(str(error), sent=True) from None
 
@@ -62,7 +81,12 @@ def connect(address: Address, timeout: float) -> socket.socket:
     return sock
 
 
-def greet(sock: socket.socket, server: str, **hello: object) -> Link:
+def greet(
+    sock: socket.socket,
+    server: str,
+    on_cluster: Callable[[Message], None] = _ignore,
+    **hello: object,
+) -> Link:
     """Say HELLO on a new socket, which is closed unless that succeeds."""
     reader = FrameReader()
     try:
@@ -71,20 +95,24 @@ def greet(sock: socket.socket, server: str, **hello: object) -> Link:
                 hello={"protocol": frames.PROTOCOL_VERSION, "release": __version__, **hello}
             )
         )
-        _check_welcome(_first_frame(sock, reader), server)
+        answer = _first_frame(sock, reader)
+        on_cluster(answer.cluster)
+        _check_welcome(answer, server)
     except FrameError:
         sock.close()
         raise ConfigError(f"{server} does not answer like one; check the address") from None
     except BaseException:
         sock.close()
         raise
-    reader.max_bytes = MAX_FRAME_BYTES
-    return Link(sock, WireCodec(reader))
+    return Link(sock, WireCodec(reader, on_cluster))
 
 
 def _first_frame(sock: socket.socket, reader: FrameReader) -> Message:
     while data := sock.recv(RECEIVE_BYTES):
-        for frame in reader.feed(data):
+        arrived = reader.feed(data)
+        for frame in arrived:
+            reader.max_bytes = MAX_FRAME_BYTES
+            list(arrived)  # Only hints and news can follow, but the reader must keep its place.
             return frame
     raise ConnectionResetError("the server closed the connection")
 
@@ -102,25 +130,68 @@ class WireDialer:
     def __init__(self, scheme: str, rest: str, settings: Settings, inbox: str) -> None:
         if "@" in rest or "?" in rest:
             raise ConfigError(f"a {scheme}:// URL holds only addresses; give the rest as settings")
-        if scheme == "latchwork+unix":
-            self._addresses: list[Address] = [rest]
-        else:
-            self._addresses = [*parse_addresses(rest.rstrip("/"))]
+        is_unix = scheme == "latchwork+unix"
+        self._nodes = Nodes([rest] if is_unix else parse_addresses(rest.rstrip("/")))
+        self._terms: weakref.WeakKeyDictionary[Link, int] = weakref.WeakKeyDictionary()
         self._tls = _tls_context(settings) if scheme == "latchworks" else None
         self._hello = {"inbox": inbox, "token": settings.token}
         self.name = f"the Latchwork server at {rest}"
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
-        addresses = self._addresses
-        address = addresses[0]
-        try:
-            sock = connect(address, timeout)
-            if self._tls:
-                sock = self._tls.wrap_socket(sock, server_hostname=address[0])
-            return greet(sock, self.name, wants_hints=bool(hints_for), **self._hello)
-        except OSError as error:
-            self._addresses = [*addresses[1:], address]
-            raise LinkError(str(error), sent=False) from None
+        """Try each node, the likeliest leader first. Their answers may name more."""
+        deadline, patience = time.monotonic() + timeout, _FIRST_PATIENCE_SECONDS
+        failures: dict[Address, Exception] = {}
+        while (left := deadline - time.monotonic()) > 0:
+            order = self._nodes.order
+            address = next((address for address in order if address not in failures), None)
+            if address is None:
+                if not any(isinstance(error, TimeoutError) for error in failures.values()):
+                    break
+                failures, patience = {}, 2 * patience
+                continue
+            try:
+                return self._dial(address, min(left, patience) if order[1:] else left, hints_for)
+            except (OSError, LinkError, ConfigError) as error:
+                failures[address] = error
+                self._nodes.put_last(address)
+        raise _sum_up(failures) from None
+
+    def _dial(self, address: Address, timeout: float, hints_for: str | None) -> Link:
+        sock = connect(address, timeout)
+        if self._tls:
+            sock = self._tls.wrap_socket(sock, server_hostname=address[0])
+        latest: list[Message] = []
+
+        def on_cluster(cluster: Message) -> None:
+            latest[:] = [cluster]
+            self._nodes.hear(address, cluster)
+
+        name = self.name if len(self._nodes.order) == 1 else "it"
+        link = greet(sock, name, on_cluster, wants_hints=bool(hints_for), **self._hello)
+        if not self._nodes.is_ours(address, latest[0]):
+            link.close()
+            raise LinkError("it now belongs to another service", sent=False)
+        self._nodes.prefer(address)
+        if term := latest[0].term:
+            self._break_links_before(term)
+            self._terms[link] = term
+        return link
+
+    def _break_links_before(self, term: int) -> None:
+        """A leader that is frozen or unplugged closes nothing, and would be waited for in vain."""
+        for reference in self._terms.keyrefs():
+            if (link := reference()) and self._terms.get(link, term) < term:
+                self._terms.pop(link, None)
+                with contextlib.suppress(OSError):
+                    socket.socket.shutdown(link.sock, socket.SHUT_RDWR)  # Safe under TLS too.
+
+
+def _sum_up(failures: dict[Address, Exception]) -> Exception:
+    causes = [f"{format_address(address)}: {error}" for address, error in failures.items()]
+    message = "; ".join(causes if causes[1:] else map(str, failures.values())) or "timed out"
+    if failures and all(isinstance(error, ConfigError) for error in failures.values()):
+        return ConfigError(message)
+    return LinkError(message, sent=False)
 
 
 def _tls_context(settings: Settings) -> ssl.SSLContext:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from latchwork.cli.backup import backup, restore
+from latchwork.cli.cluster import cluster
 from latchwork.cli.demo import demo
 from latchwork.cli.serve import serve
 from latchwork.errors import LatchworkError
@@ -13,6 +15,9 @@ from latchwork.version import __version__
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(serve)
+app.command()(cluster)
+app.command()(backup)
+app.command()(restore)
 
 
 def _show_version(wanted: bool) -> None:

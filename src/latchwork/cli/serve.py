@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from latchwork.errors import ConfigError
 from latchwork.settings import load_server_settings
 
 
@@ -25,15 +26,44 @@ def serve(
     in_memory: Annotated[
         bool, typer.Option("--in-memory", help="Keep nothing: a restart loses all holds.")
     ] = False,
+    etcd: Annotated[
+        str | None,
+        typer.Option(metavar="H:P,H:P", help="Join a cluster that keeps its state in this etcd."),
+    ] = None,
+    advertise: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Where clients reach this node.", show_default="--listen"
+        ),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Tells apart clusters on one etcd.", show_default="default"
+        ),
+    ] = None,
+    etcd_compact: Annotated[
+        bool | None,
+        typer.Option(
+            help="Whether to discard etcd's history.", show_default="yes, if etcd is ours alone"
+        ),
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML or YAML file of settings.")
     ] = None,
 ) -> None:
     """Run the server for latchwork:// URLs. It is durable unless told otherwise."""
-    from latchwork.server import standalone
+    from latchwork.server import startup
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    given: dict[str, object] = {"listen": listen}
-    if data or in_memory:  # Either choice overrides both in a file.
-        given |= {"data": data or "", "in_memory": in_memory}
-    standalone.serve(load_server_settings(config, given))
+    given: dict[str, object] = {
+        "listen": listen,
+        "advertise": advertise,
+        "cluster": cluster,
+        "etcd_compact": etcd_compact,
+    }
+    if etcd is not None and not etcd.strip():  # As from a variable that is not set.
+        raise ConfigError("--etcd needs the addresses of etcd's members")
+    if data or in_memory or etcd:  # Any of these choices overrides all three in a file.
+        given |= {"data": data or "", "in_memory": in_memory, "etcd": etcd or ""}
+    startup.serve(load_server_settings(config, given))

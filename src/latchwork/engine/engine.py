@@ -142,8 +142,29 @@ class Engine:
                     for row_id, row in getattr(kernel, attribute).items():
                         yield (f"{kernel.KIND}.{attribute}", key, row_id), row
 
-    def restore(self, rows: list[tuple[RowId, Row]], now_us: int) -> None:
-        """Fill a new engine. Leases start afresh, so that downtime cuts none short."""
+    def rows(self) -> Iterator[tuple[RowId, Row]]:
+        """All that a backup needs."""
+        yield MARK_ID, Mark(self.world.ceiling, self.world.now)
+        for lane, receipt in self._receipts.items():
+            yield (RECEIPTS, "", lane), receipt
+        for key, kernel in self.names.items():
+            for attribute in kernel.ROWS:
+                for row_id, row in getattr(kernel, attribute).items():
+                    yield (f"{kernel.KIND}.{attribute}", key, row_id), row
+
+    def succeed(self, old: "Engine", now_us: int) -> None:
+        """Have our changes delete the rest of its rows too. Tokens go on above those of both."""
+        world = self.world
+        world.now = now_us
+        for row_id in [*old.take_changes(), *(row_id for row_id, _ in old.rows())]:
+            world.changes.setdefault(row_id, None)
+        for inbox, process in old.processes.items():
+            self.processes.put(inbox, process)
+        world.last_token = world.ceiling = max(world.ceiling, old.world.ceiling)
+        world.next_token()
+
+    def restore(self, rows: list[tuple[RowId, Row]], now_us: int, grace_us: int = 0) -> None:
+        """Fill a new engine. Leases start afresh, after `grace_us`, so downtime cuts none short."""
         world = self.world
         world.now = now_us
         rows.sort(key=lambda item: item[1].order if isinstance(item[1], TimedRow) else 0)
@@ -151,7 +172,7 @@ class Engine:
             if isinstance(row, TimedRow):
                 world.last_order = row.order
             if isinstance(row, LeasedRow):
-                row.at = now_us + row.lease_us
+                row.at = now_us + grace_us + row.lease_us
             if isinstance(row, Mark):
                 world.last_token = world.ceiling = row.ceiling
             elif isinstance(row, Receipt):

@@ -22,6 +22,12 @@ OVERSIZED: Final = 1
 WRONG_VERSION: Final = 2
 TRY_AGAIN: Final = 3
 
+# Backup.Action
+FETCH: Final = 0
+UPLOAD: Final = 1
+RESTORE: Final = 2
+RESTORE_BY_FORCE: Final = 3
+
 MAX_GREETING_BYTES: Final = 4096
 
 Message: TypeAlias = Any

@@ -18,6 +18,7 @@ from latchwork.protocol.frames import (
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import Reply
+from latchwork.server.backups import BackupSession
 from latchwork.server.service import Service
 from latchwork.version import __version__
 
@@ -30,6 +31,7 @@ _log = logging.getLogger("latchwork.server")
 class Connection(asyncio.Protocol):
     _transport: asyncio.Transport
     _timer: asyncio.TimerHandle
+    _backup_step: asyncio.Task[None]
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -39,6 +41,7 @@ class Connection(asyncio.Protocol):
         self._backlog_bytes = 0
         self._unanswered = 0
         self._ending: FrameError | None = None  # It waits for the replies to earlier calls.
+        self._backup: BackupSession | None = None
         self.owed_bytes = 0
         self.inbox = ""
         self.wants_hints = False
@@ -51,6 +54,7 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._is_dismissed = True
+        self._backup = None  # It may hold a copy of the whole state.
         self._timer.cancel()
         self._service.part(self)
 
@@ -64,6 +68,8 @@ class Connection(asyncio.Protocol):
                     self._greet(frame)
                 elif commands := frames.unpack_calls(frame):
                     self._backlog += commands
+                elif frame.HasField("backup"):
+                    self._take_backup_step(frame.backup)
                 else:
                     raise FrameError(MALFORMED, "after HELLO, every frame must hold calls")
         except FrameError as error:
@@ -112,21 +118,38 @@ class Connection(asyncio.Protocol):
                 asyncio.get_running_loop().call_soon(self.proceed)
 
     def send_hints(self, hints: Sequence[str]) -> None:
-        if not (self._is_dismissed or self._is_congested or self._transport.is_closing()):
-            self._transport.write(frames.pack(hints=hints))
+        self._send_news(hints=hints)
+
+    def send_cluster(self) -> None:
+        self._send_news(cluster=self._service.describe_cluster())
 
     def dismiss(self, cause: int, message: str) -> None:
         if self._is_dismissed or self._transport.is_closing():
             return
         self._is_dismissed = True
         self._service.part(self)
-        self._transport.write(frames.pack(failure={"cause": cause, "message": message}))
+        failure = {"cause": cause, "message": message}
+        cluster = self._service.describe_cluster() if cause == TRY_AGAIN else None
+        self._transport.write(frames.pack(failure=failure, cluster=cluster))
         # Closing with input unread would reset the connection, and could lose the message.
         if self._transport.can_write_eof():
             self._transport.write_eof()
         self._timer.cancel()
         loop = asyncio.get_running_loop()
         self._timer = loop.call_later(_FAREWELL_SECONDS, self._transport.abort)
+
+    def _send_news(self, **fields: object) -> None:
+        """A client can do without it, so none is kept for one that is not reading."""
+        if not (self._is_dismissed or self._is_congested or self._transport.is_closing()):
+            self._transport.write(frames.pack(**fields))
+
+    def _take_backup_step(self, step: Message) -> None:
+        if self._backlog or self._unanswered or self._is_congested:
+            raise FrameError(MALFORMED, "a step of a backup must wait for all earlier replies")
+        self._unanswered += 1
+        self._backlog_bytes = 0
+        self._backup = self._backup or BackupSession(self._service, self)
+        self._backup_step = asyncio.create_task(self._backup.take_step(step))
 
     def _greet(self, frame: Message) -> None:
         if not frame.HasField("hello"):
@@ -147,4 +170,6 @@ class Connection(asyncio.Protocol):
         self._is_greeted = True
         self._reader.max_bytes = MAX_FRAME_BYTES
         welcome = {"protocol": frames.PROTOCOL_VERSION, "release": __version__}
-        self._transport.write(frames.pack(welcome=welcome))
+        self._transport.write(
+            frames.pack(welcome=welcome, cluster=self._service.describe_cluster())
+        )

@@ -1,13 +1,14 @@
 """Applies commands, commits the rows that changed, and only then lets replies and hints leave."""
 
 import asyncio
+import gc
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Final, Protocol
 
 from latchwork.clock import BackendClock
-from latchwork.engine.engine import DamagedRow, Engine, decode_rows
-from latchwork.engine.world import Mark
+from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
+from latchwork.engine.world import Mark, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -16,6 +17,9 @@ from latchwork.server.journals import Journal, JournalError
 
 _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200
+_MOST_NAMES_PER_SWEEP: Final = 20_000  # More than calls can add, and too few to delay a heartbeat.
+
+_GRACE_PER_ROW_US: Final = 20  # More than a row takes to load, so that no seat lapses meanwhile.
 
 _REPLY_OVERHEAD_BYTES: Final = 256
 _MOST_OWED_BYTES: Final = 1 << 20
@@ -39,13 +43,32 @@ class Peer(Protocol):
 
     def send_hints(self, hints: Sequence[str]) -> None: ...
 
+    def send_cluster(self) -> None: ...
+
     def dismiss(self, cause: int, message: str) -> None: ...
+
+
+def build_engine(
+    stored: Iterable[tuple[RowId, bytes]], budget_bytes: int, not_before_us: int = 0
+) -> tuple[Engine, BackendClock]:
+    gc.disable()  # It would find nothing, and make a takeover half as long again.
+    try:
+        rows = decode_rows(stored)
+        marks = [row.written_at for _, row in rows if isinstance(row, Mark)]
+        clock = BackendClock(max([not_before_us, *marks]))
+        engine = Engine(budget_bytes)
+        engine.restore(rows, clock.now_us(), len(rows) * _GRACE_PER_ROW_US)
+    except DamagedRow as error:
+        raise JournalError(f"the data is damaged, or from a newer release: {error}") from None
+    finally:
+        gc.enable()
+    return engine, clock
 
 
 class Service:
     def __init__(self, journal: Journal | None, budget_bytes: int) -> None:
         self._journal = journal
-        self._budget_bytes = budget_bytes
+        self.budget_bytes = budget_bytes
         self._loop = asyncio.get_running_loop()
         self.peers: set[Peer] = set()
         self._listeners: dict[str, Peer] = {}
@@ -64,6 +87,12 @@ class Service:
         """Comes before the protocol is settled. Raises `FrameError` to refuse the client."""
         if self.stopped.done():
             raise FrameError(TRY_AGAIN, "the server is stopping")
+
+    def describe_cluster(self) -> dict[str, object] | None:
+        return None
+
+    def copy_rows(self) -> Iterable[tuple[RowId, bytes]]:
+        return [(row_id, encode_row(row)) for row_id, row in self.engine.rows()]
 
     def admit(self, peer: Peer, hello: Message) -> None:
         self.peers.add(peer)
@@ -107,6 +136,11 @@ class Service:
         self.applied += count
         return count
 
+    def reply_after_commit(self, peer: Peer, reply: Reply) -> None:
+        self._unsent.setdefault(peer, []).append(reply)
+        self.applied += 1
+        self.commit_soon()
+
     def commit_soon(self) -> None:
         """All that arrives in this turn of the loop shares one commit."""
         if self._journal is None or len(self.peers) == 1:
@@ -117,22 +151,15 @@ class Service:
 
     def commit(self) -> None:
         self._is_commit_due = False
-        unsent, self._unsent, self._batch_bytes = self._unsent, {}, 0
-        if self._deferred:
-            self._loop.call_soon(self._call_deferred)
-        changes = self.engine.take_changes()
+        unsent, changes = self._close_batch(), self.engine.take_changes()
         if changes and self._journal is not None and not self.stopped.done():
             try:
                 self._journal.commit(changes)
             except Exception as error:
                 self._start_over(error)
                 return
-        if self.stopped.done():
-            return
-        if self.engine.world.hints:  # First, since a whole line may be waiting on one.
-            self._send_hints(self.engine.take_hints())
-        for peer, replies in unsent.items():
-            peer.send_replies(replies)
+        if not self.stopped.done():
+            self._answer(unsent, self.engine.take_hints() if self.engine.world.hints else ())
 
     def stop(self, error: Exception | None = None) -> None:
         if self.stopped.done():
@@ -140,19 +167,35 @@ class Service:
         if error is None:
             self.commit()
         self._sweeper.cancel()
-        for peer in list(self.peers):
-            peer.dismiss(TRY_AGAIN, "the server is stopping")
+        self._dismiss_all("the server is stopping")
         if error is not None:
             self.stopped.set_exception(error)
         elif not self.stopped.done():
             self.stopped.set_result(None)
+
+    def _close_batch(self) -> dict[Peer, list[Reply]]:
+        unsent, self._unsent, self._batch_bytes = self._unsent, {}, 0
+        if self._deferred:
+            self._loop.call_soon(self._call_deferred)
+        return unsent
+
+    def _answer(self, unsent: dict[Peer, list[Reply]], hints: Sequence[str]) -> None:
+        if hints:  # First, since a whole line may be waiting on one.
+            self._send_hints(hints)
+        for peer, replies in unsent.items():
+            peer.send_replies(replies)
+
+    def _dismiss_all(self, cause: str) -> None:
+        for peer in list(self.peers):
+            peer.dismiss(TRY_AGAIN, cause)
+            self.part(peer)
 
     def _call_deferred(self) -> None:
         deferred, self._deferred = self._deferred, {}
         for peer in deferred:
             peer.proceed()
 
-    def _send_hints(self, hints: list[str]) -> None:
+    def _send_hints(self, hints: Sequence[str]) -> None:
         by_inbox: dict[str, list[str]] = {}
         for hint in hints:
             by_inbox.setdefault(hint[:INBOX_LENGTH], []).append(hint)
@@ -161,20 +204,12 @@ class Service:
                 listener.send_hints(its_hints)
 
     def _load(self) -> tuple[Engine, BackendClock]:
-        try:
-            rows = decode_rows(self._journal.load() if self._journal else ())
-        except DamagedRow as error:
-            raise JournalError(f"the data is damaged, or from a newer release: {error}") from None
-        clock = BackendClock(max((r.written_at for _, r in rows if isinstance(r, Mark)), default=0))
-        engine = Engine(self._budget_bytes)
-        engine.restore(rows, clock.now_us())
-        return engine, clock
+        return build_engine(self._journal.load() if self._journal else (), self.budget_bytes)
 
     def _start_over(self, error: Exception) -> None:
         """Memory is ahead of the journal, so nothing from it may ever be answered."""
         _log.error("%s", error)
-        for peer in list(self.peers):
-            peer.dismiss(TRY_AGAIN, str(error))
+        self._dismiss_all(str(error))
         try:
             self.engine, self.clock = self._load()
         except JournalError as worse:
@@ -183,6 +218,7 @@ class Service:
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         growth = max(0, len(self.engine.names) - self._names_at_last_sweep)
-        self.engine.sweep(self.clock.now_us(), _NAMES_PER_SWEEP + 2 * growth)
+        most = min(_NAMES_PER_SWEEP + 2 * growth, _MOST_NAMES_PER_SWEEP)
+        self.engine.sweep(self.clock.now_us(), most)
         self._names_at_last_sweep = len(self.engine.names)
         self.commit()

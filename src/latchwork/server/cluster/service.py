@@ -1,0 +1,96 @@
+"""A node's service. It takes calls only while the node leads, and commits through its term."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterable
+from typing import Final
+
+from latchwork.engine.engine import Engine, encode_row
+from latchwork.engine.world import RowId
+from latchwork.protocol.frames import TRY_AGAIN, FrameError
+from latchwork.server.cluster.replica import Replica
+from latchwork.server.cluster.term import Term
+from latchwork.server.service import Service, build_engine
+
+_CROWD: Final = 16
+_LONGEST_GATHERING_SECONDS: Final = 0.005
+_MOST_NODES_NAMED: Final = 12  # They must fit into a greeting.
+
+
+class ClusterService(Service):
+    def __init__(self, replica: Replica, budget_bytes: int, takeover_after: float) -> None:
+        super().__init__(None, budget_bytes)
+        self._replica = replica
+        self._takeover_after = takeover_after
+        self._term: Term | None = None  # Set while it takes calls.
+        self._has_work = asyncio.Event()
+        self._nodes: list[str] = []
+        self.excuse = "this node is starting"
+        """What clients are told while it takes no calls."""
+
+    async def lead(self, term: Term) -> None:
+        """Commit batch after batch, until the service stops or a write fails."""
+        self.excuse = "this node is taking over"
+        # On a thread, so that heartbeats go on. No row changes until it is done.
+        stored = self.copy_rows()
+        loading = asyncio.create_task(asyncio.to_thread(build_engine, stored, self.budget_bytes))
+        loading.add_done_callback(lambda _: self.commit())
+        while not self.stopped.done():
+            self._has_work.clear()
+            if self._term is None and loading.done():
+                self.engine, self.clock = loading.result()
+                self._term = term
+            unsent, hints = self._close_batch(), self.engine.take_hints()
+            changes = self.engine.take_changes().items()
+            rows = [(row_id, None if row is None else encode_row(row)) for row_id, row in changes]
+            applied, started_at = self.applied, time.monotonic()
+            await term.append(rows)
+            self._answer(unsent, hints)
+            answered = sum(map(len, unsent.values()))
+            if answered + self.applied - applied >= _CROWD:
+                await self._gather(self.applied + answered, time.monotonic() - started_at)
+            elif not term.is_snapshotting:
+                await self._has_work.wait()
+
+    async def _gather(self, applied: int, seconds: float) -> None:
+        """Busy callers come straight back, and one full batch is quicker than two halves."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(seconds, _LONGEST_GATHERING_SECONDS)):
+                while self.applied < applied:
+                    self._has_work.clear()
+                    await self._has_work.wait()
+
+    def step_down(self, cause: str) -> None:
+        """Memory may be ahead of the log, so nothing from it may ever be answered."""
+        self._term, self.excuse = None, cause
+        self._dismiss_all(cause)
+        self._close_batch()
+        self.engine = Engine(self.budget_bytes)
+
+    def commit(self) -> None:
+        """The sweep calls this ten times a second, which makes an idle leader's heartbeat."""
+        self._has_work.set()
+
+    commit_soon = commit
+
+    def meet_release(self, release: str) -> None:
+        super().meet_release(release)
+        if self._term is None:
+            raise FrameError(TRY_AGAIN, self.excuse)
+        if time.monotonic() > self._term.written_at + self._takeover_after:
+            raise FrameError(TRY_AGAIN, "etcd cannot be reached or has no quorum")
+
+    def copy_rows(self) -> Iterable[tuple[RowId, bytes]]:
+        return self._replica.rows.copy().items()
+
+    def describe_cluster(self) -> dict[str, object]:
+        head = self._replica.head
+        return {"id": head.cluster, "term": head.term, "leader": head.address, "nodes": self._nodes}
+
+    def name_nodes(self, nodes: list[str]) -> None:
+        """A client must have heard of a new node before the ones that it knows are gone."""
+        if nodes[:_MOST_NODES_NAMED] != self._nodes:
+            self._nodes = nodes[:_MOST_NODES_NAMED]
+            for peer in self.peers:
+                peer.send_cluster()

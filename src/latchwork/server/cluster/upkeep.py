@@ -1,0 +1,79 @@
+"""What a node does in etcd besides the log. No guarantee depends on any of it."""
+
+import logging
+import math
+import time
+from typing import Final
+
+from latchwork.errors import ConfigError
+from latchwork.server.cluster.etcd import Etcd, EtcdRefusal, after, get, rpc
+from latchwork.server.cluster.layout import ROOT, Keys
+from latchwork.server.cluster.term import Term
+
+_LISTED_SECONDS: Final = 15
+_COMPACT_EVERY_SECONDS: Final = 10
+_COMPACT_EVERY_BYTES: Final = 32 << 20
+
+_NOT_OURS_ALONE: Final = (
+    "etcd holds others' keys, or we may not look, and compaction discards history for all its "
+    "users: give --etcd-compact to allow it, or --no-etcd-compact if etcd is compacted otherwise"
+)
+
+_log = logging.getLogger("latchwork.server")
+
+
+class Roster:
+    """The addresses of the running nodes, for clients to turn to."""
+
+    def __init__(self, etcd: Etcd, keys: Keys, address: str) -> None:
+        self._etcd = etcd
+        self._prefix = keys.nodes
+        self._key = keys.nodes + address.encode()
+        self._listed_at = -math.inf
+
+    async def refresh(self) -> list[str]:
+        if time.monotonic() > self._listed_at + _LISTED_SECONDS / 3:
+            lease = await self._etcd.call("LeaseGrant", rpc.LeaseGrantRequest(TTL=_LISTED_SECONDS))
+            await self._etcd.call("Put", rpc.PutRequest(key=self._key, lease=lease.ID))
+            self._listed_at = time.monotonic()
+        [found] = await self._etcd.read(get(self._prefix, after(self._prefix)))
+        return [pair.key.removeprefix(self._prefix).decode(errors="replace") for pair in found.kvs]
+
+    async def leave(self) -> None:
+        await self._etcd.call("DeleteRange", rpc.DeleteRangeRequest(key=self._key), patience=0.5)
+
+
+class Compactor:
+    """etcd keeps every old head and every trimmed batch until it is compacted."""
+
+    def __init__(self, etcd: Etcd, keys: Keys, is_allowed: bool | None) -> None:
+        self._keys = keys
+        self._etcd = etcd
+        self._is_allowed = is_allowed
+        self._compacted_at = time.monotonic()
+
+    async def check(self) -> None:
+        if self._is_allowed is None and await self._is_shared():
+            raise ConfigError(_NOT_OURS_ALONE)
+
+    async def compact_if_due(self, term: Term) -> None:
+        is_time = time.monotonic() > self._compacted_at + _COMPACT_EVERY_SECONDS
+        if self._is_allowed is False or not (is_time or term.written_bytes > _COMPACT_EVERY_BYTES):
+            return
+        self._compacted_at, term.written_bytes = time.monotonic(), 0
+        if self._is_allowed is None and await self._is_shared():  # Others may have come since.
+            _log.error("etcd is not being compacted, and will fill up: %s", _NOT_OURS_ALONE)
+            return
+        now = await self._etcd.call("Range", rpc.RangeRequest(key=self._keys.head))
+        await self._etcd.call("Compact", rpc.CompactionRequest(revision=now.header.revision))
+
+    async def _is_shared(self) -> bool:
+        """Other clusters of ours do not count, since they need no history."""
+        one_key = {"limit": 1, "keys_only": True}
+        try:
+            found = await self._etcd.read(
+                get(b"\0", ROOT, **one_key), get(after(ROOT), b"\0", **one_key)
+            )
+        except EtcdRefusal:
+            return True
+        return any(result.kvs for result in found)
