@@ -3,7 +3,7 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint bench redis-soak proto pins programs
+.PHONY: demo test lint bench redis-soak trials proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
@@ -24,6 +24,10 @@ bench: programs .venv/has-bench
 redis-soak: programs .venv/has-dev
 	$(BIN)/python -m tests.redis.soak sentinel
 	$(BIN)/python -m tests.redis.soak cluster
+
+# The cluster's long runs, which take a quarter of an hour: make trials TRIALS=kills
+trials: programs .venv/has-dev
+	$(BIN)/python -m tests.cluster.trials $(TRIALS)
 
 proto: .venv/has-dev
 	cd src/latchwork/protocol && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc \

@@ -9,6 +9,7 @@ import hypothesis
 import pytest
 
 import latchwork as lw
+from tests.support.clusters import Cluster, EtcdCluster
 from tests.support.drivers import Asyncio, Blocking
 from tests.support.redis_fleets import RedisCluster, RedisSentinel
 from tests.support.servers import LatchworkServer, LocalServer, RedisServer
@@ -16,7 +17,7 @@ from tests.support.servers import LatchworkServer, LocalServer, RedisServer
 SHARED_BACKENDS = ["local", "server", "redis"]
 # These differ from one of the above only in how they are reached or stored, so the default run has
 # one in so many of their tests. `--backend NAME` runs them all. Each has a fixture NAME_url.
-SAMPLED_BACKENDS = {"memory_server": 50, "sentinel": 8, "redis_cluster": 8}
+SAMPLED_BACKENDS = {"memory_server": 50, "sentinel": 8, "redis_cluster": 8, "cluster": 8}
 NEVER_LEFT_OUT = re.compile("a_killed_holder|a_stopped_holder|clocks_differ")  # The guarantees.
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -105,6 +106,18 @@ def server_url(tmp_path_factory):
 def memory_server_url(tmp_path_factory):
     with LatchworkServer(tmp_path_factory.mktemp("memory-server"), "--in-memory") as server:
         yield server.url
+
+
+@pytest.fixture(scope="session")
+def shared_etcd(tmp_path_factory):
+    with EtcdCluster(tmp_path_factory.mktemp("etcd")) as etcd:
+        yield etcd
+
+
+@pytest.fixture(scope="session")
+def cluster_url(tmp_path_factory, shared_etcd):
+    with Cluster(tmp_path_factory.mktemp("cluster"), etcd=shared_etcd, size=2) as cluster:
+        yield cluster.standby().url  # So that each client has to find the leader.
 
 
 @pytest.fixture(scope="session")

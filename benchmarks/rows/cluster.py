@@ -1,0 +1,121 @@
+"""Three nodes on three etcd members, beside locking in that etcd directly."""
+
+import contextlib
+import random
+import subprocess
+import sys
+from time import perf_counter, sleep
+
+import grpc
+from aetcd import rpc
+
+from benchmarks.catalog import row
+from benchmarks.results import Result
+from benchmarks.work import TASKS, async_cycles
+from tests.support.clusters import Cluster
+
+ELECTION = b"/latchwork/peer/election"  # Under our root, or the nodes would stop compacting.
+SHORTEST_LEASE_SECONDS = 2
+
+# It renews at a third of the lease, as etcd's own client does.
+CANDIDATE = f"""
+import sys, time, grpc
+from aetcd import rpc
+channel = grpc.insecure_channel(sys.argv[1], [("grpc.enable_http_proxy", 0)])
+leases = rpc.LeaseStub(channel)
+lease = leases.LeaseGrant(rpc.LeaseGrantRequest(TTL={SHORTEST_LEASE_SECONDS})).ID
+rpc.KVStub(channel).Put(rpc.PutRequest(key={ELECTION!r}, lease=lease))
+print(flush=True)
+while True:
+    time.sleep({SHORTEST_LEASE_SECONDS} / 3)
+    list(leases.LeaseKeepAlive(iter([rpc.LeaseKeepAliveRequest(ID=lease)])))
+"""
+
+
+@contextlib.asynccontextmanager
+async def connect(member):
+    async with grpc.aio.insecure_channel(
+        member.address, [("grpc.enable_http_proxy", 0)]
+    ) as channel:
+        yield channel
+
+
+def take(key, lease=0):
+    """A transaction that puts the key unless it is there."""
+    return rpc.TxnRequest(
+        compare=[rpc.Compare(key=key, target=rpc.Compare.CREATE, create_revision=0)],
+        success=[{"request_put": {"key": key, "lease": lease}}],
+    )
+
+
+@row(11, "3 nodes on 3 etcd members", f"lock, {TASKS} tasks")
+def cluster_lock_tasks(bench):
+    cluster = bench.enter(Cluster(bench.directory()))
+    channel = bench.enter(connect(cluster.etcd.leader()))  # Which saves the peer a hop.
+    kv = rpc.KVStub(channel)
+
+    async def grant_lease():
+        return (await rpc.LeaseStub(channel).LeaseGrant(rpc.LeaseGrantRequest(TTL=600))).ID
+
+    def etcd_cycle(key, lease):
+        acquire, release = take(key, lease), rpc.DeleteRangeRequest(key=key)
+
+        async def step():
+            if not (await kv.Txn(acquire)).succeeded:
+                raise AssertionError("a lock was refused, so the row measures something else")
+            await kv.DeleteRange(release)
+
+        return step
+
+    lease = bench.run(grant_lease())
+    direct = [etcd_cycle(b"/latchwork/peer/%d" % number, lease) for number in range(TASKS)]
+    ours = async_cycles(bench.client(cluster.url).lock)
+    return bench.compare(ours, {"etcd, a transaction and a delete": direct}, target=4)
+
+
+@row(12, "3 nodes", "leader killed, until the next grant")
+def cluster_takeover(bench):
+    cluster = bench.enter(Cluster(bench.directory()))
+    lock = bench.client(cluster.url).lock("takeover")
+    member = cluster.etcd.leader()
+    channel = bench.enter(connect(member))
+    # Each kill falls at another moment between two renewals.
+    chance = random.Random(12)
+
+    def ours():
+        lock.acquire().release()
+        leader = cluster.leader()
+        started_at = perf_counter()
+        leader.kill()
+        with lock:
+            seconds = perf_counter() - started_at
+        leader.start()
+        return seconds * 1000
+
+    async def succeed(candidate):
+        watch = rpc.WatchStub(channel).Watch()
+        await watch.write(rpc.WatchRequest(create_request={"key": ELECTION}))
+        await watch.read()
+        started_at = perf_counter()
+        candidate.kill()
+        await watch.read()
+        kv = rpc.KVStub(channel)
+        if not (await kv.Txn(take(ELECTION))).succeeded:
+            raise AssertionError("the election was lost, so the row measures something else")
+        seconds = perf_counter() - started_at
+        watch.cancel()
+        await kv.DeleteRange(rpc.DeleteRangeRequest(key=ELECTION))
+        return seconds * 1000
+
+    def theirs():
+        command = [sys.executable, "-c", CANDIDATE, member.address]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as candidate:
+            try:
+                candidate.stdout.readline()
+                sleep(chance.uniform(0, SHORTEST_LEASE_SECONDS / 3))
+                return bench.run(succeed(candidate))
+            finally:
+                candidate.kill()
+
+    mine, peers = bench.interleave(ours, theirs)
+    return Result("ms", mine, "an election on etcd's shortest lease", peers, 0.4, True)

@@ -1,0 +1,124 @@
+"""etcd's own faults, its locks and keys, and its other users."""
+
+import subprocess
+import sys
+
+import grpc
+import pytest
+import trustme
+from aetcd import rpc
+
+import latchwork as lw
+from tests.cluster.load import Load
+from tests.support.clusters import Cluster, EtcdCluster, on_each
+from tests.support.servers import eventually
+
+
+def refusal(node):
+    with pytest.raises(AssertionError, match="did not start"):
+        node.start()
+    assert "Traceback" not in node.log.read_text()
+    return node.log.read_text().splitlines()[-1]
+
+
+def test_etcds_leader_dies_and_then_everything_at_once(tmp_path):
+    with Cluster(tmp_path) as cluster, Load(cluster.url, io_timeout=30) as load:
+        cluster.etcd.leader().kill()
+        load.progress()
+        everything = [*cluster.etcd.members, *cluster.nodes]
+        on_each("kill", everything)
+        on_each("start", everything)
+        load.progress()
+
+
+def test_without_a_quorum_nothing_is_answered_until_it_is_back(tmp_path, connect):
+    with Cluster(tmp_path, size=1) as cluster:
+        lock = connect(cluster.url, io_timeout=4).lock("a", lease=600)
+        hold = lock.acquire()
+        on_each("kill", cluster.etcd.members[1:])
+        with pytest.raises(lw.Unavailable):
+            lock.locked()
+        with pytest.raises(lw.Unavailable, match="no quorum"):
+            connect(cluster.url, io_timeout=1).lock("b").try_acquire()
+        cluster.etcd.members[1].start()
+        assert not connect(cluster.url, io_timeout=30).lock("a").try_acquire()
+        hold.release()
+
+
+def test_tls_credentials_and_others_keys(tmp_path, connect):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    identity = authority.issue_cert("127.0.0.1")
+    identity.cert_chain_pems[0].write_to_path(cert := tmp_path / "cert.pem")
+    identity.private_key_pem.write_to_path(key := tmp_path / "key.pem")
+    tls = grpc.ssl_channel_credentials(ca.read_bytes(), key.read_bytes(), cert.read_bytes())
+    options = [f"--cert-file={cert}", f"--key-file={key}", f"--trusted-ca-file={ca}"]
+    options += ["--client-cert-auth", "--bcrypt-cost=4"]
+
+    def new_node(password, *options):
+        text = "[server]\netcd_ca='ca.pem'\netcd_cert='cert.pem'\netcd_key='key.pem'\n"
+        text += f"etcd_user='nodes'\netcd_password='{password}'" if password else ""
+        (config := tmp_path / "server.toml").write_text(text)
+        return cluster.new_node("--config", config, *options)
+
+    with (
+        EtcdCluster(tmp_path, *options, size=1, scheme="https") as etcd,
+        Cluster(tmp_path, etcd=etcd, size=0) as cluster,
+    ):
+        [member] = etcd.members
+        member.ask(rpc.KVStub, "Put", rpc.PutRequest(key=b"/registry/pods"), tls)
+        assert "give --etcd-compact" in refusal(new_node(None))
+
+        ours = {"permType": "READWRITE", "key": b"/latchwork/", "range_end": b"/latchwork0"}
+        for method, fields in [
+            *(("UserAdd", {"name": name, "password": "hunter2"}) for name in ("root", "nodes")),
+            *(("RoleAdd", {"name": name}) for name in ("root", "nodes")),
+            *(("UserGrantRole", {"user": name, "role": name}) for name in ("root", "nodes")),
+            ("RoleGrantPermission", {"name": "nodes", "perm": ours}),
+        ]:
+            member.ask(rpc.AuthStub, method, getattr(rpc, f"Auth{method}Request")(**fields), tls)
+        member.ask(rpc.AuthStub, "AuthEnable", rpc.AuthEnableRequest(), tls)
+        assert "check etcd_user" in refusal(new_node("hunter3"))
+        assert "give --etcd-compact" in refusal(new_node("hunter2"))
+
+        node = new_node("hunter2", "--no-etcd-compact").start()
+        with connect(node.url, io_timeout=30).lock("a"):
+            member.kill()  # It forgets our token.
+            member.start()
+        assert not any("hunter" in node.log.read_text() for node in cluster.nodes)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        (b"head", b'{"format": 2}', "upgrade Latchwork"),
+        (b"head", b'{"format": 1, "position": 5}', "is damaged"),
+        (b"log/0000000000000001", b"", "head has been deleted"),
+    ],
+)
+def test_a_node_does_not_start_on_what_it_cannot_trust(no_nodes, key, value, words):
+    no_nodes.etcd.kv("Put", key=no_nodes.prefix + key, value=value)
+    assert words in refusal(no_nodes.new_node())
+    assert no_nodes.etcd.keys(no_nodes.prefix) == [no_nodes.prefix + key]
+
+
+def test_a_standby_notices_that_etcd_was_put_back(no_nodes, connect):
+    leader, standby = no_nodes.new_node().start(), no_nodes.new_node().start()
+    connect(leader.url).atomic_int("n").set(1)
+    leader.stop()
+    eventually(standby.nodes_named)
+    with standby.frozen():
+        no_nodes.etcd.kv("DeleteRange", key=no_nodes.prefix, range_end=no_nodes.prefix + b"\xff")
+        client = connect(leader.start().url)
+        for number in range(5):  # Past the position that the standby has reached.
+            client.atomic_int("m").set(number)
+        leader.stop()
+    client = connect(standby.url, io_timeout=30)
+    assert (client.atomic_int("n").get(), client.atomic_int("m").get()) == (0, 4)
+
+
+def test_a_missing_extra_gives_the_install_command():
+    program = "import sys; sys.modules['grpc'] = None; import latchwork.cli.main as m; m.main()"
+    command = [sys.executable, "-c", program, "serve", "--etcd", "127.0.0.1:0", "--listen", "0"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert "pip install 'latchwork[etcd]'" in result.stderr
