@@ -149,7 +149,7 @@ def fail_over(fleet, load, how):
         elif how == "freeze":
             stack.enter_context(fleet.primary.frozen())
         else:  # The primary lives on, and for many seconds takes itself for one.
-            ask(fleet.sentinels[-1], "SENTINEL", "FAILOVER", fleet.SERVICE)
+            fleet.order_failover()
         former = fleet.wait_for_a_new_primary()
         load.wait_for_progress()
     return former

@@ -2,10 +2,10 @@ import pytest
 
 import latchwork as lw
 from tests.redis.soak import HARMS, Load, fail_over
-from tests.support.redis_fleets import RedisSentinel, ask
+from tests.support.redis_fleets import RedisSentinel, ask, wait_for_replicas
 from tests.support.servers import eventually
 
-SENTINEL_RIGHTS = ["+sentinel|master", "+subscribe", "&+switch-master"]
+SENTINEL_RIGHTS = "+sentinel|master +sentinel|get-master-addr-by-name +subscribe &+switch-master"
 
 
 @pytest.fixture
@@ -30,12 +30,43 @@ def test_an_idle_holder_hears_of_a_failover_that_lost_its_hold(tmp_path, connect
         [replica] = fleet.replicas
         ask(replica, "CONFIG", "SET", "replica-read-only", "no")
         ask(replica, "DEL", lost.key)
-        fleet.wait_until_ready_to_fail_over()
+        eventually(lambda: fleet.view(fleet.sentinels[-1])["num-slaves"] == "1")
         eventually(lambda: len(ask(fleet.primary, "PUBSUB", "CHANNELS", "latchwork*")) == 2)
         with fleet.primary.frozen():  # So no connection breaks.
-            ask(fleet.sentinels[0], "SENTINEL", "FAILOVER", fleet.SERVICE)
+            fleet.order_failover()
             eventually(lambda: lost.lost, "word of the loss")
             kept.release()
+
+
+def test_a_replica_that_comes_back_and_is_promoted_unseen_costs_no_write(tmp_path, connect):
+    with RedisSentinel(tmp_path, replicas=1) as fleet:
+        former, [replica] = fleet.primary, fleet.replicas
+        eventually(lambda: fleet.view(fleet.sentinels[0])["num-slaves"] == "1")
+        ask(former, "ACL", "SETUSER", "default", "-psync", "-sync")
+        ask(former, "CLIENT", "KILL", "TYPE", "replica")
+        counter = connect(fleet.url, io_timeout=20).atomic_int("n")
+        assert counter.add(1) == 1
+        ask(former, "ACL", "SETUSER", "default", "+@all")
+        wait_for_replicas(former, 1)
+        fleet.order_failover()
+        eventually(lambda: "MASTER MODE enabled" in replica.log.read_text(), "the promotion")
+        assert counter.add(1) == 2
+        assert connect(replica.url).atomic_int("n").get() == 2
+
+
+def test_a_failover_is_followed_before_the_other_replica_has_caught_up(fleet, connect):
+    leader = fleet.sentinels[-1]
+    ask(leader, "SENTINEL", "SET", fleet.SERVICE, "failover-timeout", 600_000)
+    for replica in fleet.replicas:
+        ask(replica, "ACL", "SETUSER", "default", "-psync", "-sync")
+    url = f"redis+sentinel://127.0.0.1:{leader.port}/{fleet.SERVICE}"
+    hold = connect(url, io_timeout=20).lock("a").acquire()
+    fleet.order_failover()
+    eventually(lambda: "reconf-slaves" in leader.log.read_text(), "the promotion")
+    hold.extend(600)
+    assert "failover_in_progress" in fleet.view(leader)["flags"]
+    [promoted] = [one for one in fleet.replicas if "MASTER MODE" in one.log.read_text()]
+    assert ask(promoted, "TTL", hold.key) > 500
 
 
 def test_a_primary_that_has_lost_its_replicas_needs_the_word_of_the_sentinels(fleet, connect):
@@ -70,7 +101,7 @@ def test_sentinels_may_have_no_password_or_the_servers_or_their_own(tmp_path, co
         hold = connect(url).lock("a").acquire()
         assert ask(fleet.primary, "EXISTS", hold.key, db=5)
         for sentinel in fleet.sentinels:
-            ask(sentinel, "ACL", "SETUSER", "app", "on", ">data", *SENTINEL_RIGHTS)
+            ask(sentinel, "ACL", "SETUSER", "app", "on", ">data", *SENTINEL_RIGHTS.split())
             ask(sentinel, "ACL", "SETUSER", "default", ">own")
         assert not connect(url).lock("a").try_acquire(wait=0.01)
         eventually(lambda: any(map(has_subscriber, fleet.sentinels)), "a subscription")

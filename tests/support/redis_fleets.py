@@ -143,6 +143,15 @@ class RedisSentinel(ReplicatedRedis):
 
         eventually(lambda: all(map(is_ready, self.sentinels)), "the sentinels' readiness", 60)
 
+    def order_failover(self):
+        """The last sentinel leads it."""
+
+        def is_accepted():
+            with contextlib.suppress(redis.ResponseError):  # It has yet to look at the replicas.
+                return ask(self.sentinels[-1], "SENTINEL", "FAILOVER", self.SERVICE)
+
+        eventually(is_accepted, "a replica to promote")
+
     def wait_for_a_new_primary(self):
         """Gives the former one."""
         former = self.primary

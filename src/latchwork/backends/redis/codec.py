@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from time import monotonic
-from typing import Any, Final, NamedTuple, Protocol
+from typing import Any, Final, NamedTuple
 
 import hiredis
 import msgspec
@@ -17,7 +17,7 @@ from latchwork.protocol.replies import DENIED, DONE, FAULT, FULL, WRONG_KIND, Re
 ELSEWHERE: Final = 100
 """The status of a cluster node's answer that the key is not for it now. `values[0]` is its text."""
 
-_REVIEW_SECONDS: Final = 1.0
+INFO: Final = ("INFO", "replication", "stats")
 
 # The script did not run, and may on a new connection, which also loads the scripts again.
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}
@@ -35,7 +35,7 @@ pack_command: Callable[[Any], bytes] = hiredis.pack_command
 _pack_fields = msgspec.msgpack.Encoder().encode
 
 _ASKING: Final = pack_command((b"ASKING",))
-_INFO: Final = pack_command((b"INFO", b"replication"))
+_INFO: Final = pack_command(INFO)
 _MARK_START: Final = BRIDGE_MARK[0]
 
 
@@ -49,26 +49,25 @@ class Asking(NamedTuple):
         return self.command.key
 
 
-class Primary(Protocol):
-    """What a connection in use has to know of its server, and to tell it."""
+class Review(NamedTuple):
+    """How a connection in use keeps an eye on its server: INFO goes along with a command."""
 
-    is_in_cluster: bool
-
-    def wants_info(self) -> bool:
-        """Asked about once a second. If so, `review` gets the answer to INFO."""
-
-    def review(self, info: bytes, replicas: int) -> None:
-        """Raises `LinkError` unless a connection that waits for `replicas` can go on."""
+    every_seconds: float
+    is_wanted: Callable[[], bool]
+    judge: Callable[[bytes], None]
+    """Raises `LinkError` if the connection cannot go on as it is."""
 
 
 class RedisCodec:
     """For a primary without replicas. It notices when one appears."""
 
-    def __init__(self, scripts: Mapping[str, Script], primary: Primary | None = None) -> None:
+    def __init__(
+        self, scripts: Mapping[str, Script], review: Review | None = None, in_cluster: bool = False
+    ) -> None:
         self._reader = hiredis.Reader()
-        self._primary = primary
-        self._replicas = 0
-        self._review_at = monotonic() + _REVIEW_SECONDS if primary else math.inf
+        self._review = review
+        self._in_cluster = in_cluster
+        self._review_at = monotonic() + review.every_seconds if review else math.inf
         self._asides = 0  # How many answers are due that are not replies to commands.
         self._bridge_sha = scripts["bridge"].sha.encode()
         self._shas = {kind: self._script(scripts, kind).sha.encode() for kind in TAGS}
@@ -119,9 +118,9 @@ class RedisCodec:
 
     def _encode_any(self, command: Command | Asking) -> bytes:
         before = b""
-        if (now := monotonic()) > self._review_at:
-            self._review_at = now + _REVIEW_SECONDS
-            if self._primary and self._primary.wants_info():
+        if self._review and (now := monotonic()) > self._review_at:
+            self._review_at = now + self._review.every_seconds
+            if self._review.is_wanted():
                 before = _INFO
                 self._asides += 1
         if isinstance(command, Asking):
@@ -140,12 +139,12 @@ class RedisCodec:
 
     def _take_aside(self, answer: bytes) -> None:
         self._asides -= 1
-        if answer != b"OK" and self._primary:
-            self._primary.review(answer, self._replicas)
+        if answer != b"OK" and self._review:
+            self._review.judge(answer)
 
     def _from_error(self, text: str) -> Reply:
         code = "NOPERM" if _DENIED_IN_SCRIPT.search(text) else text.partition(" ")[0]
-        if code in _CLUSTER_ERRORS and self._primary and self._primary.is_in_cluster:
+        if code in _CLUSTER_ERRORS and self._in_cluster:
             return refusal(ELSEWHERE, text)
         said = f"Redis said {text.partition(' script: ')[0]!r}"
         if self._asides:  # There is no telling whose answer it is.

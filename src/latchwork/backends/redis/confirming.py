@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Final
 
 from latchwork.backends.base import LinkError
-from latchwork.backends.redis.codec import Asking, Primary, RedisCodec, pack_command
+from latchwork.backends.redis.codec import Asking, RedisCodec, Review, pack_command
 from latchwork.backends.redis.scripts import CONFIRMED, Script
 from latchwork.protocol import commands
 from latchwork.protocol.commands import TAGS, Command
@@ -34,12 +34,13 @@ class ConfirmingCodec(RedisCodec):
     def __init__(
         self,
         scripts: Mapping[str, Script],
-        primary: Primary,
+        review: Review,
+        in_cluster: bool,
         replicas: int,
         patience: float,
         on_outcome: Callable[[bool], None],
     ) -> None:
-        super().__init__(scripts, primary)
+        super().__init__(scripts, review, in_cluster)
         self._replicas = replicas
         self._on_outcome = on_outcome
         self._wait = pack_command((b"WAIT", replicas, max(1, int(patience * 1000))))

@@ -1,6 +1,7 @@
 """Connects to one primary. redis-py logs in, and we look the server over and take the socket."""
 
 import contextlib
+import functools
 import math
 import time
 import weakref
@@ -12,7 +13,7 @@ import redis
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis import fitness
-from latchwork.backends.redis.codec import RedisCodec
+from latchwork.backends.redis.codec import INFO, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
 from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
 from latchwork.backends.redis.replicas import Census, Replicas
@@ -40,7 +41,9 @@ class RedisDialer:
     ) -> None:
         self.name = f"Redis at {format_address(address)}"
         self.address = address
-        self.is_in_cluster = target.shape == "cluster"
+        self._in_cluster = target.shape == "cluster"
+        # The sentinels replace a primary without telling it, in a few tenths of a second.
+        self._review_seconds = 0.1 if target.shape == "sentinel" else 1.0
         self._login = target.login
         self._settings = settings
         self._replicas = Replicas(self.name, vouch, expected_replicas)
@@ -53,10 +56,10 @@ class RedisDialer:
         if not self._is_known:
             with converse(self.name, self.address, self._login, timeout) as talk:
                 self._check_role(as_table(talk.ask_all([("HELLO", 2)])[0]))
-                fitness.check_rights(self.name, talk, self._settings, self.is_in_cluster)
+                fitness.check_rights(self.name, talk, self._settings, self._in_cluster)
         with converse(self.name, self.address, self._login, timeout) as talk:
-            questions = [("HELLO", 2), ("INFO", "memory"), ("INFO", "replication")]
-            questions += [("CLUSTER", "MYID")] * self.is_in_cluster
+            questions: list[tuple[object, ...]] = [("HELLO", 2), ("INFO", "memory"), INFO]
+            questions += [("CLUSTER", "MYID")] * self._in_cluster
             hello, memory, replication, *node = talk.ask_all(questions)
             info = read_info(replication)
             self._check_role(as_table(hello) | info)
@@ -78,24 +81,6 @@ class RedisDialer:
         for link in list(self._links):
             link.interrupt()
 
-    # For codecs
-
-    def wants_info(self) -> bool:
-        if not self._has_info and (now := time.monotonic()) > self._roll_call_at:
-            self._roll_call_at = now + _ROLL_CALL_EVERY_SECONDS
-            start_thread("latchwork-replicas", self._call_roll_again)
-        return self._has_info
-
-    def review(self, info: bytes, replicas: int) -> None:
-        found = read_info(info)
-        if found.get("role", "master") != "master":
-            raise LinkError("it has become a replica", sent=True)
-        is_counted = self._settings.replicas is None
-        if is_counted and self._replicas.have_outgrown(replicas, Census.of_info(found)):
-            raise LinkError("it has gained a replica", sent=True)
-
-    # Inner workings
-
     def _check_role(self, found: Mapping[str, Any]) -> None:
         if found.get("mode") == "sentinel":
             raise ConfigError(f"{self.name} is a sentinel: use redis+sentinel://HOST:PORT/NAME")
@@ -108,11 +93,15 @@ class RedisDialer:
         replicas = self._count_replicas(talk, info, timeout)
         scripts = scripts_for(channel, replicas > 0)
         load_scripts(talk, scripts)
+        judge = functools.partial(self._judge, replicas, Census.of_info(info).joins)
+        review = Review(self._review_seconds, self._wants_info, judge)
         if not replicas:
-            return Link(talk.take_socket(), RedisCodec(scripts, self))
+            return Link(talk.take_socket(), RedisCodec(scripts, review, self._in_cluster))
         self._wait(talk, ("WAIT", 0, 0))
         patience = min(_CONFIRM_SECONDS, self._settings.attempt_timeout / 2)
-        codec = ConfirmingCodec(scripts, self, replicas, patience, self._replicas.note)
+        codec = ConfirmingCodec(
+            scripts, review, self._in_cluster, replicas, patience, self._replicas.note
+        )
         return Link(talk.take_socket(), codec, takes_turns=True)
 
     def _count_replicas(self, talk: Conversation, info: dict[str, str], timeout: float) -> int:
@@ -124,6 +113,22 @@ class RedisDialer:
             return self._replicas.needed or 0
         self._roll_call_at = time.monotonic() + _ROLL_CALL_EVERY_SECONDS
         return self._replicas.settle(Census.of_count(self._wait(talk, _ROLL_CALL)), timeout)
+
+    def _wants_info(self) -> bool:
+        if not self._has_info and (now := time.monotonic()) > self._roll_call_at:
+            self._roll_call_at = now + _ROLL_CALL_EVERY_SECONDS
+            start_thread("latchwork-replicas", self._call_roll_again)
+        return self._has_info
+
+    def _judge(self, replicas: int, joins: int, answer: bytes) -> None:
+        """For a connection that waits for `replicas`, and was made after that many `joins`."""
+        info = read_info(answer)
+        if info.get("role", "master") != "master":
+            raise LinkError("it has become a replica", sent=True)
+        if self._settings.replicas is None:
+            census = Census.of_info(info)
+            if census.joins != joins or self._replicas.have_outgrown(replicas, census):
+                raise LinkError("a replica has joined it", sent=True)
 
     def _call_roll_again(self) -> None:
         timeout = self._settings.attempt_timeout

@@ -4,6 +4,9 @@ Any replica may be the one that is promoted, so all that keep up must confirm. T
 once. It falls only after a pause, and only if those who decide on failovers vouch for the primary:
 a replica that has left may be the new primary. It stays above 0 for as long as the primary lists a
 replica, since a silent one is just what a primary that is cut off would see.
+
+A replica can also come and be promoted between two looks, and leave the number as it was. So the
+primary's count of all that have ever joined is watched too.
 """
 
 import logging
@@ -33,6 +36,7 @@ class Census(NamedTuple):
 
     offset: int
     replicas: list[Replica]
+    joins: int = 0
 
     @classmethod
     def of_info(cls, info: dict[str, str]) -> Self:
@@ -46,7 +50,9 @@ class Census(NamedTuple):
             for found in listed
             if found.get("state") == "online"
         ]
-        return cls(int(info.get("master_repl_offset", 0)), replicas)
+        syncs = int(info.get("sync_full", 0)) + int(info.get("sync_partial_ok", 0))
+        joins = syncs - (len(listed) - len(replicas))  # Less those that are not done yet.
+        return cls(int(info.get("master_repl_offset", 0)), replicas, joins)
 
     @classmethod
     def of_count(cls, count: int) -> Self:
@@ -71,7 +77,7 @@ class Replicas:
         self._name = name
         self._vouch = vouch
         self._expected = expected
-        self._mark = 0
+        self._mark = self._joins = 0
         self._has_fallen_short = False
         self._doubt: tuple[float, int] | None = None  # Since when, and the offset then.
         self._lock = threading.Lock()
@@ -90,6 +96,11 @@ class Replicas:
 
     def settle(self, census: Census, timeout: float) -> int:
         """Gives the number for a new connection."""
+        if self.needed is not None and census.joins != self._joins:
+            is_explained = census.joins - self._joins == census.count(self._mark) - self.needed
+            if not is_explained and not self._vouch(timeout):
+                raise _in_question()
+        self._joins = census.joins
         with self._lock:
             now, count = time.monotonic(), census.count(self._mark)
             needed, doubt = self.needed, self._doubt
@@ -102,7 +113,7 @@ class Replicas:
         count = census.count(mark)
         if count < (self._expected if needed is None else needed) and not self._vouch(timeout):
             if needed is None:
-                raise LinkError("it lacks a replica, and may be being replaced", sent=False)
+                raise _in_question()
             return needed
         with self._lock:
             if self.needed is not None and count < self.needed:
@@ -111,3 +122,7 @@ class Replicas:
             self.needed, self._mark = count, mark
             self._doubt, self._has_fallen_short = None, False
         return count
+
+
+def _in_question() -> LinkError:
+    return LinkError("it lacks a replica, and may be being replaced", sent=False)

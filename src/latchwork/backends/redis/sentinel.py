@@ -4,7 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Final, NamedTuple, TypeVar
 
 import redis
 
@@ -27,6 +27,8 @@ from latchwork.backends.sockets.link import Link
 from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 from latchwork.settings import Settings
 
+_GET_ADDRESS: Final = "GET-MASTER-ADDR-BY-NAME"
+
 T = TypeVar("T")
 
 
@@ -38,6 +40,8 @@ class _View(NamedTuple):
     replicas: int
     is_calm: bool
     """It hears from the primary, and has no plan to replace it."""
+    is_doomed: bool
+    """Enough sentinels have given the primary up."""
 
 
 class SentinelDialer:
@@ -62,6 +66,8 @@ class SentinelDialer:
                 raise LinkError(f"no sentinel answers: {error}", sent=False) from None
             return self._primary  # Its replicas show whether it still is.
         self._prefer(sentinel)
+        if view.is_doomed:  # If it is frozen, dialing it would use up the caller's time.
+            raise LinkError("the sentinels are replacing the primary", sent=False)
         with self._lock:
             former = primary = self._primary
             if primary is None or primary.address != view.primary:
@@ -80,8 +86,8 @@ class SentinelDialer:
             talk.ask("SUBSCRIBE", "+switch-master")
             return Link(talk.take_socket(), RedisCodec(all_scripts()))
 
-        self.find_primary(timeout)  # Which puts a sentinel that answers first.
-        return self._ask(self._sentinels[0], subscribe, timeout)
+        ask = functools.partial(self._view_of, timeout=timeout)
+        return self._ask(first_answer(self._sentinels, ask, timeout)[0], subscribe, timeout)
 
     def _vouch(self, primary: HostAndPort, timeout: float) -> bool:
         """Only the sentinel that leads a failover knows of it, so all are asked."""
@@ -102,18 +108,25 @@ class SentinelDialer:
         service = self._target.service
 
         def read(talk: Conversation) -> _View:
-            [answer] = talk.ask_all([("SENTINEL", "MASTER", service)])
-            if isinstance(answer, redis.ResponseError):
-                if "No such master" in str(answer):
-                    raise ConfigError(f"the sentinels know no service called {service!r}")
-                raise answer
-            state = as_table(answer)
+            questions = [("SENTINEL", what, service) for what in ("MASTER", _GET_ADDRESS)]
+            answer, address = answers = talk.ask_all(questions)
+            if "No such master" in str(answer):
+                raise ConfigError(f"the sentinels know no service called {service!r}")
+            for error in answers:
+                if isinstance(error, redis.ResponseError):
+                    raise error
+            state, primary = as_table(answer), (address[0].decode(), int(address[1]))
+            flags = set(state["flags"].split(","))
             is_heard = int(state["last-ok-ping-reply"]) < PAUSE_SECONDS * 1000
+            if primary != (state["ip"], int(state["port"])):
+                # It has promoted one, and describes the former until all replicas follow that.
+                flags, is_heard = {"master"}, True
             return _View(
                 int(state["config-epoch"]),
-                self._target.remap((state["ip"], int(state["port"]))),
+                self._target.remap(primary),
                 int(state["num-slaves"]),
-                is_heard and state["flags"] == "master",
+                is_calm=is_heard and flags == {"master"},
+                is_doomed=bool(flags & {"o_down", "failover_in_progress"}),
             )
 
         return self._ask(sentinel, read, timeout)
