@@ -16,20 +16,23 @@ class _Sentinel(RedisSentinel):
     def __init__(self, directory):
         super().__init__(directory, replicas=1)
 
-    def peer(self, module):
-        return module.Sentinel(self.addresses).master_for(self.SERVICE)
+    def peer(self, bench, module):
+        manager = module.Sentinel(self.addresses)
+        for sentinel in manager.sentinels:
+            bench.enter(sentinel)
+        return bench.enter(manager.master_for(self.SERVICE))
 
 
 class _Cluster(RedisCluster):
-    def peer(self, module):
-        return module.RedisCluster("127.0.0.1", self.primaries[0].port)
+    def peer(self, bench, module):
+        return bench.enter(module.RedisCluster("127.0.0.1", self.primaries[0].port))
 
 
 def _add_rows(label, backend, kind, options=""):
     @row(f"1-{label}", backend, "lock, one thread")
     def on_one_thread(bench):
         fleet = bench.server(kind)
-        peer = bench.enter(fleet.peer(redis))
+        peer = fleet.peer(bench, redis)
         return bench.compare(
             cycle(bench.client(fleet.url + options).lock("thread")),
             {"redis-py Lock": cycle(peer.lock("thread", timeout=LEASE_SECONDS))},
@@ -38,7 +41,7 @@ def _add_rows(label, backend, kind, options=""):
     @row(f"3-{label}", backend, f"lock, {TASKS} tasks")
     def in_tasks(bench):
         fleet = bench.server(kind)
-        peer = bench.enter(fleet.peer(redis.asyncio))
+        peer = fleet.peer(bench, redis.asyncio)
         return bench.compare(
             async_cycles(bench.client(fleet.url + options).lock),
             {"redis.asyncio Lock": async_cycles(lambda key: peer.lock(key, timeout=LEASE_SECONDS))},
