@@ -36,7 +36,7 @@ _pack_fields = msgspec.msgpack.Encoder().encode
 
 _ASKING: Final = pack_command((b"ASKING",))
 _INFO: Final = pack_command(INFO)
-_MARK_START: Final = BRIDGE_MARK[0]
+_MARK_START: Final = ord(BRIDGE_MARK[0])
 
 
 class Asking(NamedTuple):
@@ -71,15 +71,22 @@ class RedisCodec:
         self._asides = 0  # How many answers are due that are not replies to commands.
         self._bridge_sha = scripts["bridge"].sha.encode()
         self._shas = {kind: self._script(scripts, kind).sha.encode() for kind in TAGS}
-        self._plain_shas: dict[type, bytes] = {
-            kind: sha for kind, sha in self._shas.items() if kind.__struct_fields__[-1] != "values"
+        # For the commands without values: all but the key and the fields is known in advance.
+        self._templates: dict[type, bytes] = {
+            kind: b"*5\r\n$7\r\nEVALSHA\r\n$40\r\n"
+            + sha
+            + b"\r\n$1\r\n1\r\n"
+            + b"$%d\r\n%b\r\n" * 2
+            for kind, sha in self._shas.items()
+            if kind.__struct_fields__[-1] != "values"
         }
 
     def encode(self, command: Command) -> bytes:
-        sha, key = self._plain_shas.get(type(command)), command.key
-        if sha is None or key[0] == _MARK_START or monotonic() > self._review_at:
+        template, key = self._templates.get(type(command)), command.key.encode()
+        if template is None or key[0] == _MARK_START or monotonic() > self._review_at:
             return self._encode_any(command)
-        return pack_command((b"EVALSHA", sha, b"1", key, _pack_fields(command)))
+        fields = _pack_fields(command)
+        return template % (len(key), key, len(fields), fields)
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
         return b"".join(map(self.encode, commands))
@@ -128,7 +135,7 @@ class RedisCodec:
             self._asides += 1
         kind, key, values = type(command), command.key, ()
         sha = self._shas[kind]
-        if kind in self._plain_shas:
+        if kind in self._templates:
             packed = _pack_fields(command)
         else:  # Redis's MessagePack has no bytes, and it would only copy them once more.
             *fields, values = msgspec.structs.astuple(command)
