@@ -5,6 +5,7 @@ import contextlib
 import functools
 import queue
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -16,7 +17,6 @@ from redis.retry import Retry
 from latchwork.addresses import Address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.target import Login
-from latchwork.clock import start_thread
 from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 
 T = TypeVar("T")
@@ -64,6 +64,14 @@ def converse(name: str, address: Address, login: Login, timeout: float) -> Itera
     raise failure  # Out here it has no context, which might quote a password.
 
 
+def run_aside(name: str, task: Callable[[], object]) -> None:
+    """On a thread. Where none is to be had, as in an `atexit` handler, the caller does it."""
+    try:
+        threading.Thread(target=task, name=name, daemon=True).start()
+    except RuntimeError:
+        task()
+
+
 def canvass(
     addresses: Iterable[Address], ask: Callable[[Address], T], timeout: float, stagger: float
 ) -> Iterator[tuple[Address, T | LinkError | LatchworkError]]:
@@ -83,7 +91,7 @@ def canvass(
     ends_at, missing = time.monotonic() + timeout, len(unasked)
     while missing and (left := ends_at - time.monotonic()) > 0:
         if unasked:
-            start_thread("latchwork-discovery", functools.partial(put_to, unasked.popleft()))
+            run_aside("latchwork-discovery", functools.partial(put_to, unasked.popleft()))
         try:
             outcome = outcomes.get(timeout=min(left, stagger) if unasked else left)
         except queue.Empty:

@@ -11,9 +11,8 @@ from typing import Final, TypeAlias
 
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import BRIDGE_MARK, LinkError
-from latchwork.backends.redis.connections import canvass, converse, first_answer
+from latchwork.backends.redis.connections import canvass, converse, first_answer, run_aside
 from latchwork.backends.redis.target import HostAndPort, Target
-from latchwork.clock import start_thread
 from latchwork.errors import LatchworkError
 
 SLOTS: Final = 16384
@@ -54,7 +53,7 @@ class SlotMap:
                 return future
             future = self._refreshing = concurrent.futures.Future()
             future.set_running_or_notify_cancel()  # One caller must not cancel it for the others.
-        start_thread("latchwork-slots", functools.partial(self._refresh, future))
+        run_aside("latchwork-slots", functools.partial(self._refresh, future))
         return future
 
     def vouch(self, primary: HostAndPort, timeout: float) -> bool:
