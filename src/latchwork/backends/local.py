@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import Final
+from typing import ClassVar, Final
 
 import msgspec
 
@@ -22,6 +22,9 @@ _POLL_SECONDS: Final = 0.01
 
 
 class LocalDialer:
+    lives_as: ClassVar[int | None] = None
+    """The process whose end frees our holds, if not this one. `latchwork run` sets it."""
+
     def __init__(self, url_path: str, inbox: str) -> None:
         self._directory = localdir.locate(url_path)
         self._is_private = not url_path.strip("/")
@@ -57,7 +60,7 @@ class LocalDialer:
     def _connect(self, timeout: float, hints_for: str | None) -> Link:
         with localdir.socket_path(self._directory) as path:
             sock = connect(path, timeout)
-        process = msgspec.structs.asdict(Process.current())
+        process = msgspec.structs.asdict(Process.of(self.lives_as or os.getpid()))
         return greet(
             sock, self.name, inbox=self._inbox, wants_hints=bool(hints_for), process=process
         )

@@ -5,13 +5,14 @@ from typing import Any, Final
 
 import msgspec
 
+from latchwork.engine.admin import Admin
 from latchwork.engine.kernel import Kernel
 from latchwork.engine.kernels import KERNELS
 from latchwork.engine.line import Seat
 from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
 from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World
-from latchwork.protocol.commands import TAGS, Command
+from latchwork.protocol.commands import TAGS, Command, admin
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, SEAT_US
 from latchwork.protocol.process import Process
 from latchwork.protocol.replies import WRONG_KIND, Reply, refusal
@@ -20,6 +21,7 @@ _HANDLERS: Final[dict[type[Command], tuple[type[Kernel], Callable[[Any, Any], Re
     command: (KERNELS[kind], getattr(KERNELS[kind], method))
     for command, tag in TAGS.items()
     for kind, method in [tag.split("_", 1)]
+    if command.__module__ != admin.__name__
 }
 
 PROCESSES: Final = "processes"
@@ -77,10 +79,14 @@ class Engine:
         """By inbox. The local server keeps these, to know whose leases are whose."""
         self._receipts = Receipts(self.world)
         self._unswept: list[str] = []
+        self._admin = Admin()
 
     def apply(self, command: Command, now_us: int) -> Reply:
         self.world.now = now_us
-        kind, handler = _HANDLERS[type(command)]
+        try:
+            kind, handler = _HANDLERS[type(command)]
+        except KeyError:
+            return self._admin.apply(self, command)
         key = command.key
         kernel = self.names.get(key)
         if kernel is not None and type(kernel) is not kind:

@@ -20,7 +20,7 @@ from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, WAIT, Reply
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation
-from latchwork.runtime.owners import Owner, current_owner, label_of
+from latchwork.runtime.owners import Owner, current_owner, label_of, without_number
 from latchwork.runtime.requests import ask, clean_up
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -256,11 +256,11 @@ class LeasedGuard(Guard[Hold]):
     ) -> Busy:
         key, is_seated = request.key, request.max_waiters > 0
         label = reply.values[0].partition(b"\n")[0] if reply.values else b""
-        holder = label.decode(errors="replace") or None
+        holder = without_number(label.decode(errors="replace")) or None
         message = f"{key!r} was not granted within {describe(wait)}" if wait else f"{key!r} is busy"
         keeper = session.keeper
         if any(mine.owner() is owner and not keeper.is_lost(mine) for mine in keeper.leases(key)):
-            message += f": it is held by the caller's own {label_of(owner)}"
+            message += f": it is held by the caller's own {without_number(label_of(owner))}"
             if self.KIND == "lock" and not self._is_reentrant:
                 message += " (reentrant=True lets it enter again)"
         elif holder:

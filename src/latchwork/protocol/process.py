@@ -18,8 +18,12 @@ class Process(msgspec.Struct, frozen=True):
 
     @classmethod
     def current(cls) -> "Process":
-        status = _status(os.getpid())
-        return cls(os.getpid(), status[_STARTED] if status else "", _realm())
+        return cls.of(os.getpid())
+
+    @classmethod
+    def of(cls, pid: int) -> "Process":
+        status = _status(pid)
+        return cls(pid, status[_STARTED] if status else "", _realm())
 
     def is_certainly_gone(self) -> bool:
         if not self.realm or self.realm != _realm() or not 0 < self.pid < 1 << 31:

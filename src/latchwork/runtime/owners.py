@@ -1,10 +1,17 @@
 """Who is asking: the current task, or else the current thread (a greenlet, under gevent)."""
 
 import asyncio
+import itertools
+import re
+import secrets
 import threading
 import weakref
 from asyncio import _get_running_loop, current_task
 from typing import Any, TypeAlias
+
+# A label ends in a number, so that two threads or tasks with one name are not taken for one. Two
+# containers can have one host name and pid, but will hardly start from the same number.
+_serials = itertools.count(secrets.randbits(24))
 
 
 class Mark:
@@ -13,7 +20,7 @@ class Mark:
     __slots__ = ("__weakref__", "label", "runner")
 
     def __init__(self, kind: str, name: str) -> None:
-        self.label = f"{kind} {name!r:.100}"
+        self.label = f"{kind} {name!r:.100} #{next(_serials):x}"
         self.runner: OwnerRef | None = None
         """Of a generator: the thread or task that ran it last."""
 
@@ -51,7 +58,14 @@ def current_owner() -> Owner:
 
 
 def label_of(owner: Owner) -> str:
-    return owner.label if isinstance(owner, Mark) else f"task {owner.get_name()!r:.100}"
+    if isinstance(owner, Mark):
+        return owner.label
+    return f"task {owner.get_name()!r:.100} #{id(owner):x}"
+
+
+def without_number(label: str) -> str:
+    """For a message."""
+    return re.sub(r" #[0-9a-f]+$", "", label)
 
 
 def has_ended(reference: OwnerRef) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Final
 from latchwork.backends.base import Backend, LinkError
 from latchwork.clock import Clock
 from latchwork.errors import LatchworkError
+from latchwork.protocol.commands.admin import EVICTED
 from latchwork.protocol.ids import RequestIds
 from latchwork.runtime.inbox import Inbox
 from latchwork.runtime.keeper import Keeper
@@ -68,6 +69,8 @@ class Session:
         self.inbox.deliver(waiters)
         if waiters is None:
             self.keeper.check_all()
+        elif evicted := {hint[:-1] for hint in waiters if hint[-1:] == EVICTED}:
+            self.keeper.courier.check(one for one in self.keeper.leases() if one.id in evicted)
 
     def _release(self, is_unused: Callable[[Lease], bool]) -> None:
         keeper = self.keeper

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Sequence
 from typing import Final, Protocol
 
 from latchwork.clock import BackendClock
+from latchwork.engine.admin import ForTheServer
 from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
 from latchwork.engine.world import Mark, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.replies import FAULT, Reply, refusal
+from latchwork.server.describing import list_nodes
 from latchwork.server.journals import Journal, JournalError
 
 _SWEEP_SECONDS: Final = 0.1
@@ -122,6 +124,8 @@ class Service:
         for command in commands:
             try:
                 reply = apply(command, now_us)
+            except ForTheServer:
+                reply = list_nodes(self)
             except Exception:
                 _log.exception("a %s of %r failed", type(command).__name__, command.key)
                 reply = refusal(FAULT, "the server failed; its log has the details")

@@ -19,6 +19,7 @@ _UNCONFIRMED: Final = frozenset(
         commands.Withdraw,
         commands.Reweigh,
         commands.InspectGrant,
+        commands.DescribeKey,
         commands.Refund,
         commands.PeekRate,
         commands.LeaveCell,

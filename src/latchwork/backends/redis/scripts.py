@@ -11,8 +11,8 @@ from typing import Final, NamedTuple
 from latchwork.engine.kernels.meters import SLICES
 from latchwork.engine.kernels.queue import GRACES_PER_SEAT, MOST_STANDING_IN
 from latchwork.engine.kernels.topic import READ_BYTES
-from latchwork.protocol import ids, limits, replies
-from latchwork.protocol.commands import barrier, cell
+from latchwork.protocol import ids, limits, replies, reports
+from latchwork.protocol.commands import admin, barrier, cell
 
 HINT_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
@@ -22,7 +22,8 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "grant_solo_release clock grant_solo_acquire store receipts line timetable grant",
+    "grant": "grant_solo_release clock grant_solo_acquire store receipts line timetable "
+    "grant_evict grant",
     "rate": "clock window_log rate_one_window store receipts line meters rate",
     "cell": "cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
     "barrier": "clock store receipts line timetable lasting barrier",
@@ -31,6 +32,7 @@ _PARTS: Final = {
     "topic": "clock quiet topic_quiet store receipts line lasting topic",
     "signal": "clock store receipts line timetable signal",
     "bridge": "bridge",
+    "admin": "clock reading meters describing",
 }
 
 _CONSTANTS: Final = {
@@ -45,7 +47,7 @@ _CONSTANTS: Final = {
     "BRIDGE_POLL_US": 20_000,
     **{
         name: value
-        for module in (ids, limits, replies, barrier, cell)
+        for module in (ids, limits, replies, reports, admin, barrier, cell)
         for name, value in vars(module).items()
         if name.isupper()
     },

@@ -4,6 +4,7 @@ A command's tag is `<kernel>_<method>`: it names the field in the .proto, the me
 kernel and the function of its Lua twin. The bounds are checked where commands come off the wire.
 """
 
+from latchwork.protocol.commands.admin import DescribeKey, ForceRelease, ListKeys, ListNodes
 from latchwork.protocol.commands.barrier import (
     Arrive,
     AwaitRound,
@@ -75,7 +76,9 @@ __all__ = [
     "DeleteTopic",
     "Depart",
     "Deregister",
+    "DescribeKey",
     "Enlist",
+    "ForceRelease",
     "GiveBack",
     "Id",
     "InspectBarrier",
@@ -88,6 +91,8 @@ __all__ = [
     "LeaveSignal",
     "LeaveTopic",
     "Limit",
+    "ListKeys",
+    "ListNodes",
     "Notify",
     "PeekRate",
     "Publish",

@@ -1,0 +1,23 @@
+-- Stands in for store.lua where nothing is written and `key` goes from one key to the next.
+local cache, effort = {}, 0
+
+local function get(field)
+  local value = cache[field]
+  if value == nil then value = call('HGET', key, field) end
+  return value
+end
+
+local function row(field)
+  local value = get(field)
+  return value and cmsgpack.unpack(value)
+end
+
+-- Gives the key's kernel, or nil if there is no such key.
+local function open(next_key)
+  key = next_key
+  local found = call('HMGET', key, 'latchwork', 'solo', 'holds', 'line')
+  cache.solo, cache.holds, cache.line = found[2], found[3], found[4]
+  if not found[1] then return call('EXISTS', key) == 1 and FOREIGN or nil end
+  if string.sub(found[1], 9, 8 + #FORMAT) ~= FORMAT then return FOREIGN end
+  return string.sub(found[1], 9 + #FORMAT)
+end

@@ -1,0 +1,1 @@
+"""Who holds what, and who is stuck: what the command line and the console both show."""

@@ -1,0 +1,133 @@
+"""Finds the threads and tasks that wait for each other's locks and permits.
+
+Whoever is not waiting is taken to release in the end, and so is each waiter that this would let in.
+Those who are left are stuck, and following whom each waits for leads into a cycle. Whatever a
+report leaves out counts as able to go on, so a cut list may hide a deadlock but never makes one up.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Final
+
+from msgspec.structs import replace
+
+from latchwork.inspection.keys import Key, owner_of
+from latchwork.inspection.owners import Owner
+from latchwork.protocol.reports import Entry
+
+CONFIRM_SECONDS: Final = 0.5
+
+
+@dataclass(frozen=True)
+class Wait:
+    waiter: Owner
+    key: Key
+    blocker: Owner
+    is_behind: bool
+    """The blocker does not hold the key, but is first in its line."""
+
+
+@dataclass(frozen=True)
+class Deadlock:
+    cycle: list[Wait]
+    """Each blocker is the next one's waiter, and the last one's is the first's."""
+    bystanders: list[Wait]
+    """Those who are stuck because of the cycle."""
+
+
+def find_deadlocks(
+    keys: Iterable[Key], describe: Callable[[str], Key | None], pause: float = CONFIRM_SECONDS
+) -> list[Deadlock]:
+    """The keys were read one by one, so suspects are read again.
+
+    A hold or seat that is in both readings was there all the time between them. So those that make
+    up a cycle were all there at once.
+    """
+    waits = _stuck([key for key in keys if key.is_grant and key.waiters])
+    if not waits:
+        return []
+    time.sleep(pause)
+    suspects = {wait.key.key: wait.key for wait in waits.values()}.values()
+    lasting = [_in_both(old, new) for old in suspects if (new := describe(old.key))]
+    return _cycles(_stuck(lasting))
+
+
+def _in_both(old: Key, new: Key) -> Key:
+    held, waited = {e.id for e in old.report.holding}, {e.id for e in old.report.waiting}
+    holding = tuple(entry for entry in new.report.holding if entry.id in held)
+    waiting = tuple(entry for entry in new.report.waiting if entry.id in waited)
+    return replace(new, report=replace(new.report, holding=holding, waiting=waiting))
+
+
+class _Play:
+    """One key, as it would go if all who can went on."""
+
+    def __init__(self, key: Key) -> None:
+        self.key = key
+        self.line = deque(key.report.waiting)
+        self.weights: Counter[Owner] = Counter()  # Of the holders who are still taken to be stuck.
+        self.used = 0
+
+    def fits(self, seat: Entry) -> bool:
+        return self.used + seat.weight <= seat.permits
+
+
+def _stuck(keys: list[Key]) -> dict[Owner, Wait]:
+    plays = [_Play(key) for key in keys]
+    # Under a label that is not of our making, there may be any number of threads.
+    seats: dict[Owner, list[_Play]] = {}
+    for play in plays:
+        for seat in play.line:
+            if (owner := owner_of(seat)).unit:
+                seats.setdefault(owner, []).append(play)
+    holds: dict[Owner, list[_Play]] = {}
+    for play in plays:
+        for hold in play.key.report.holding:
+            if (owner := owner_of(hold)) in seats and hold.weight:
+                play.weights[owner] += hold.weight
+                play.used += hold.weight
+                holds.setdefault(owner, []).append(play)
+    due = list(plays)
+    while due:
+        play = due.pop()
+        while play.line and (owner_of(play.line[0]) not in seats or play.fits(play.line[0])):
+            owner = owner_of(play.line.popleft())
+            due += seats.pop(owner, ())
+            for held in holds.pop(owner, ()):
+                held.used -= held.weights.pop(owner, 0)
+                due.append(held)
+    return {
+        owner: _wait_of(owner, seat, play)
+        for play in plays
+        for seat in play.line
+        if (owner := owner_of(seat)) in seats
+    }
+
+
+def _wait_of(waiter: Owner, seat: Entry, play: _Play) -> Wait:
+    if play.fits(seat) or not play.weights:
+        return Wait(waiter, play.key, owner_of(play.line[0]), is_behind=True)
+    # Of two readers who both want to write, each waits for the other more than for itself.
+    blocker = next((holder for holder in play.weights if holder != waiter), waiter)
+    return Wait(waiter, play.key, blocker, is_behind=False)
+
+
+def _cycles(waits: dict[Owner, Wait]) -> list[Deadlock]:
+    found: list[Deadlock] = []
+    cause: dict[Owner, Deadlock] = {}
+    for owner in sorted(waits):
+        path: dict[Owner, Wait] = {}
+        while owner not in cause and owner not in path:
+            path[owner] = waits[owner]
+            owner = waits[owner].blocker
+        steps = list(path.values())
+        if owner in path:
+            start = list(path).index(owner)
+            found.append(deadlock := Deadlock(steps[start:], steps[:start]))
+        else:
+            deadlock = cause[owner]
+            deadlock.bystanders.extend(steps)
+        cause |= dict.fromkeys(path, deadlock)
+    return found

@@ -1,0 +1,170 @@
+"""Asks a backend about its keys and servers, a little at a time."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Final
+
+import msgspec
+
+from latchwork.backends import split_url
+from latchwork.client import Client
+from latchwork.errors import LatchworkError, NotHeld, Unauthorized, Unavailable
+from latchwork.inspection.keys import Key, Naming
+from latchwork.protocol.commands import Command, DescribeKey, ForceRelease, ListKeys, ListNodes
+from latchwork.protocol.limits import MAX_KEY_BYTES
+from latchwork.protocol.replies import DONE, NO, Reply
+from latchwork.protocol.reports import FOREIGN, HOLDS, MOST_LOOKED, Entry, Node, Page, read_report
+from latchwork.runtime.drivers import run_blocking
+from latchwork.runtime.steps import Recipe
+
+_LISTED_BYTES: Final = 64
+_SHOWN_BYTES: Final = 2048
+_MOST_RESTARTS: Final = 3
+
+
+class UnknownName(LatchworkError):
+    """Nothing is stored under a name, or several things are."""
+
+
+@dataclass
+class Listing:
+    keys: list[Key] = field(default_factory=list)
+    """In the order of their full keys."""
+    gaps: list[str] = field(default_factory=list)
+
+
+class Inspector:
+    """Only `force_release` changes anything. With `prefix` it lists the keys that start so."""
+
+    def __init__(self, client: Client, prefix: str | None = None) -> None:
+        settings = client.settings
+        self._client = client
+        self._naming = Naming(settings.kinds)
+        self._prefix = prefix
+        known = [f"{settings.namespace}:", *self._naming.prefixes.values()]
+        self.prefixes = _outermost(known) if prefix is None else [_checked(prefix)]
+        self.backend_name = client._session().backend.name
+        scheme, self._place = split_url(settings.url or "memory://")
+        self._scanner = None
+        if not scheme.startswith(("memory", "local", "latchwork")):
+            from latchwork.backends.redis.scanning import RedisScanner
+
+            self._scanner = RedisScanner(settings.url or "", settings, self.backend_name)
+
+    def describe(self, key: str) -> Key | None:
+        """None if nothing is there, as with a lock that is free."""
+        data = self._call(DescribeKey(_checked(key), MOST_LOOKED, _SHOWN_BYTES)).values[0]
+        return self._naming.key_of(read_report(data, key)) if data else None
+
+    def find(self, name: str, kind: str | None = None, preferred: Sequence[str] = ()) -> Key:
+        """By a full key, or else by a name as programs give it. A `preferred` kind wins."""
+        prefixes = [*self._naming.prefixes.values(), self._prefix or ""]
+        candidates = list(dict.fromkeys([name, *(prefix + name for prefix in prefixes)]))
+        found, refusals = [], []
+        for key in candidates if name else ():
+            try:
+                if (one := self.describe(key)) and kind in (None, one.kind):
+                    found.append(one)
+            except Unauthorized as refusal:  # A token may be for some prefixes only.
+                refusals.append(refusal)
+        found = [one for one in found if one.kind != FOREIGN] or found
+        found = [one for one in found if one.kind in preferred] or found
+        if len(found) == 1 or (found and found[0].key == name):
+            return found[0]
+        if found:
+            keys = ", ".join(repr(one.key) for one in found)
+            raise UnknownName(f"{name!r} is ambiguous: give --kind, or one of {keys}")
+        if len(refusals) == len(candidates):
+            raise refusals[-1]
+        what = f"no {kind.replace('_', ' ')}" if kind else "nothing"
+        raise UnknownName(
+            f"{what} is called {name!r} on {self.backend_name}: it is free or unused, or in "
+            "another namespace"
+        )
+
+    def list_keys(self, containing: str = "") -> Listing:
+        """Each key is as it was at some moment during the call."""
+        keys: dict[str, Key] = {}
+        gaps: dict[str, None] = {}
+        for page in self.pages(containing):
+            for report in page.reports:
+                keys[report.key] = self._naming.key_of(report)
+            for moved in filter(None, map(self.describe, page.elsewhere)):
+                keys[moved.key] = moved
+            gaps[page.gap] = None
+        in_order = sorted(keys.values(), key=attrgetter("report.key"))
+        return Listing(in_order, list(filter(None, gaps)))
+
+    def pages(self, containing: str = "") -> Iterator[Page]:
+        """Each costs the backend a few milliseconds. A key may come more than once."""
+        for prefix in self.prefixes:
+            request = ListKeys(prefix, _checked(containing), "", MOST_LOOKED, _LISTED_BYTES)
+            yield from (self._scanner.pages if self._scanner else self._engines_pages)(request)
+
+    def nodes(self) -> list[Node]:
+        if self._scanner:
+            return self._scanner.nodes()
+        reply = self._call(ListNodes(self.prefixes[0]))
+        nodes = [msgspec.msgpack.decode(data, type=Node) for data in reply.values]
+        for node in nodes:
+            node.address = node.address or self._place.rstrip("/") or "this machine"
+        return nodes
+
+    def force_release(self, key: Key, token: int | None = None) -> list[Entry]:
+        """End the holds that `key` shows, and so none granted since. Gives those ended."""
+        if not key.is_grant:
+            raise NotHeld(
+                f"{key.key!r} is of the kind {key.kind}, and only locks, semaphores and elections "
+                "can be released"
+            )
+        holds = [e for e in key.report.holding if e.role == HOLDS and token in (None, e.token)]
+        ended = []
+        for hold in holds:
+            reply = self._call(ForceRelease(key.key, hold.id))
+            if reply.status == DONE or reply.resent:
+                ended.append(hold)
+        if not ended:
+            under = "" if token is None else f" under the token {token}"
+            raise NotHeld(f"{key.key!r} is {'no longer' if holds else 'not'} held{under}")
+        return ended
+
+    def _engines_pages(self, request: ListKeys) -> Iterator[Page]:
+        for _ in range(_MOST_RESTARTS):
+            request.cursor = ""
+            while (reply := self._call(request)).status != NO:
+                cursor, *reports = reply.values
+                yield Page(list(map(read_report, reports)))
+                if not cursor:
+                    return
+                request.cursor = cursor.decode()
+        raise Unavailable(
+            f"{self.backend_name} is busy with too many listings, or keeps restarting"
+        )
+
+    def _call(self, command: Command) -> Reply:
+        try:
+            return run_blocking(self._client._session(), _ask(command))
+        except Unavailable as error:
+            if not command.READ_ONLY:
+                raise
+            # Which of our guesses or prefixes was being asked about is of no interest.
+            raise Unavailable(str(error).removeprefix(f"{command.key!r}: ")) from None
+
+
+def _ask(command: Command) -> Recipe[Reply]:
+    reply: Reply = yield command
+    return reply
+
+
+def _outermost(prefixes: list[str]) -> list[str]:
+    unique = sorted(set(prefixes))
+    return [p for p in unique if not any(p.startswith(other) for other in unique if other != p)]
+
+
+def _checked(text: str) -> str:
+    with contextlib.suppress(UnicodeEncodeError):
+        if len(text.encode()) <= MAX_KEY_BYTES:
+            return text
+    raise UnknownName(f"{text[:40]!r} cannot be part of a key: it is too long, or not UTF-8")

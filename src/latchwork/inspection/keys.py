@@ -1,0 +1,102 @@
+"""Reports in users' terms: kinds, names, owners and seconds."""
+
+import re
+from collections.abc import Mapping
+from typing import Final
+
+import msgspec
+
+from latchwork.inspection.owners import Owner, read_owner
+from latchwork.protocol.commands.cell import TIMER_SHAPE
+from latchwork.protocol.limits import EXCLUSIVE
+from latchwork.protocol.reports import FOREIGN, Entry, Report
+from latchwork.settings import KindSettings
+
+GRANT_KINDS: Final = ("lock", "semaphore", "election")
+_KINDS_OF_KERNEL: Final = {
+    "grant": GRANT_KINDS,
+    "rate": ("rate_limit",),
+    "queue": ("queue",),
+    "topic": ("topic",),
+    "cell": ("atomic", "latch", "timer"),
+    "barrier": ("barrier",),
+    "phase": ("phaser",),
+    "signal": ("condition",),
+}
+KINDS: Final = (*(kind for kinds in _KINDS_OF_KERNEL.values() for kind in kinds), FOREIGN)
+
+
+class Key(msgspec.Struct, gc=False):
+    kind: str
+    name: str
+    report: Report
+
+    @property
+    def key(self) -> str:
+        return self.report.key
+
+    @property
+    def holders(self) -> int:
+        return self.report.holders
+
+    @property
+    def waiters(self) -> int:
+        return self.report.waiters
+
+    @property
+    def is_grant(self) -> bool:
+        return self.report.kernel == "grant"
+
+    @property
+    def is_contended(self) -> bool:
+        """Waiting is what the users of other kinds are there for."""
+        return self.report.waiters > 0 and self.kind in ("lock", "semaphore", "rate_limit")
+
+
+def owner_of(entry: Entry) -> Owner:
+    return read_owner(entry.owner.partition("\n")[0])
+
+
+def candidates_value(entry: Entry) -> str | None:
+    _, has_one, value = entry.owner.partition("\n")
+    return value if has_one else None
+
+
+class Naming:
+    """Tells kinds and names from keys, by the prefixes in a client's settings."""
+
+    def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
+        # A condition's key starts with that of its lock.
+        self.prefixes = {k: its.key_prefix for k, its in kinds.items() if k != "condition"}
+
+    def key_of(self, report: Report) -> Key:
+        kind = self._kind_of(report)
+        for owning in ("lock", "election") if kind == "condition" else (kind,):
+            prefix = self.prefixes.get(owning)
+            if prefix is not None and report.key.startswith(prefix) and report.key != prefix:
+                return Key(kind, report.key[len(prefix) :], report)
+        return Key(kind, report.key, report)
+
+    def _kind_of(self, report: Report) -> str:
+        if report.kernel == "grant":
+            entry = (report.holding or report.waiting or (None,))[0]
+            if entry is not None and "\n" in entry.owner:
+                return "election"
+            kinds = [k for k in GRANT_KINDS if report.key.startswith(self.prefixes[k])]
+            if kinds:
+                return max(kinds, key=lambda kind: len(self.prefixes[kind]))
+            return "semaphore" if _looks_like_a_semaphore(report) else "lock"
+        if report.kernel == "cell":
+            if report.shape.startswith("a latch"):
+                return "latch"
+            # A timer can be waited for before it is made.
+            return "timer" if report.shape in (TIMER_SHAPE, "") else "atomic"
+        return _KINDS_OF_KERNEL.get(report.kernel, (FOREIGN,))[0]
+
+
+def _looks_like_a_semaphore(report: Report) -> bool:
+    """For a key under a prefix that we do not know. Readers and holders of one permit are alike."""
+    if report.waiting:
+        return any(0 < entry.permits < EXCLUSIVE for entry in report.waiting)
+    is_named_so = re.search(r"\bsemaphore\b", report.key) is not None
+    return is_named_so or any(1 < entry.weight < EXCLUSIVE for entry in report.holding)

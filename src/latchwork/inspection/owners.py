@@ -1,0 +1,54 @@
+"""Reads the labels that `runtime/session.py` and `runtime/owners.py` write."""
+
+import ast
+import functools
+import re
+from typing import Final, NamedTuple
+
+_QUOTED: Final = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_LABEL: Final = re.compile(
+    rf"({_QUOTED}) pid ([0-9]{{1,10}}) (?:(thread|task|generator) (.*) #[0-9a-f]+|\(detached\))"
+)
+
+DETACHED: Final = "detached"
+
+
+class Owner(NamedTuple):
+    label: str
+    """No two threads or tasks have the same."""
+    host: str = ""
+    pid: int = 0
+    unit: str = ""
+    """`thread`, `task`, `generator` or `detached`. Empty if the label is not in our form."""
+    name: str = ""
+
+    @property
+    def process(self) -> str:
+        return f"{self.host} pid {self.pid}" if self.unit else "unknown"
+
+    @property
+    def part(self) -> str:
+        """Which part of its process it is."""
+        return f"{self.unit} {self.name}".strip() or self.label
+
+    def __str__(self) -> str:
+        return f"{self.process}, {self.part}" if self.unit else self.label or "unknown"
+
+
+@functools.lru_cache(maxsize=4096)
+def read_owner(label: str) -> Owner:
+    match = _LABEL.fullmatch(label)
+    if match is None:
+        return Owner(label)
+    host, pid, unit, name = match.groups()
+    return Owner(label, _unquote(host), int(pid), unit or DETACHED, _unquote(name or ""))
+
+
+def _unquote(text: str) -> str:
+    """A long name has been cut, and has lost its closing quote."""
+    if not re.fullmatch(_QUOTED, text):
+        return text and f"{text[1:]}…"
+    try:
+        return str(ast.literal_eval(text))
+    except (SyntaxError, ValueError):
+        return text

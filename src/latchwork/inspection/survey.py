@@ -1,0 +1,89 @@
+"""One pass over a whole backend, and what it adds up to."""
+
+import heapq
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from latchwork.inspection.deadlocks import Deadlock, find_deadlocks
+from latchwork.inspection.inspector import Inspector
+from latchwork.inspection.keys import KINDS, Key, owner_of
+from latchwork.protocol.reports import HOLDS, Entry, Node
+
+
+@dataclass
+class Totals:
+    keys: int = 0
+    holders: int = 0
+    waiters: int = 0
+
+
+@dataclass
+class Process:
+    """A client, which shows for as long as it holds or waits for something."""
+
+    host: str
+    pid: int
+    holding: list[tuple[Key, Entry]] = field(default_factory=list)
+    waiting: list[tuple[Key, Entry]] = field(default_factory=list)
+
+
+class Survey:
+    def __init__(self, inspector: Inspector) -> None:
+        started_at = time.monotonic()
+        self.taken_at = time.time()
+        self.nodes: list[Node] = inspector.nodes()
+        listing = inspector.list_keys()
+        self.seconds = time.monotonic() - started_at
+        self.keys, self.gaps = listing.keys, listing.gaps
+        self.deadlocks: list[Deadlock] = find_deadlocks(self.keys, inspector.describe)
+        self.kinds = _totals_by_kind(self.keys)
+        self.totals = Totals(
+            len(self.keys),
+            sum(totals.holders for totals in self.kinds.values()),
+            sum(totals.waiters for totals in self.kinds.values()),
+        )
+        self.processes = _processes(self.keys)
+
+    def is_in_deadlock(self, key: Key) -> bool:
+        return any(wait.key.key == key.key for found in self.deadlocks for wait in found.cycle)
+
+    def most_contended(self, count: int) -> list[Key]:
+        contended = (key for key in self.keys if key.is_contended)
+        return heapq.nlargest(count, contended, key=lambda key: key.waiters)
+
+    def longest_held(self, count: int) -> list[Key]:
+        """A token is the time of its grant. Leaders are meant to stay, so they are left out."""
+        held = (
+            key
+            for key in self.keys
+            if key.kind in ("lock", "semaphore") and key.report.holding
+            if key.report.holding[0].role == HOLDS
+        )
+        return heapq.nsmallest(count, held, key=lambda key: key.report.holding[0].token)
+
+
+def _totals_by_kind(keys: list[Key]) -> dict[str, Totals]:
+    counts = Counter(key.kind for key in keys)
+    kinds = {kind: Totals(counts[kind]) for kind in KINDS if counts[kind]}
+    for key in keys:
+        totals = kinds[key.kind]
+        totals.holders += key.report.holders
+        totals.waiters += key.report.waiters
+    return kinds
+
+
+def _processes(keys: list[Key]) -> dict[tuple[str, int], Process]:
+    found: dict[tuple[str, int], Process] = {}
+
+    def process_of(entry: Entry) -> Process:
+        owner = owner_of(entry)
+        place = owner.host, owner.pid
+        return found.get(place) or found.setdefault(place, Process(*place))
+
+    for key in keys:
+        for entry in key.report.holding:
+            process_of(entry).holding.append((key, entry))
+        for entry in key.report.waiting:
+            process_of(entry).waiting.append((key, entry))
+    return dict(sorted(found.items()))

@@ -1,0 +1,163 @@
+"""The words and tables for a key, which the terminal and the console only have to draw.
+
+Users' text is in them as it is, so whoever draws them must pass it through `visible`.
+"""
+
+from collections.abc import Callable
+from typing import Any, Final, NamedTuple
+
+from latchwork.inspection.deadlocks import Wait
+from latchwork.inspection.details import holder_data, mode_of, state_of
+from latchwork.inspection.keys import Key, candidates_value, owner_of
+from latchwork.inspection.text import counted, duration, size
+from latchwork.protocol import reports as r
+from latchwork.protocol.reports import Entry
+
+VALUES: Final = ("Value", "Leader", "Next item", "Last message")
+"""The facts that are users' data."""
+
+_PERIODS: Final = {1: "second", 60: "minute", 3600: "hour", 86_400: "day"}
+_ROLES: Final = {
+    r.OFFERED: "being handed over",
+    r.CLAIMS: "working on an item",
+    r.ACTS: "running the action",
+    r.REGISTERED: "not yet arrived",
+    r.HAS_ARRIVED: "arrived",
+    r.PUTS: "to put",
+}
+_HOLDERS: Final = {
+    "election": "Leader",
+    "queue": "Claims",
+    "phaser": "Parties",
+    "barrier": "Acting",
+}
+_WAITERS: Final = {"election": "Candidates", "topic": "Idle subscribers", "barrier": "Arrived"}
+
+
+class Side(NamedTuple):
+    """A key's holders, or its waiters."""
+
+    title: str
+    total: int
+    entries: tuple[Entry, ...]
+    are_holders: bool
+
+
+def kind_title(kind: str) -> str:
+    return kind.replace("_", " ")
+
+
+def sides(key: Key) -> list[Side]:
+    """Only those that its kind can have."""
+    report, found = key.report, []
+    if key.is_grant or key.kind in ("queue", "phaser") or report.holders:
+        found.append(Side(_HOLDERS.get(key.kind, "Holders"), report.holders, report.holding, True))
+    if key.kind != r.FOREIGN:
+        found.append(Side(_WAITERS.get(key.kind, "Waiters"), report.waiters, report.waiting, False))
+    return found
+
+
+def activity(key: Key, entry: Entry) -> str:
+    """What an entry holds, or waits for."""
+    if entry.role in _ROLES:
+        return _ROLES[entry.role]
+    if key.kind == "semaphore":
+        return counted(entry.weight, "permit")
+    if key.kind == "election":
+        return candidates_value(entry) or ""
+    if mode := mode_of(key, entry):
+        return {"write": "exclusive", "read": "shared", "watch": "until released"}[mode]
+    return "to take" if key.kind == "queue" else "waiting"
+
+
+def held_for(key: Key, entry: Entry) -> str:
+    seconds = holder_data(key, entry).get("held_for")
+    return "" if seconds is None else duration(seconds)
+
+
+def summary(key: Key) -> str:
+    """Its state in a few words."""
+    report, state = key.report, state_of(key)
+    match key.kind:
+        case "lock" if report.holders == 1 and report.holding:
+            verb = "read" if mode_of(key, report.holding[0]) == "read" else "held"
+            return f"{verb} by {owner_of(report.holding[0])}"
+        case "lock":
+            return f"read by {report.holders:,}" if report.holders else "passing to the next waiter"
+        case "semaphore" if state["permits"]:
+            return f"{report.number:,} of {counted(state['permits'], 'permit')} in use"
+        case "semaphore":
+            return f"{counted(report.number, 'permit')} in use"
+        case "election":
+            return f"led by {owner_of(report.holding[0])}" if report.holding else "no leader"
+        case "rate_limit":
+            used = (f"{limit['used']:,} of {limit_title(limit)}" for limit in state["limits"])
+            return "; ".join(used) or "unused"
+        case "atomic":
+            text = str(state["value"])
+            return f"{text[:60]}…" if len(text) > 60 or "value_bytes" in state else text
+        case "latch":
+            return f"{report.number:,} of {state['count']:,} to go" if report.number else "open"
+        case "timer" if report.number:
+            away = duration(abs(report.number - report.now_us) / 1e6)
+            return f"fires in {away}" if state["state"] == "pending" else f"fired {away} ago"
+        case "timer":
+            return str(state["state"])
+        case "barrier" if report.cause:
+            return f"broken: {report.cause}"
+        case "barrier":
+            arrived = f"{report.arrived:,} of {report.parties:,} arrived"
+            return arrived if report.parties else "running its action"
+        case "phaser":
+            return f"phase {report.number:,}, {report.arrived:,} of {report.parties:,} arrived"
+        case "queue":
+            others = {"claimed": report.holders, "dead": report.dead}
+            more = (f", {count:,} {word}" for word, count in others.items() if count)
+            return counted(report.items, "item") + "".join(more)
+        case "topic":
+            return f"{report.number:,} published, {report.items:,} retained"
+        case "condition":
+            return f"{report.waiters:,} waiting for a signal"
+    return "not Latchwork's, or of a newer release"
+
+
+def facts(key: Key) -> dict[str, str]:
+    state, found = state_of(key), {}
+    for name, value in state.items():
+        if value is not None and name != "limits" and not name.endswith("_bytes"):
+            text = _FORMATS.get(name, _plain)(value)
+            if total := state.get(f"{name}_bytes"):
+                text += f"… ({size(total)} in all)"
+            found[name.replace("_", " ").capitalize()] = text
+    return found
+
+
+def limit_title(limit: dict[str, Any]) -> str:
+    period = _PERIODS.get(limit["period"]) or duration(limit["period"])
+    return f"{limit['amount']:,} {limit['label']}".strip() + f" per {period}"
+
+
+def waits_for(wait: Wait) -> str:
+    what = f"{kind_title(wait.key.kind)} {wait.key.name}"
+    if wait.blocker == wait.waiter:
+        return f"{wait.waiter} waits for {what}, which it holds itself"
+    how = "in line behind" if wait.is_behind else "held by"
+    return f"{wait.waiter} waits for {what}, {how} {wait.blocker}"
+
+
+def _plain(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def _moment(text: str) -> str:
+    return text.replace("T", " ").replace("+00:00", " UTC")
+
+
+_FORMATS: Final[dict[str, Callable[[Any], str]]] = {
+    "expires_in": duration,
+    "stamp": str,
+    "value": str,
+    "due": _moment,
+    "next_due": _moment,
+    "type": lambda shape: shape.removeprefix("an "),
+}

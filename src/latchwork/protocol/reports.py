@@ -1,0 +1,107 @@
+"""What a backend tells of its keys. These travel as MessagePack, which Lua can write too."""
+
+from typing import Final
+
+import msgspec
+
+MOST_LOOKED: Final = 1000
+"""How many holders of one key, and how many waiters in a line, are looked at. The rest count as
+alive."""
+EFFORT_PER_CALL: Final = 1500
+"""A call starts on no further key once it has spent this, at one for each key and each row."""
+BYTES_PER_EFFORT: Final = 256
+LABEL_BYTES: Final = 512
+
+FOREIGN: Final = "foreign"
+"""In place of a kernel: the key holds what is not ours, is damaged, or is of a newer release."""
+
+# Roles
+HOLDS: Final = "holds"
+OFFERED: Final = "offered"
+"""A lock or an item has been set aside for a waiter that is yet to hear of it."""
+CLAIMS: Final = "claims"
+ACTS: Final = "acts"
+REGISTERED: Final = "registered"
+HAS_ARRIVED: Final = "arrived"
+WAITS: Final = "waits"
+PUTS: Final = "puts"
+
+
+class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A holder or a waiter."""
+
+    id: str
+    owner: str
+    role: str
+    left_us: int
+    weight: int = 0
+    permits: int = 0
+    token: int = 0
+
+
+class Usage(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
+    label: str
+    period_us: int
+    is_bucket: bool
+    amount: int
+    used: int
+
+
+class Report(msgspec.Struct, omit_defaults=True, gc=False):
+    """One key at one moment, without whatever has expired by then."""
+
+    key: str
+    kernel: str
+    now_us: int = 0
+    holders: int = 0
+    waiters: int = 0
+    holding: tuple[Entry, ...] = ()
+    """The first few of `holders`, oldest first."""
+    waiting: tuple[Entry, ...] = ()
+    """The first few of `waiters`, in the order in which they will be served."""
+    ttl_us: int = 0
+    shape: str = ""
+    stamp: int = 0
+    number: int = 0
+    """The weight in use, a cell's number, a phase, or the position of a topic's next message."""
+    value_hex: str = ""
+    """The start of a cell's value, a queue's next item or a topic's last message."""
+    value_bytes: int = 0
+    items: int = 0
+    dead: int = 0
+    due_us: int = 0
+    parties: int = 0
+    arrived: int = 0
+    cause: str = ""
+    limits: tuple[Usage, ...] = ()
+
+
+class Page(msgspec.Struct):
+    """A part of a listing."""
+
+    reports: list[Report] = []
+    elsewhere: list[str] = []
+    """Keys that were on their way to another server, and are still to be described."""
+    gap: str = ""
+    """Why some keys could not be listed."""
+
+
+class Node(msgspec.Struct, omit_defaults=True):
+    """One of the servers behind a URL."""
+
+    address: str
+    role: str
+    problem: str = ""
+    facts: dict[str, str] = {}
+    calls: int | None = None
+    """How many it has served since it started."""
+
+
+_decode_report: Final = msgspec.msgpack.Decoder(Report).decode
+
+
+def read_report(data: bytes, key: str = "") -> Report:
+    try:
+        return _decode_report(data)
+    except (msgspec.DecodeError, UnicodeError):
+        return Report(key, FOREIGN)

@@ -1,0 +1,3 @@
+from tests.kernels.conftest import lua
+
+__all__ = ["lua"]
