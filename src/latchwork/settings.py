@@ -72,6 +72,15 @@ class ServerSettings:
     etcd_password: str | None = field(default=None, repr=False)
 
 
+@dataclass(frozen=True)
+class ConsoleSettings:
+    listen: str = "127.0.0.1:9413"
+    token: str | None = field(default=None, repr=False)
+    hosts: str = ""
+    tls_cert: str | None = None
+    tls_key: str | None = None
+
+
 def _text(value: object, what: str) -> str:
     if not isinstance(value, str | os.PathLike):
         raise TypeError(f"{what} must be text, not {type(value).__name__}")
@@ -200,6 +209,11 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
         or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
         if (kind, name) != ("condition", "key_prefix")
     },
+    "console.listen": _listen,
+    "console.token": _text,
+    "console.hosts": _endpoints,
+    "console.tls_cert": _path,
+    "console.tls_key": _path,
     "server.listen": _listen,
     "server.data": _path,
     "server.in_memory": _flag,
@@ -218,8 +232,8 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
 
 _MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd")  # Any other is then not set.
 
-# Kubernetes sets these in every pod once a service is named latchwork.
-_FOREIGN_VARIABLE = re.compile(r"CONFIG|(.*_)?(PORT|SERVICE)(_.*)?")
+# Kubernetes sets the last ones in every pod once a service is named latchwork.
+_FOREIGN_VARIABLE = re.compile(r"CONFIG|FENCING_TOKEN|(.*_)?(PORT|SERVICE)(_.*)?")
 
 
 def load_settings(given: Mapping[str, object]) -> Settings:
@@ -239,6 +253,10 @@ def load_settings(given: Mapping[str, object]) -> Settings:
 
 def load_server_settings(config: Path | None, given: Mapping[str, object]) -> ServerSettings:
     return ServerSettings(**_section(_merge({"config": config, "server": given}), "server"))
+
+
+def load_console_settings(config: Path | None, given: Mapping[str, object]) -> ConsoleSettings:
+    return ConsoleSettings(**_section(_merge({"config": config, "console": given}), "console"))
 
 
 def _section(merged: Mapping[str, Any], section: str) -> dict[str, Any]:

@@ -1,0 +1,49 @@
+"""`latchwork console`."""
+
+import logging
+from typing import Annotated
+
+import typer
+
+from latchwork.cli.options import Config, Namespace, Prefix, Url, open_client
+from latchwork.errors import ConfigError
+from latchwork.inspection.inspector import Inspector
+from latchwork.settings import load_console_settings
+
+
+def console(
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="HOST:PORT, or a port.", show_default="127.0.0.1:9413"
+        ),
+    ] = None,
+    host: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="A host name by which browsers reach it. May be repeated."
+        ),
+    ] = None,
+    expose: Annotated[
+        bool,
+        typer.Option("--expose", help="Listen beyond loopback even with a generated token."),
+    ] = False,
+    url: Url = None,
+    config: Config = None,
+    namespace: Namespace = None,
+    prefix: Prefix = None,
+) -> None:
+    """Serve a read-only web console.
+
+    Its token is $LATCHWORK_CONSOLE__TOKEN, or else is made and printed at start.
+    """
+    try:
+        from latchwork.console import serving
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"the console needs the module {error.name}: pip install 'latchwork[console]'"
+        ) from None
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    settings = load_console_settings(config, {"listen": listen, "hosts": host or None})
+    with open_client(url, config, namespace) as client:
+        serving.serve(Inspector(client, prefix), settings, expose, announce=typer.echo)

@@ -1,0 +1,171 @@
+"""`latchwork ls`, `show` and `release`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Final, TypeAlias
+
+import typer
+
+from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
+from latchwork.cli.output import Screen, print_json, warn
+from latchwork.errors import ConfigError
+from latchwork.inspection import wording
+from latchwork.inspection.details import holder_data, key_data, state_of
+from latchwork.inspection.inspector import Inspector
+from latchwork.inspection.keys import GRANT_KINDS, KINDS, Key, owner_of
+from latchwork.inspection.text import counted, duration
+
+_ROWS: Final = 200
+
+
+def _read_kind(text: str | None) -> str | None:
+    if text is None:
+        return None
+    kind = text.strip().lower().replace("-", "_").replace(" ", "_").replace("rwlock", "lock")
+    if kind not in KINDS:
+        raise ConfigError(f"there is no kind {text!r}; give one of {', '.join(KINDS)}")
+    return kind
+
+
+Name: TypeAlias = Annotated[
+    str, typer.Argument(metavar="NAME", help="A name as programs give it, or a full key.")
+]
+Kind: TypeAlias = Annotated[
+    str | None,
+    typer.Option(
+        "--kind", metavar="KIND", callback=_read_kind, help="Only this kind, such as lock or queue."
+    ),
+]
+
+
+def ls(
+    containing: Annotated[
+        str, typer.Argument(metavar="TEXT", help="Only keys that contain this, in any case.")
+    ] = "",
+    kind: Kind = None,
+    waiting: Annotated[bool, typer.Option("--waiting", help="Only keys with waiters.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="Show so many, or with 0 all.",
+            show_default=f"{_ROWS}; JSON has all",
+        ),
+    ] = None,
+    after: Annotated[str, typer.Option(metavar="KEY", help="Start after this full key.")] = "",
+    url: Url = None,
+    config: Config = None,
+    namespace: Namespace = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the keys that are in use. A lock that is free has none."""
+    with open_client(url, config, namespace) as client:
+        inspector = Inspector(client, prefix)
+        listing = inspector.list_keys(containing)
+    keys = [
+        key
+        for key in listing.keys
+        if kind in (None, key.kind) and (key.waiters or not waiting) and key.key > after
+    ]
+    shown = keys[: limit or None] if limit is not None or as_json else keys[:_ROWS]
+    if as_json:
+        print_json(list(map(key_data, shown)))
+    elif shown:
+        draw_keys(Screen(), shown)
+    else:
+        places = ", ".join(map(repr, inspector.prefixes))
+        warn(f"no keys{' match' * bool(listing.keys or containing)} under {places}")
+    if len(shown) < len(keys):
+        warn(f"{len(keys) - len(shown):,} more follow: give --after {shown[-1].key!r} or --limit 0")
+    for gap in listing.gaps:
+        warn(gap)
+
+
+def show(
+    name: Name,
+    kind: Kind = None,
+    url: Url = None,
+    config: Config = None,
+    namespace: Namespace = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one key: its state, who holds it, and who waits, in order."""
+    with open_client(url, config, namespace) as client:
+        key = Inspector(client, prefix).find(name, kind)
+    if as_json:
+        print_json(key_data(key))
+        return
+    screen = Screen()
+    screen.say(f"{wording.kind_title(key.kind)} {key.name}", "bold")
+    facts = {"Key": key.key, "State": wording.summary(key)} | wording.facts(key)
+    for limit in state_of(key).get("limits", ()):
+        facts[f"{wording.limit_title(limit)} ({limit['algorithm']})"] = f"{limit['used']:,} used"
+    screen.table(["", ""], facts.items())
+    for side in wording.sides(key):
+        screen.heading(f"{side.title}: {side.total:,}")
+        if side.entries:
+            _draw_side(screen, key, side)
+        if side.total > len(side.entries):
+            screen.say(f"and {side.total - len(side.entries):,} more", "dim")
+
+
+def release(
+    name: Name,
+    force: Annotated[
+        bool, typer.Option("--force", help="Needed, since the holder may still be at work.")
+    ] = False,
+    token: Annotated[
+        int | None,
+        typer.Option("--hold", metavar="N", help="Only the hold with this fencing token."),
+    ] = None,
+    kind: Kind = None,
+    url: Url = None,
+    config: Config = None,
+    namespace: Namespace = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take a lock, permits or a leadership away from whoever holds it now.
+
+    The holder is told that it has lost it, and the next waiter enters at once.
+    """
+    with open_client(url, config, namespace) as client:
+        inspector = Inspector(client, prefix)
+        key = inspector.find(name, kind, preferred=GRANT_KINDS)
+        if key.is_grant and not force:
+            raise ConfigError(f"{key.key!r}: {wording.summary(key)}; give --force to take it away")
+        ended = inspector.force_release(key, token)
+    if as_json:
+        print_json({"key": key.key, "released": [holder_data(key, hold) for hold in ended]})
+        return
+    screen = Screen()
+    for hold in ended:
+        screen.say(f"Released {key.key} (token {hold.token}) from {owner_of(hold)}")
+    if (unseen := key.holders - len(key.report.holding)) > 0:
+        warn(f"{counted(unseen, 'more hold')} went unseen; give the command again for those")
+
+
+def draw_keys(screen: Screen, keys: Iterable[Key]) -> None:
+    screen.table(
+        ["Name", "Kind", ">Holders", ">Waiters", "State"],
+        (
+            [k.name, wording.kind_title(k.kind), k.holders, k.waiters, wording.summary(k)]
+            for k in keys
+        ),
+    )
+
+
+def _draw_side(screen: Screen, key: Key, side: wording.Side) -> None:
+    rows = []
+    for place, entry in enumerate(side.entries, 1):
+        row = {} if side.are_holders else {">#": str(place)}
+        row["Owner"] = str(owner_of(entry))
+        row["As"] = wording.activity(key, entry)
+        if side.are_holders:
+            row[">Lease left"] = duration(entry.left_us / 1e6)
+        if entry.token:
+            row |= {">Held for": wording.held_for(key, entry), ">Token": str(entry.token)}
+        rows.append(row)
+    screen.table(list(rows[0]), (list(row.values()) for row in rows))

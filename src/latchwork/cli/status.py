@@ -1,0 +1,93 @@
+"""`latchwork status`."""
+
+import dataclasses
+from typing import Final
+
+import msgspec
+
+from latchwork.cli.keys import draw_keys
+from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
+from latchwork.cli.output import Screen, print_json, warn
+from latchwork.inspection import wording
+from latchwork.inspection.details import deadlock_data, key_data
+from latchwork.inspection.inspector import Inspector
+from latchwork.inspection.keys import owner_of
+from latchwork.inspection.survey import Survey
+from latchwork.inspection.text import counted
+
+_TOP: Final = 10
+
+
+def status(
+    url: Url = None,
+    config: Config = None,
+    namespace: Namespace = None,
+    prefix: Prefix = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the backend's health, what is in use, who is stuck, and any deadlocks."""
+    with open_client(url, config, namespace) as client:
+        inspector = Inspector(client, prefix)
+        survey = Survey(inspector)
+    if as_json:
+        print_json(_status_data(inspector, survey))
+    else:
+        _draw(inspector, survey)
+    for gap in survey.gaps:
+        warn(gap)
+
+
+def _status_data(inspector: Inspector, survey: Survey) -> dict[str, object]:
+    return {
+        "backend": inspector.backend_name,
+        "prefixes": inspector.prefixes,
+        "nodes": [msgspec.structs.asdict(node) for node in survey.nodes],
+        **dataclasses.asdict(survey.totals),
+        "clients": len(survey.processes),
+        "kinds": {kind: dataclasses.asdict(totals) for kind, totals in survey.kinds.items()},
+        "most_contended": list(map(key_data, survey.most_contended(_TOP))),
+        "longest_held": list(map(key_data, survey.longest_held(_TOP))),
+        "deadlocks": list(map(deadlock_data, survey.deadlocks)),
+        "gaps": survey.gaps,
+    }
+
+
+def _draw(inspector: Inspector, survey: Survey) -> None:
+    screen, totals = Screen(), survey.totals
+    screen.say(f"Latchwork on {inspector.backend_name}", "bold")
+    screen.say(
+        f"{counted(totals.keys, 'key')} under {', '.join(map(repr, inspector.prefixes))}, with "
+        f"{counted(totals.holders, 'holder')} and {counted(totals.waiters, 'waiter')} in "
+        f"{counted(len(survey.processes), 'process', 'processes')}"
+    )
+    screen.say()
+    screen.table(
+        ["Node", "Role", "State"],
+        (
+            [n.address, n.role, n.problem or "; ".join(f"{k} {v}" for k, v in n.facts.items())]
+            for n in survey.nodes
+        ),
+    )
+    if survey.kinds:
+        screen.say()
+        screen.table(
+            ["Kind", ">Keys", ">Holders", ">Waiters"],
+            ([wording.kind_title(k), *dataclasses.astuple(t)] for k, t in survey.kinds.items()),
+        )
+    if contended := survey.most_contended(_TOP):
+        screen.heading("Most waited for")
+        draw_keys(screen, contended)
+    if oldest := [(key, key.report.holding[0]) for key in survey.longest_held(_TOP)]:
+        screen.heading("Held longest")
+        screen.table(
+            ["Name", "Kind", ">Held for", "Holder"],
+            ([k.name, k.kind, wording.held_for(k, hold), owner_of(hold)] for k, hold in oldest),
+        )
+    for deadlock in survey.deadlocks:  # Last, so that they are in view.
+        screen.heading("Deadlock", "bold red")
+        for wait in deadlock.cycle:
+            screen.say(f"  {wording.waits_for(wait)}")
+        if deadlock.bystanders:
+            screen.say(f"  Stuck behind it: {counted(len(deadlock.bystanders), 'more waiter')}")
+    if not survey.deadlocks:
+        screen.heading("No deadlocks.", "green")

@@ -1,0 +1,108 @@
+"""What each page shows. A key's own page asks the backend; all others read the latest survey."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Any, Final, NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+from latchwork.console.rendering import render
+from latchwork.console.surveyor import Surveyor
+from latchwork.errors import LatchworkError
+from latchwork.inspection.inspector import Inspector, UnknownName
+from latchwork.inspection.survey import Survey
+
+_ROWS_PER_PAGE: Final = 50
+
+
+class Paged(NamedTuple):
+    rows: Sequence[Any]
+    number: int
+    last: int
+    before: int
+    total: int
+
+
+def _page_of(rows: Sequence[Any], request: Request) -> Paged:
+    last = max(1, math.ceil(len(rows) / _ROWS_PER_PAGE))
+    number = min(max(1, _number(request, "page")), last)
+    before = (number - 1) * _ROWS_PER_PAGE
+    return Paged(rows[before : before + _ROWS_PER_PAGE], number, last, before, len(rows))
+
+
+def _number(request: Request, name: str) -> int:
+    text = request.query_params.get(name, "")[:12]
+    return int(text) if text.isdecimal() else 0
+
+
+class Pages:
+    def __init__(self, inspector: Inspector, surveyor: Surveyor) -> None:
+        self._inspector = inspector
+        self._surveyor = surveyor
+        self._look = surveyor.look
+
+    def overview(self, request: Request) -> HTMLResponse:
+        return self._show("overview", self._look(), history=self._surveyor.history)
+
+    def keys(self, request: Request) -> HTMLResponse:
+        survey, query = self._look(), request.query_params
+        asked = {name: query.get(name, "").strip() for name in ("q", "kind", "waiting")}
+        keys = survey.keys if survey else []
+        if wanted := asked["q"].casefold():
+            keys = [key for key in keys if wanted in key.report.key.casefold()]
+        if asked["kind"]:
+            keys = [key for key in keys if key.kind == asked["kind"]]
+        if asked["waiting"]:
+            keys = sorted((key for key in keys if key.waiters), key=lambda key: -key.waiters)
+        return self._show("keys", survey, paged=_page_of(keys, request), asked=asked)
+
+    def key(self, request: Request) -> HTMLResponse:
+        wanted, key, problem, status = request.query_params.get("key", ""), None, "", 404
+        try:
+            # The console may have been started for one prefix, though its own token sees more.
+            if wanted and wanted.startswith(tuple(self._inspector.prefixes)):
+                key = self._inspector.describe(wanted)
+        except UnknownName:
+            pass
+        except LatchworkError as error:
+            problem, status = str(error), 503
+        if key is None:
+            return self._show("no-key", self._look(), status, wanted=wanted, cause=problem)
+        return self._show("key", self._look(), key=key)
+
+    def clients(self, request: Request) -> HTMLResponse:
+        survey = self._look()
+        processes = list(survey.processes.values()) if survey else []
+        return self._show("clients", survey, paged=_page_of(processes, request))
+
+    def client(self, request: Request) -> HTMLResponse:
+        survey = self._look()
+        host, pid = request.query_params.get("host", ""), _number(request, "pid")
+        process = survey.processes.get((host, pid)) if survey else None
+        paged = _page_of([*process.waiting, *process.holding] if process else [], request)
+        return self._show("client", survey, host=host, pid=pid, process=process, paged=paged)
+
+    def nodes(self, request: Request) -> HTMLResponse:
+        return self._show("nodes", self._look())
+
+    def deadlocks(self, request: Request) -> HTMLResponse:
+        return self._show("deadlocks", self._look())
+
+    def missing(self, request: Request) -> HTMLResponse:
+        return self._show("missing", self._look(), 404)
+
+    def _show(
+        self, page: str, survey: Survey | None, status: int = 200, **context: object
+    ) -> HTMLResponse:
+        html = render(
+            page,
+            backend=self._inspector.backend_name,
+            prefixes=self._inspector.prefixes,
+            survey=survey,
+            age=max(0.0, time.time() - survey.taken_at) if survey else None,
+            problem=self._surveyor.problem,
+            **context,
+        )
+        return HTMLResponse(html, status)

@@ -1,0 +1,93 @@
+"""From settings to a console that listens."""
+
+import contextlib
+import ipaddress
+import os
+import re
+import secrets
+import signal
+import socket
+from collections.abc import Callable
+from typing import Final
+
+import uvicorn
+
+from latchwork.addresses import format_address, parse_address
+from latchwork.console.app import make_app
+from latchwork.console.gate import Gate
+from latchwork.console.surveyor import Surveyor
+from latchwork.errors import ConfigError, Unavailable
+from latchwork.inspection.inspector import Inspector
+from latchwork.settings import ConsoleSettings
+
+_DEFAULT_PORT: Final = 9413
+_SHORTEST_EXPOSED_TOKEN: Final = 16
+_MOST_CONNECTIONS: Final = 500
+
+
+def serve(
+    inspector: Inspector, settings: ConsoleSettings, expose: bool, announce: Callable[[str], object]
+) -> None:
+    """Run until SIGTERM or SIGINT."""
+    text = re.sub(r"^https?://|/$", "", settings.listen)
+    host, port = parse_address(f":{text}" if text.isdigit() else text, _DEFAULT_PORT)
+    token = settings.token or secrets.token_urlsafe(24)
+    with _bind(host, port, settings, expose) as listener:
+        with contextlib.suppress(Unavailable):  # The pages show an outage. A refusal ends us.
+            inspector.nodes()
+        surveyor, port = Surveyor(inspector), listener.getsockname()[1]
+        gate = Gate(token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}")
+        config = uvicorn.Config(
+            make_app(inspector, surveyor, gate),
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            limit_concurrency=_MOST_CONNECTIONS,
+            timeout_graceful_shutdown=2,
+            ssl_certfile=settings.tls_cert,
+            ssl_keyfile=settings.tls_key,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise ConfigError(f"cannot load console.tls_cert or console.tls_key: {error}") from None
+        shown = format_address(("localhost" if host in ("0.0.0.0", "::") else host, port))
+        # A browser sends no fragment, so the token reaches no log. The page then removes it.
+        fragment = "" if settings.token else f"#token={token}"
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again.
+        with contextlib.suppress(KeyboardInterrupt), surveyor:
+            announce(
+                f"The console for {inspector.backend_name} is listening on "
+                f"{'https' if config.is_ssl else 'http'}://{shown}/{fragment}"
+            )
+            uvicorn.Server(config).run([listener])
+
+
+def _bind(host: str, port: int, settings: ConsoleSettings, expose: bool) -> socket.socket:
+    place = format_address((host, port))
+    if settings.tls_key and not settings.tls_cert:
+        raise ConfigError("console.tls_key needs console.tls_cert too")
+    try:
+        family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        if not ipaddress.ip_address(address[0]).is_loopback:
+            _check_exposure(place, settings.token, expose)
+        return socket.create_server(address, family=family)
+    except (socket.gaierror, UnicodeError) as error:
+        raise ConfigError(f"cannot listen on {place}: {error}") from None
+    except OSError as error:
+        raise ConfigError(f"cannot listen on {place}: {os.strerror(error.errno or 0)}") from None
+
+
+def _check_exposure(place: str, token: str | None, expose: bool) -> None:
+    if token is None and not expose:
+        raise ConfigError(
+            f"will not listen on {place}, beyond loopback, without a token of your own: set "
+            "LATCHWORK_CONSOLE__TOKEN, or give --expose to use a generated one"
+        )
+    if token is not None and len(token) < _SHORTEST_EXPOSED_TOKEN:
+        raise ConfigError(
+            f"will not listen on {place}, beyond loopback, with a token that could be guessed: "
+            f"console.token needs {_SHORTEST_EXPOSED_TOKEN} characters or more"
+        )
