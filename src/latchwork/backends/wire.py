@@ -41,6 +41,8 @@ class WireCodec:
         return frames.pack_calls(commands)
 
     def decode(self, data: bytes) -> list[Reply]:
+        if self._reader.is_plain_done(data):
+            return [Reply()]
         replies: list[Reply] = []
         try:
             for frame in self._reader.feed(data):

@@ -39,6 +39,7 @@ class Guard(Primitive, Generic[G]):
     ) -> None:
         Primitive.__init__(self, session, options)
         self._names = [name if callable(name) else check_text(name, "name") for name in names]
+        self._known_keys: tuple[Session, list[str]] | None = None
         self._entries: dict[FrameType, list[tuple[Block, OwnerRef]]] = {}
 
     def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
@@ -47,7 +48,7 @@ class Guard(Primitive, Generic[G]):
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
         changed = super()._changed(changes)
-        changed._entries = {}
+        changed._entries, changed._known_keys = {}, None
         if not changed._names and changed._scene is None:
             raise TypeError("a guard needs a name, or else a scene")
         return changed
@@ -66,14 +67,19 @@ class Guard(Primitive, Generic[G]):
 
     def _keys(self, session: Session, names: Sequence[Name] | None = None) -> list[str]:
         """In the one order in which all take them."""
+        known = self._known_keys
+        if names is None and known is not None and known[0] is session:
+            return known[1]
         scene, keys = self._scene, []
         for name in self._names if names is None else names:
             if not isinstance(name, str):
                 raise TypeError("a name that is a function works only when the guard decorates")
             keys.append(self._key(session, name if scene is None else f"{scene}#{name}"))
-        if len(keys) == 1:
-            return keys
-        return sorted(set(keys)) or [self._key(session, str(scene))]
+        if len(keys) != 1:
+            keys = sorted(set(keys)) or [self._key(session, str(scene))]
+        if names is None:
+            self._known_keys = session, keys
+        return keys
 
     @property
     def key(self) -> str:

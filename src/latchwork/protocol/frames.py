@@ -67,7 +67,15 @@ def pack_calls(commands: Sequence[Command]) -> bytes:
     return _pack_batch("calls", calls)
 
 
+PLAIN_DONE: Final = pack(replies=[{}])
+"""The answer to a lone release, put or renewal, which both ends know by sight."""
+
+_PLAIN_REPLIES: Final = [Reply()]
+
+
 def pack_replies(replies: Sequence[Reply]) -> bytes:
+    if replies == _PLAIN_REPLIES:
+        return PLAIN_DONE
     return _pack_batch(
         "replies",
         [
@@ -145,6 +153,9 @@ class FrameReader:
         self.max_bytes = MAX_GREETING_BYTES
         self._partial = bytearray()
         self._needed = 0
+
+    def is_plain_done(self, data: bytes) -> bool:
+        return data == PLAIN_DONE and not self._partial
 
     def feed(self, data: bytes) -> Iterator[Message]:
         if self._partial:

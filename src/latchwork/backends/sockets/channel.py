@@ -32,6 +32,7 @@ class Channel:
         self._is_dialing = False
         self._is_flush_due = False
         self._is_write_blocked = False
+        self._was_alone = False  # Whether the last answer was the only one due.
         self._commands: list[Command] = []
         self._unsent: list[asyncio.Future[Reply]] = []  # One for each of the commands.
         self._unanswered: deque[asyncio.Future[Reply]] = deque()
@@ -46,7 +47,10 @@ class Channel:
         future = self.loop.create_future()
         self._commands.append(command)
         self._unsent.append(future)
-        if not self._is_flush_due:
+        if self._was_alone:  # Then no company is likely, and waiting for it would cost a turn.
+            self._was_alone = False
+            self._flush()
+        elif not self._is_flush_due:
             self._is_flush_due = True
             self.loop.call_soon(self._end_turn)
         elif len(self._commands) >= _COMMANDS_PER_WRITE:
@@ -166,6 +170,7 @@ class Channel:
             self._fail(LinkError(str(error), sent=True))
             return
         self._progress_at = self.loop.time()
+        self._was_alone = len(self._unanswered) == 1 and len(replies) == 1 and not self._commands
         next_future = self._unanswered.popleft
         for reply in replies:
             future = next_future()

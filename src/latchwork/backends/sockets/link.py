@@ -15,6 +15,7 @@ from latchwork.protocol.replies import Reply
 RECEIVE_BYTES: Final = 1 << 16
 
 _POLLS: Final = range(250)  # About a tenth of a millisecond.
+_SURE_TO_FIT_BYTES: Final = 8192  # Into the buffer of a socket whose every call is answered.
 _LONGEST_REST: Final = 1024
 _IDLE_SECONDS: Final = 0.005  # No server restarts in less.
 
@@ -57,8 +58,11 @@ class Link:
             if timeout != self._timeout:
                 sock.settimeout(timeout)
                 self._timeout = timeout
-            sock.sendall(request)
-            replies = self._poll_briefly() if is_alone and self._poll else []
+            if is_alone and self._poll and len(request) <= _SURE_TO_FIT_BYTES:
+                replies = self._send_and_poll(request)
+            else:
+                sock.sendall(request)
+                replies = []
             while len(replies) < count:
                 data = sock.recv(RECEIVE_BYTES)
                 if not data:
@@ -77,11 +81,15 @@ class Link:
             # The plain socket's, which is safe while another thread is in a TLS read.
             socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
-    def _poll_briefly(self) -> list[Reply]:
+    def _send_and_poll(self, request: bytes) -> list[Reply]:
         """A server on this machine answers in less time than a thread takes to sleep and wake.
 
         Each miss, as on a busy machine, doubles the number of calls that go without polling.
         """
+        descriptor = self.sock.fileno()
+        written = os.write(descriptor, request)  # `sendall` would first ask if there is room.
+        if written < len(request):
+            self.sock.sendall(request[written:])
         if self._polling_rests_for:
             self._polling_rests_for -= 1
             return []
@@ -89,7 +97,7 @@ class Link:
         for _ in _POLLS:
             if poll(0):
                 self._last_rest >>= 1
-                return self.codec.decode(os.read(self.sock.fileno(), RECEIVE_BYTES))
+                return self.codec.decode(os.read(descriptor, RECEIVE_BYTES))
         self._polling_rests_for = self._last_rest = min(2 * self._last_rest + 4, _LONGEST_REST)
         return []
 

@@ -30,7 +30,10 @@ class Pool:
 
     def call(self, command: Command, timeout: float) -> Reply:
         is_alone = len(self._places) == self._size
-        link = self._borrow(timeout)
+        try:
+            link = self._places.pop()
+        except IndexError:
+            link = self._borrow(timeout)
         try:
             if link is None:
                 link = self._dialer.dial(timeout)
