@@ -3,13 +3,16 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test lint bench redis-soak trials proto pins programs
+.PHONY: demo test test-versions lint bench redis-soak trials proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
 
 test: programs lint
 	$(BIN)/pytest --quiet --numprocesses auto
+
+test-versions: programs .venv/has-dev
+	$(BIN)/python tests/packaging/versions.py $(ON)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check
