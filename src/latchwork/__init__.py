@@ -1,4 +1,7 @@
-"""Locks, rate limits, queues and the rest of `threading`, across processes and machines."""
+"""Locks, rate limits, queues and the rest of `threading`, across processes and machines.
+
+PYTEST_DONT_REWRITE: or pytest, which finds our plugin, warns if this was imported before it began.
+"""
 
 import importlib
 import sys

@@ -67,6 +67,12 @@ def test_a_message_that_no_worker_takes_keeps_others_out_for_a_time(define, box,
     assert is_sent(job.delay(1))
 
 
+def test_the_options_may_come_from_annotations(app, define):
+    app.conf.task_annotations = {"job": {"unique": True}}
+    job = define(name="job")
+    assert [is_sent(job.delay(1)) for _ in range(2)] == [True, False]
+
+
 def test_a_failed_publish_claims_nothing(define):
     job = define(unique="{account}")
     with pytest.raises(EncodeError):

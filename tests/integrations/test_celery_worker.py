@@ -122,6 +122,7 @@ def test_duplicates_in_a_canvas_or_from_send_task_all_run(jobs):
     double = jobs.double
     assert celery.group([double.s(1)] * 3, app=jobs.app).delay().get(WAIT) == [2, 2, 2]
     assert (double.s(0) | double.s() | double.s()).delay().get(WAIT) == 0
+    assert celery.chord([double.s(1)] * 2, double.s(), app=jobs.app).delay().get(WAIT) == [2] * 4
     assert jobs.app.send_task("double", [4]).get(WAIT) == 8
 
 

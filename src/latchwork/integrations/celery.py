@@ -81,8 +81,9 @@ class GuardedTask(_Task):
 
     def __init__(self) -> None:
         super().__init__()
-        # So that a mistake is found when the task is defined.
+        # A mistake is found when the task is defined. But `task_annotations` are still to come.
         self._guarded, self._namer  # noqa: B018
+        del self._guarded, self._namer
 
     def apply_async(
         self,

@@ -5,6 +5,7 @@ each open transaction puts an anchor on the lease: one more holder, as re-entry 
 caller's own hold ends as usual, and the lease ends with its last anchor.
 """
 
+import contextlib
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Final
@@ -29,6 +30,11 @@ class _Anchor(Hold):
 
     __slots__ = ()
 
+    def let_go(self) -> None:
+        self._on_lost = "ignore"
+        if (recipe := self._leave(None)) is not None:
+            run_blocking(self._granted_by, recipe)
+
     def is_attached(self) -> bool:
         return not self._is_released and self in self._leases[0].holders
 
@@ -52,10 +58,9 @@ class Transaction:
     def end(self) -> None:
         """After the commit or the rollback, when a loss no longer matters."""
         anchors, self._anchors, self.is_open = self._attached(), {}, False
-        for anchor in anchors:
-            anchor._on_lost = "ignore"
-            if (recipe := anchor._leave(None)) is not None:
-                run_blocking(anchor._granted_by, recipe)
+        with contextlib.ExitStack() as all_of_them:  # Even if one is interrupted.
+            for anchor in anchors:
+                all_of_them.callback(anchor.let_go)
 
     def keep(self, hold: Hold) -> None:
         session = hold._granted_by

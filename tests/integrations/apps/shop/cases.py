@@ -5,8 +5,11 @@ import contextlib
 import io
 import threading
 import warnings
+from unittest import mock
 
 from asgiref.sync import async_to_sync, sync_to_async
+from celery import Celery
+from celery.contrib.django.task import DjangoTask
 from django import test
 from django.core import checks
 from django.core.management import CommandError, call_command
@@ -14,6 +17,7 @@ from django.db import IntegrityError, connection, transaction
 from django.db.transaction import TransactionManagementError, atomic
 
 import latchwork as lw
+from latchwork.integrations.celery import GuardedTask
 from latchwork.integrations.django import locked_atomic, outside_transactions
 from tests.integrations.apps.shop.models import Sale
 
@@ -232,6 +236,30 @@ class Rules(Sandboxed):
         outage.end()
         assert Sale.objects.exists()
         assert not lock.locked()
+
+    def test_an_interrupted_release_does_not_strand_the_others(self):
+        with raises(KeyboardInterrupt), contextlib.ExitStack() as later, atomic():
+            take(lw.lock("a", "b", "c"))
+            backend = lw.default_client()._session().backend
+            later.enter_context(mock.patch.object(backend, "call", side_effect=KeyboardInterrupt))
+        self.box.advance("1m")
+        assert not lw.lock("a", "b", "c").locked()
+
+    def test_a_unique_celery_task_can_be_sent(self):
+        class Base(GuardedTask, DjangoTask):
+            pass
+
+        with Celery(broker="memory://", task_cls=Base, set_as_current=False) as app:
+
+            @app.task(unique=True, shared=False)
+            def job():
+                pass
+
+            with atomic():
+                assert job.delay().id is not None
+                assert job.delay().id is None
+                job.delay_on_commit()
+            assert job.delay().id is None
 
     def test_locked_atomic_commits_and_releases(self):
         @locked_atomic("order:{number}", using="other")
