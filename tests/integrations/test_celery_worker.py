@@ -26,6 +26,8 @@ def running(tmp_path_factory):
     ):
         yield redis.url, worker, app
         app.control.purge()
+        # A result that is collected during a later test would try to reach this Redis again.
+        app.backend.remove_pending_result = lambda result: result
         app.backend.result_consumer.stop()
         app.backend.client.connection_pool.disconnect()
 
