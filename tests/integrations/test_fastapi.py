@@ -134,7 +134,7 @@ async def test_a_refusal_in_mid_response_is_not_hidden(box):
     app = make_app()
     app.get("/")(lambda: StreamingResponse(lw.lock("a", wait=0).run(str) for _ in "a"))
     box.hold_elsewhere("a")
-    with pytest.raises(lw.Busy):
+    with pytest.RaisesGroup(lw.Busy, allow_unwrapped=True):  # By Starlette's version.
         await get(app)
 
 
