@@ -49,7 +49,7 @@ def test_any_password_can_be_percent_encoded(password):
         ("redis://:hunter2@h:99999", "HOST:PORT"),
         ("redis://:hunter2@h;i", "cannot read"),
         ("redis://:hunter2@h/cache", "number of a database"),
-        ("redis://:hunter2@h?db=x", "'db'"),
+        ("redis://:hunter2@h?db=x", "['`]db"),
         ("redis://:hunter2@h?evicton=allow", "'evicton'; did you mean eviction"),
         ("redis://h?password=a&hunter2=b", "unknown option"),
         ("redis://:hunter2@h?eviction=yes", "refuse or allow"),
