@@ -15,6 +15,7 @@ import tomllib
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 ROOT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -22,16 +23,17 @@ EXTRAS = PROJECT["optional-dependencies"]
 
 PYTHONS = ["3.11", "3.12", "3.13"]
 CORE = "cli contract guards integrations kernels primitives processes runtime server settings"
+OLD_LIBRARIES = "-Wignore::DeprecationWarning"  # They use what their own dependencies deprecate.
 FOR_LOWEST = [
     "tests/observability",
     "tests/redis",
-    "-Wignore::DeprecationWarning",  # Old libraries use what their own dependencies deprecate.
+    OLD_LIBRARIES,
     # It needs grpcio-tools.
     "--deselect=tests/server/test_frames.py::test_the_compiled_descriptor_matches_the_proto",
 ]
 # They check the source, or would hold a dependency above its floor.
 UNWANTED_TOOLS = re.compile(
-    r"latchwork|mypy|pyright|ruff|import-linter|grpcio-tools|.*(types|stubs)"
+    r"latchwork|mypy|pyright|playwright|ruff|import-linter|grpcio-tools|.*(types|stubs)"
 )
 
 
@@ -47,31 +49,43 @@ def find_python(version):
     sys.exit(f"Python {version} is neither on the PATH nor in pyenv")
 
 
-def floors():
-    extras = [line for name in EXTRAS.keys() - {"dev", "bench"} for line in EXTRAS[name]]
-    for requirement in map(Requirement, [*PROJECT["dependencies"], *extras]):
+def floors(extras):
+    """Where an extra asks for more than the package does, that is the floor."""
+    found = {}
+    lines = [*PROJECT["dependencies"], *(line for extra in extras for line in EXTRAS[extra])]
+    for requirement in map(Requirement, lines):
         if requirement.name != PROJECT["name"]:
-            lowest = [bound.version for bound in requirement.specifier if bound.operator == ">="]
-            assert lowest, f"{requirement} declares no lowest version"
-            yield f"{requirement.name}=={lowest[0]}"
+            bounds = [bound.version for bound in requirement.specifier if bound.operator == ">="]
+            assert bounds, f"{requirement} declares no lowest version"
+            found.setdefault(requirement.name, []).extend(map(Version, bounds))
+    return ["--editable", ".", *(f"{name}=={max(bounds)}" for name, bounds in found.items())]
+
+
+def plan(target):
+    """The Python, what to install, and pytest's arguments."""
+    core = [f"tests/{name}" for name in CORE.split()]
+    if target == "lowest":  # Without etcd, which would raise protobuf's floor.
+        return PYTHONS[0], floors(EXTRAS.keys() - {"dev", "bench", "etcd"}), core + FOR_LOWEST
+    if target == "lowest-etcd":
+        return PYTHONS[0], floors(["etcd", "prometheus"]), ["tests/cluster", OLD_LIBRARIES]
+    return target, ["--editable", ".[all]", "--constraint", "constraints.txt", "grpcio-tools"], core
 
 
 def passes(target):
-    is_lowest, directory = target == "lowest", ROOT / ".venv" / "versions" / target
-    python = directory / "bin" / "python"
-    creator = find_python(PYTHONS[0] if is_lowest else target)
-    subprocess.run([creator, "-m", "venv", directory], check=True)
+    version, packages, tests = plan(target)
+    directory = ROOT / ".venv" / "versions" / target
+    subprocess.run([find_python(version), "-m", "venv", directory], check=True)
     tools = [tool for tool in EXTRAS["dev"] if not UNWANTED_TOOLS.match(tool)]
-    pins = list(floors()) if is_lowest else ["--constraint", "constraints.txt", "grpcio-tools"]
-    install = ["install", "--quiet", "--disable-pip-version-check", "--editable", ".[all]"]
-    if subprocess.run([python, "-m", "pip", *install, *tools, *pins], cwd=ROOT).returncode:
-        return False
-    tests = [f"tests/{name}" for name in CORE.split()] + (FOR_LOWEST if is_lowest else [])
-    return not subprocess.run([python, "-m", "pytest", "--quiet", *tests], cwd=ROOT).returncode
+    install = ["pip", "install", "--quiet", "--disable-pip-version-check", *tools, *packages]
+    return not any(
+        subprocess.run([directory / "bin" / "python", "-m", *step], cwd=ROOT).returncode
+        for step in (install, ["pytest", "--quiet", *tests])
+    )
 
 
 if __name__ == "__main__":
-    results = {target: passes(target) for target in sys.argv[1:] or [*PYTHONS, "lowest"]}
+    targets = sys.argv[1:] or [*PYTHONS, "lowest", "lowest-etcd"]
+    results = {target: passes(target) for target in targets}
     for target, has_passed in results.items():
         print(f"{target}: {'passed' if has_passed else 'FAILED'}")
     sys.exit(not all(results.values()))
