@@ -3,7 +3,7 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test test-versions lint bench redis-soak trials proto pins programs
+.PHONY: demo test test-versions lint bench redis-soak trials simulate proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
@@ -22,6 +22,10 @@ lint: .venv/has-dev
 
 bench: programs .venv/has-bench
 	$(BIN)/python -m benchmarks $(ROWS)
+
+# A thousand seeds take about a minute: make simulate SEEDS=0-9999, or SEEDS='17 --trace'
+simulate: .venv/has-dev
+	$(BIN)/python -m tests.simulation $(SEEDS)
 
 # Ten Sentinel failovers and ten reshards under load, which take some five minutes.
 redis-soak: programs .venv/has-dev

@@ -1,0 +1,191 @@
+"""A client's end of the network, in place of `backends/sockets`. It speaks the real frames."""
+
+import asyncio
+import functools
+from collections import deque
+
+from latchwork.backends.base import LinkError
+from latchwork.protocol import frames
+from latchwork.protocol.limits import MAX_FRAME_BYTES
+from tests.simulation.threads import block_on
+
+_GREETING_SECONDS = 0.25
+_RECONNECT_SECONDS = 0.1
+
+
+class SimulatedBackend:
+    name = "the simulated server"
+
+    def __init__(self, network, process, inbox, attempt_timeout, observer):
+        self.network = network
+        self.process = process
+        self.inbox = inbox
+        self.hosts = deque(network.listeners)
+        self.hosts.rotate(network.world.random.randrange(len(self.hosts)))
+        self._timeout = attempt_timeout
+        self._observer = observer
+        self._calls, self._urgent_calls = _Channel(self), _Channel(self)
+        self._hints = self._on_hints = None
+
+    def call(self, command, timeout):
+        raise AssertionError("a blocking call was made on a simulated client's event loop")
+
+    def submit(self, command, timeout):
+        return self._send(self._calls, command, self._timeout)
+
+    def call_urgently(self, commands, timeout):
+        if self.process.is_dead:
+            raise LinkError("the run is over", sent=False)
+        futures = [self._send(self._urgent_calls, command, timeout) for command in commands]
+        return [block_on(future) for future in futures]
+
+    def listen(self, on_hints):
+        self._on_hints = on_hints
+        self._open_hints()
+
+    def close(self):
+        pass
+
+    def forsake(self):
+        pass
+
+    def pass_over(self, host):
+        if self.hosts[0] == host:
+            self.hosts.rotate(-1)
+
+    def _send(self, channel, command, timeout):
+        future = self.process.create_future()
+        channel.send(_Call(command, future, self._observer.on_call(command)), timeout)
+        return future
+
+    def _open_hints(self):
+        reopen = functools.partial(self.process.call_later, _RECONNECT_SECONDS, self._open_hints)
+        self._hints = _Link(self, self._hear_hints, lambda cause: reopen(), wants_hints=True)
+
+    def _hear_hints(self, frame):
+        network, on_hints = self.network, self._on_hints
+        if frame.HasField("welcome"):
+            on_hints(None)
+        for hint in frame.hints:
+            if network.strikes("hint lost"):
+                continue
+            on_hints([hint])
+            if network.strikes("hint duplicated"):
+                self.process.call_later(network.delay(), on_hints, [hint])
+
+
+class _Call:
+    def __init__(self, command, future, on_outcome):
+        self.command = command
+        self.future = future
+        self._on_outcome = on_outcome
+
+    def answer(self, reply):
+        self._on_outcome(reply)
+        if not self.future.done():
+            self.future.set_result(reply)
+
+    def fail(self, cause, sent):
+        self._on_outcome(None)
+        if not self.future.done():
+            self.future.set_exception(LinkError(cause, sent))
+
+
+class _Link(asyncio.Protocol):
+    """One connection, to the node that is likeliest to lead."""
+
+    def __init__(self, backend, on_frame, on_end, wants_hints=False):
+        self.is_greeted = False
+        self._backend = backend
+        self._on_frame = on_frame
+        self._on_end = on_end
+        self._host = backend.hosts[0]
+        self._reader = frames.FrameReader()
+        self._reader.max_bytes = MAX_FRAME_BYTES
+        self._timer = backend.process.call_later(_GREETING_SECONDS, self.end, "no greeting")
+        self.transport = backend.network.connect(backend.process, self, self._host)
+        hello = {"protocol": frames.PROTOCOL_VERSION, "inbox": backend.inbox}
+        self.transport.write(frames.pack(hello={**hello, "wants_hints": wants_hints}))
+
+    def data_received(self, data):
+        for frame in self._reader.feed(data):
+            if frame.HasField("failure"):
+                assert frame.failure.cause == frames.TRY_AGAIN, frame.failure.message
+                self.end(frame.failure.message)
+                return
+            if not self.is_greeted:
+                self.is_greeted = True
+                self._timer.cancel()
+            self._on_frame(frame)
+
+    def eof_received(self):
+        self.end("the server closed the connection")
+
+    def end(self, cause):
+        self._timer.cancel()
+        self.transport.close()
+        if not self.is_greeted:
+            self._backend.pass_over(self._host)
+        self._on_end(cause)
+
+
+class _Channel:
+    """Calls share a connection, and all fail when it has made no progress for too long."""
+
+    def __init__(self, backend):
+        self._backend = backend
+        self._process = backend.process
+        self._link = self._watchdog = None
+        self._timeout = 0.0
+        self._hosts_left = 0
+        self._unsent, self._unanswered = [], deque()
+
+    def send(self, call, timeout):
+        if not self._unsent:
+            self._process.call_soon(self._flush)
+        self._unsent.append(call)
+        if self._watchdog is None:
+            self._timeout, self._hosts_left = timeout, len(self._backend.hosts)
+            self._watch()
+
+    def _watch(self):
+        if self._watchdog:
+            self._watchdog.cancel()
+        self._watchdog = None
+        if self._unsent or self._unanswered:
+            self._watchdog = self._process.call_later(self._timeout, self._time_out)
+
+    def _time_out(self):
+        self._hosts_left = 0
+        if self._link:
+            self._link.end("timed out")
+        else:
+            self._end("timed out")
+
+    def _flush(self):
+        if self._unsent and self._link is None:
+            self._hosts_left -= 1
+            self._link = _Link(self._backend, self._hear, self._end)
+        elif self._unsent and self._link.is_greeted:
+            calls, self._unsent = self._unsent, []
+            self._unanswered += calls
+            self._link.transport.write(frames.pack_calls([call.command for call in calls]))
+
+    def _hear(self, frame):
+        if replies := frames.unpack_replies(frame):
+            for reply in replies:
+                self._unanswered.popleft().answer(reply)
+            self._watch()
+        self._flush()
+
+    def _end(self, cause):
+        self._link = None
+        while self._unanswered:
+            self._unanswered.popleft().fail(cause, sent=True)
+        if self._unsent and self._hosts_left > 0:
+            self._flush()
+            return
+        unsent, self._unsent = self._unsent, []
+        for call in unsent:
+            call.fail(cause, sent=False)
+        self._watch()

@@ -1,0 +1,73 @@
+"""Checks from the clients' own traffic that nobody overtakes a waiter who has kept its seat."""
+
+import math
+from collections import defaultdict
+
+from latchwork.protocol.commands import Acquire, Charge, Put, Take
+from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.replies import DONE, WAIT
+from tests.simulation.guarantees import Guarantee
+
+DELAY_QUEUE = "delays"
+"""A delayed item does not wait for a slow taker, so the takers of this one may overtake."""
+
+_DRIFT_ALLOWANCE = 0.99
+
+
+def is_served_in_order(command):
+    if type(command) is Take:
+        return not command.key.endswith(DELAY_QUEUE)
+    return type(command) in (Acquire, Charge, Put)
+
+
+class _Waiter:
+    def __init__(self, command, ahead):
+        self.id = command.id
+        self.ahead = ahead
+        """Those who knew of their seats before this one first asked."""
+        self.refreshed_at = math.inf
+        self.seat_seconds = SEAT_US / 1e6
+        self.overtaken_by = None
+        self.token = None
+
+
+class Lines:
+    def __init__(self, world):
+        self._world = world
+        self._waiters = {}
+        self._seated = defaultdict(dict)
+
+    def on_call(self, command):
+        """Gives what must be called with the reply, or with None."""
+        line, sent_at = self._seated[command.key, type(command)], self._world.now
+        if (waiter := self._waiters.get(command.id)) is None:
+            waiter = self._waiters[command.id] = _Waiter(command, list(line))
+        overtaken_by = waiter.overtaken_by
+
+        def on_outcome(reply):
+            if reply is None:  # It may have been granted, and that lease may run out unseen.
+                lease_us = getattr(command, "lease_us", 0) or SEAT_US
+                waiter.seat_seconds = min(waiter.seat_seconds, lease_us / 1e6)
+                return
+            if self._world.now - waiter.refreshed_at > waiter.seat_seconds * _DRIFT_ALLOWANCE:
+                waiter.refreshed_at = -math.inf  # Its seat may have lapsed.
+                line.pop(waiter, None)
+            elif reply.status == WAIT:
+                self._check(overtaken_by is None, command, waiter, overtaken_by)
+                if command.max_waiters:
+                    waiter.refreshed_at, line[waiter] = sent_at, None
+            elif reply.status == DONE and type(command) is Acquire and waiter.overtaken_by:
+                later = waiter.overtaken_by
+                self._check(reply.number < later.token, command, waiter, later)
+            if reply.status == DONE:
+                waiter.token, waiter.refreshed_at = reply.number, -math.inf
+                line.pop(waiter, None)
+                for earlier in waiter.ahead:
+                    earlier.overtaken_by = earlier.overtaken_by or waiter
+
+        return on_outcome
+
+    def _check(self, is_in_order, command, waiter, later):
+        if not is_in_order:
+            detail = f"on {command.key}, {later.id} came after {waiter.id} and was served before it"
+            self._world.fail(Guarantee.ORDER, detail)

@@ -1,0 +1,246 @@
+"""Bugs that a careless change might bring, to show that the checks can fail.
+
+Each is a patch to the product's source, with the guarantees that it may break and the kind of run
+that shows it. No seed is recorded, since any change to the product changes what a seed does: the
+seeds whose plans are of that kind are tried in turn.
+"""
+
+import dataclasses
+import itertools
+
+from tests.simulation.patches import patched
+from tests.simulation.plan import Plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Bug:
+    module: str
+    old: str
+    new: str
+    breaks: str
+    """Names of guarantees."""
+    families: str
+    faults: tuple[str, ...] = ()
+    backend: str = "server"
+
+    def planted(self):
+        return patched(self.module, self.old, self.new)
+
+    def is_shown_by(self, outcome):
+        return outcome.violation and outcome.violation.guarantee.name in self.breaks.split()
+
+    def likely_seeds(self):
+        for plan in map(Plan.draw, itertools.count()):
+            if (
+                plan.backend == self.backend
+                and set(plan.families) <= set(self.families.split())
+                and set(plan.faults) >= set(self.faults)
+                and (plan.is_harmless or self.breaks != "RENEWAL")
+            ):
+                yield plan.seed
+
+
+_GRANTS = "lock semaphore election"
+_WRITES = "atomic latch queue topic"
+
+BUGS = {
+    "reply-before-commit": Bug(
+        "server.service",
+        "self._journal.commit(changes)",
+        "self._answer(unsent, ()); unsent = {}; self._journal.commit(changes)",
+        "ONCE READS NO_LOSS NOT_EARLY ORDER",
+        "atomic",
+        ("commit",),
+    ),
+    "no-reload-after-failed-commit": Bug(
+        "server.service",
+        "self._start_over(error)",
+        "self._dismiss_all(str(error))",
+        "ONCE READS NO_LOSS TOKENS ORDER NO_CRASH",
+        _WRITES,
+        ("commit", "kill server"),
+    ),
+    "no-term-guard": Bug(
+        "server.cluster.term",
+        "compare=[guard]",
+        "compare=[]",
+        "ONCE READS TOKENS NO_CRASH",
+        "atomic",
+        ("pause server",),
+        "cluster",
+    ),
+    "reads-answered-from-memory": Bug(
+        "server.connection",
+        "del backlog[:count]",
+        "is_read = 'Read' in type(backlog[0]).__name__ and count == 1 and not self._unanswered; "
+        "is_read and self.send_replies(self._service._unsent.pop(self)); "
+        "del backlog[:count]",
+        "ONCE READS",
+        "atomic",
+        ("cut node",),
+        "cluster",
+    ),
+    "failed-guard-ignored": Bug(
+        "server.cluster.term",
+        "if not found or found[0].value != stored:",
+        "if not found:",
+        "ONCE READS TOKENS NO_CRASH",
+        "atomic",
+        ("pause server",),
+        "cluster",
+    ),
+    "trim-past-snapshot": Bug(
+        "server.cluster.term",
+        "keys.entry(manifest.position + 1))",
+        "keys.entry(self._replica.position + 1))",
+        "NO_CRASH",
+        _WRITES,
+        ("kill server",),
+        "cluster",
+    ),
+    "no-request-ids": Bug(
+        "engine.receipts",
+        "receipt is None or receipt.id < request_id or",
+        "True or",
+        "ONCE READS",
+        "atomic",
+        ("reset",),
+    ),
+    "late-copy-not-barred": Bug(
+        "engine.receipts",
+        "if receipt.void or receipt.id != request_id:",
+        "if receipt.void or receipt.id != request_id:\n            return None\n        if False:",
+        "ONCE READS",
+        "atomic",
+        ("delay",),
+    ),
+    "lease-counted-from-reply": Bug(
+        "runtime.requests",
+        "if reply.status != WAIT:\n            reply.asked_at = asked_at",
+        "if reply.status != WAIT:\n            reply.asked_at = clock.now()",
+        "EXCLUSION WARNING",
+        _GRANTS,
+    ),
+    "renewal-counted-from-reply": Bug(
+        "runtime.keeper",
+        "trusted_until(asked_at, seconds))",
+        "trusted_until(self._now(), seconds))",
+        "EXCLUSION WARNING",
+        _GRANTS,
+    ),
+    "no-drift-margin": Bug(
+        "runtime.lease",
+        "seconds * _TRUSTED_SHARE",
+        "seconds",
+        "EXCLUSION WARNING",
+        _GRANTS,
+        ("drift",),
+    ),
+    "body-not-cancelled": Bug(
+        "primitives.block",
+        "and task.cancel():",
+        "and False:",
+        "WARNING",
+        _GRANTS,
+        ("cut client",),
+    ),
+    "renewal-stops": Bug(
+        "runtime.keeper",
+        "if lease.renews and lease.is_abandoned():",
+        "if lease.renews:",
+        "RENEWAL",
+        _GRANTS,
+    ),
+    "leases-not-restarted": Bug(
+        "engine.engine",
+        "row.at = now_us + grace_us + row.lease_us",
+        "pass",
+        "EXCLUSION WARNING ORDER",
+        _GRANTS,
+        ("commit",),
+    ),
+    "tokens-from-the-clock": Bug(
+        "engine.world",
+        "self.changes[MARK_ID] = Mark(self.ceiling, self.now)",
+        "pass",
+        "TOKENS",
+        "lock semaphore atomic",
+        ("skew", "commit"),
+    ),
+    "newcomer-jumps-the-line": Bug(
+        "engine.kernels.grant",
+        "if not self.line and self.used",
+        "if self.used",
+        "ORDER",
+        "semaphore",
+    ),
+    "permits-forgotten-on-restart": Bug(
+        "engine.kernels.grant",
+        "sum(hold.weight for hold in self.holds.values())",
+        "len(self.holds)",
+        "EXCLUSION",
+        "semaphore",
+        ("commit",),
+    ),
+    "cancel-leaves-hold": Bug(
+        "runtime.requests",
+        "if is_seated or _may_have_been_applied(error):",
+        "if is_seated:",
+        "PROGRESS NO_LOSS",
+        f"queue {_GRANTS}",
+        ("cancel",),
+    ),
+    "fixed-window": Bug(
+        "engine.kernels.meters",
+        "log[start] + meter.period_us <= now",
+        "log[start] // meter.period_us < now // meter.period_us",
+        "RATE",
+        "rate",
+    ),
+    "expired-claim-dropped": Bug(
+        "engine.kernels.queue",
+        "self._shelve(claim.item_id, claim.item)",
+        "self.bodies.drop(claim.item_id)",
+        "NO_LOSS",
+        "queue",
+        ("kill client",),
+    ),
+    "lag-not-reported": Bug(
+        "primitives.subscription",
+        "elif start > position:",
+        "elif False:",
+        "NO_LOSS ORDER",
+        "topic",
+    ),
+    "notify-all-wakes-one": Bug(
+        "engine.kernels.signal",
+        "(not command.count or woken < command.count)",
+        "woken < 1",
+        "NO_LOSS PROGRESS",
+        "condition",
+    ),
+    "slow-party-misses-outcome": Bug(
+        "engine.kernels.barrier",
+        "if self.parties[party_id].has_outcome:",
+        "if self.parties[party_id].has_outcome:\n                self.parties.drop(party_id)\n"
+        "            elif False:",
+        "AS_ONE",
+        "barrier",
+        ("pause client",),
+    ),
+    "leaver-still-counted": Bug(
+        "engine.kernels.phase",
+        "-party.arrived if party.phase == self._read().phase else 0",
+        "0",
+        "AS_ONE PROGRESS",
+        "phaser",
+    ),
+    "waiters-trust-hints": Bug(
+        "runtime.requests",
+        "min(wake_us or REFRESH_US, REFRESH_US)",
+        "(wake_us or 60 * REFRESH_US)",
+        "PROGRESS",
+        "latch",
+        ("hints",),
+    ),
+}

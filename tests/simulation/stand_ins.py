@@ -1,0 +1,95 @@
+"""Takes the machine's time, randomness and sockets away from the product, for the length of a run.
+
+They are found by what they are and not by where they are, so the product's modules may change. A
+stand-in has only what the product is known to use: anything else fails, and reaches nothing real.
+"""
+
+import contextlib
+import functools
+import gc
+import logging
+import random
+import secrets
+import socket
+import sys
+import threading
+import time
+import zlib
+from types import SimpleNamespace
+
+from latchwork.clock import steady_seconds
+from latchwork.runtime.lease import Lease
+
+
+@contextlib.contextmanager
+def replaced(owner, name, value):
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@functools.cache
+def _uses_of_the_machine(module_count):
+    kinds = {id(time): "time", id(secrets): "secrets", id(socket): "socket"}
+    kinds |= {id(steady_seconds): "steady", id(time.monotonic): "steady"}
+    return [
+        (module, name, kind)
+        for path, module in list(sys.modules.items())
+        # No backend runs here, and theirs may be the threads of other tests.
+        if path.startswith("latchwork.") and not path.startswith("latchwork.backends")
+        for name, value in vars(module).items()
+        if (kind := "random" if isinstance(value, random.Random) else kinds.get(id(value)))
+    ]
+
+
+class _Tripwire(logging.Handler):
+    """The product logs an exception where it has had to swallow one."""
+
+    def __init__(self, world):
+        super().__init__()
+        self._world = world
+        self._thread = threading.get_ident()
+
+    def emit(self, record):
+        if record.exc_info and record.thread == self._thread:
+            self._world.crash(record.exc_info[1])
+
+
+@contextlib.contextmanager
+def isolated(world, network):
+    our_thread = threading.get_ident()
+
+    def steady():
+        return world.current.time() if threading.get_ident() == our_thread else steady_seconds()
+
+    stand_ins = {
+        "steady": steady,
+        "time": SimpleNamespace(
+            monotonic=steady,
+            perf_counter=steady,
+            time=lambda: world.current.time_of_day(),
+            time_ns=lambda: int(world.current.time_of_day() * 1e9),
+        ),
+        "random": world.random,
+        "secrets": SimpleNamespace(token_hex=lambda size: world.random.randbytes(size).hex()),
+        "socket": SimpleNamespace(
+            gethostname=lambda: world.current.name, create_connection=network.knock
+        ),
+    }
+    with contextlib.ExitStack() as stack:
+        for module, name, kind in _uses_of_the_machine(len(sys.modules)):
+            stack.enter_context(replaced(module, name, stand_ins[kind]))
+        # Or the order of a set of leases would depend on their addresses.
+        stack.enter_context(replaced(Lease, "__hash__", lambda it: zlib.crc32(it.id.encode())))
+        log = logging.getLogger("latchwork")
+        stack.enter_context(replaced(log, "handlers", [_Tripwire(world)]))
+        stack.enter_context(replaced(log, "propagate", False))
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.ERROR)
+        # Nor may a finalizer run at a moment of the collector's choosing.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(0)
+        yield

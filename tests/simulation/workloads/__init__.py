@@ -1,0 +1,18 @@
+"""For each family of primitives: what its users do, and what they may then expect to see."""
+
+from tests.simulation.workloads import cells, grants, meetings, queues, rates, topics
+
+WORKLOADS = {
+    "lock": grants.Locks,
+    "semaphore": grants.Semaphores,
+    "election": grants.Elections,
+    "condition": grants.Conditions,
+    "rate": rates.RateLimits,
+    "atomic": cells.Counters,
+    "latch": cells.Latches,
+    "timer": cells.Timers,
+    "queue": queues.Queues,
+    "topic": topics.Topics,
+    "barrier": meetings.Barriers,
+    "phaser": meetings.Phasers,
+}
