@@ -18,6 +18,7 @@ class Relay(grpc.GenericRpcHandler):
         self._trap = None
         self.is_cut = False
         self.caught = None
+        self.has_timed_out = False
 
     def catch(self, key_part, lose_reply=False):
         """Catch the next write to such a key. Keep it back and cut the line, or lose its reply."""
@@ -40,6 +41,7 @@ class Relay(grpc.GenericRpcHandler):
                 self._trap, self.caught, self.is_cut = None, request, not lose_reply
                 if lose_reply:
                     self._pass_on(method, request)
+                context.add_callback(lambda: setattr(self, "has_timed_out", True))
                 return _say_nothing(context)
         if self.is_cut:
             return _say_nothing(context)

@@ -78,15 +78,13 @@ def test_a_write_that_timed_out_and_arrives_late(no_nodes, old, relay, in_time):
     with Wire(old.port) as stale:
         relay.catch(b"/log/")
         stale.send(request := stale.acquire("k"))
-        eventually(lambda: relay.caught)
+        eventually(lambda: relay.has_timed_out)
         if in_time:
-            assert_unanswered(stale)
             assert relay.deliver_late()
         with successor(no_nodes) as wire:
             rival = wire.call(wire.acquire("k"))
-            if not in_time:
-                assert not relay.deliver_late()
-                assert_unanswered(stale)
+            assert not relay.deliver_late()
+            assert_unanswered(stale)
             statuses = (wire.call(request).status, rival.status)
     assert statuses == ((DONE, WAIT) if in_time else (WAIT, DONE))
 

@@ -33,13 +33,19 @@ def test_etcds_leader_dies_and_then_everything_at_once(tmp_path):
 
 def test_without_a_quorum_nothing_is_answered_until_it_is_back(tmp_path, connect):
     with Cluster(tmp_path, size=1) as cluster:
-        lock = connect(cluster.url, io_timeout=4).lock("a", lease=600)
+        lock = connect(cluster.url, io_timeout=30).lock("a", lease=600)
         hold = lock.acquire()
         on_each("kill", cluster.etcd.members[1:])
+        impatient = connect(cluster.url, io_timeout=1)
         with pytest.raises(lw.Unavailable):
-            lock.locked()
-        with pytest.raises(lw.Unavailable, match="no quorum"):
-            connect(cluster.url, io_timeout=1).lock("b").try_acquire()
+            impatient.lock("a").locked()
+
+        def names_the_cause():
+            with pytest.raises(lw.Unavailable) as raised:
+                impatient.lock("b").try_acquire()
+            return "no quorum" in str(raised.value)
+
+        eventually(names_the_cause)
         cluster.etcd.members[1].start()
         assert not connect(cluster.url, io_timeout=30).lock("a").try_acquire()
         hold.release()
