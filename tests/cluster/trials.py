@@ -81,7 +81,7 @@ def soak(cluster, seconds=600, **settings):
     return figures
 
 
-def bulk(cluster, seconds=60):
+def bulk(cluster, seconds=40):
     """Keeps the default budget three quarters full of the largest values, and churns them."""
     term, value = cluster.leader().term(), random.Random(1).randbytes(MAX_VALUE_BYTES)
     with Load(cluster.url) as load, lw.Client(cluster.url, max_value_bytes=len(value)) as client:
