@@ -27,7 +27,7 @@ bench: programs .venv/has-bench
 simulate: .venv/has-dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
 
-# Ten Sentinel failovers and ten reshards under load, which take some five minutes.
+# Ten Sentinel failovers and ten reshards under load, which take a few minutes.
 redis-soak: programs .venv/has-dev
 	$(BIN)/python -m tests.redis.soak sentinel
 	$(BIN)/python -m tests.redis.soak cluster

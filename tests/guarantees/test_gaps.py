@@ -6,32 +6,49 @@ import pytest
 import redis
 
 from latchwork.backends.redis.urls import read_url
+from tests.support.clusters import Cluster
 from tests.support.proxy import Proxy
 from tests.support.redis_fleets import ReplicatedRedis
-from tests.support.servers import LatchworkServer
+from tests.support.servers import LatchworkServer, free_port
+
+# Each of these gives the proxies, what a client behind them connects to, and the direct URL.
 
 
-@pytest.fixture(params=["memory_server", "replicas", "redis_cluster"])
+def one_server(stack, url):
+    proxy = stack.enter_context(Proxy(url))
+    return [proxy], proxy.url, url
+
+
+def redis_cluster(stack, url):
+    places = read_url(url).addresses
+    proxies = [stack.enter_context(Proxy(f"redis://{host}:{port}")) for host, port in places]
+    detours = dict(zip(places, (read_url(p.url).addresses[0] for p in proxies), strict=True))
+    theirs = redis.RedisCluster(*detours[places[0]], address_remap=lambda a: detours.get(a, a))
+    return proxies, stack.enter_context(theirs), url
+
+
+def etcd_cluster(stack, cluster):
+    node = cluster.new_node()
+    node.port = free_port()
+    [proxy], behind, _ = one_server(stack, node.url)
+    node.options += ["--advertise", behind.removeprefix("latchwork://")]
+    node.start()
+    return [proxy], behind, node.url
+
+
+@pytest.fixture(params=["memory_server", "cluster", "replicas", "redis_cluster"])
 def network(request, tmp_path, connect):
     """A client whose every connection goes through a proxy, the proxies, and a client beside."""
     with contextlib.ExitStack() as stack:
         if request.param == "replicas":
-            url = stack.enter_context(ReplicatedRedis(tmp_path)).url
+            found = one_server(stack, stack.enter_context(ReplicatedRedis(tmp_path)).url)
+        elif request.param == "cluster":
+            etcd = request.getfixturevalue("shared_etcd")
+            found = etcd_cluster(stack, stack.enter_context(Cluster(tmp_path, etcd=etcd, size=0)))
         else:
-            url = request.getfixturevalue(f"{request.param}_url")
-        is_cluster = request.param == "redis_cluster"
-        places = read_url(url).addresses if is_cluster else []
-        urls = [f"redis://{host}:{port}" for host, port in places] or [url]
-        proxies = [stack.enter_context(Proxy(one)) for one in urls]
-        source = proxies[0].url
-        if is_cluster:
-            detours = {
-                a: read_url(p.url).addresses[0] for a, p in zip(places, proxies, strict=True)
-            }
-            source = redis.RedisCluster(
-                *detours[places[0]], address_remap=lambda place: detours.get(place, place)
-            )
-            stack.callback(source.close)
+            build = redis_cluster if request.param == "redis_cluster" else one_server
+            found = build(stack, request.getfixturevalue(f"{request.param}_url"))
+        proxies, source, url = found
         yield stack.enter_context(connect(source)), proxies, connect(url)
 
 

@@ -13,6 +13,7 @@ CLOCKS = "processes/test_races.py::test_processes_throttle_each_other_though_the
 NETWORK, GAPS = "contract/test_guard_network.py::", "guarantees/test_gaps.py::"
 ONE, REPLICAS = "redis/test_one_server.py::", "redis/test_replicas.py::"
 SENTINEL, CLUSTER = "redis/test_sentinel.py::", "redis/test_cluster.py::"
+ETCD, DEPOSED = "cluster/test_etcd.py::", "cluster/test_deposed.py::"
 
 
 def of_clients(backend):
@@ -59,6 +60,19 @@ INDEX = {
         **of_contract_network("server"),
         "Server restarts": [
             "server/test_durability.py::test_holds_order_usage_and_tokens_survive_a_kill[plain]"
+        ],
+    },
+    "Cluster on etcd": {
+        **of_clients("cluster"),
+        **of_other_network("cluster"),
+        "Server restarts": [f"{ETCD}test_etcds_leader_dies_and_then_everything_at_once"],
+        "Failover": [
+            "cluster/test_takeover.py::test_all_state_survives_and_a_standbys_address_is_enough",
+            f"{DEPOSED}test_a_frozen_leader_grants_nothing_when_it_resumes",
+        ],
+        "Server is cut off from its peers": [
+            f"{DEPOSED}test_a_leader_cut_off_from_etcd_answers_not_even_reads_or_renewals",
+            f"{ETCD}test_without_a_quorum_nothing_is_answered_until_it_is_back",
         ],
     },
     "Redis alone": {
