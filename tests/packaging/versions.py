@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import tomllib
 from pathlib import Path
 
@@ -23,11 +24,12 @@ EXTRAS = PROJECT["optional-dependencies"]
 
 PYTHONS = ["3.11", "3.12", "3.13"]
 CORE = "cli contract guards integrations kernels primitives processes runtime server settings"
-OLD_LIBRARIES = "-Wignore::DeprecationWarning"  # They use what their own dependencies deprecate.
 FOR_LOWEST = [
+    "tests/cluster",
+    "tests/console/test_gate.py",
     "tests/observability",
     "tests/redis",
-    OLD_LIBRARIES,
+    "-Wignore::DeprecationWarning",  # Old libraries use what their own dependencies deprecate.
     # It needs grpcio-tools.
     "--deselect=tests/server/test_frames.py::test_the_compiled_descriptor_matches_the_proto",
 ]
@@ -61,30 +63,32 @@ def floors(extras):
     return ["--editable", ".", *(f"{name}=={max(bounds)}" for name, bounds in found.items())]
 
 
-def plan(target):
-    """The Python, what to install, and pytest's arguments."""
-    core = [f"tests/{name}" for name in CORE.split()]
-    if target == "lowest":  # Without etcd, which would raise protobuf's floor.
-        return PYTHONS[0], floors(EXTRAS.keys() - {"dev", "bench", "etcd"}), core + FOR_LOWEST
-    if target == "lowest-etcd":
-        return PYTHONS[0], floors(["etcd", "prometheus"]), ["tests/cluster", OLD_LIBRARIES]
-    return target, ["--editable", ".[all]", "--constraint", "constraints.txt", "grpcio-tools"], core
+def plan(target, directory):
+    """The Python, what to install, and the module to run."""
+    tools = [tool for tool in EXTRAS["dev"] if not UNWANTED_TOOLS.match(tool)]
+    core = ["pytest", "--quiet", *(f"tests/{name}" for name in CORE.split())]
+    if target == "lowest":
+        return PYTHONS[0], tools + floors(EXTRAS.keys() - {"dev", "bench"}), core + FOR_LOWEST
+    if target == "lowest-bare":  # The tests need extras, which raise some of the package's floors.
+        return PYTHONS[0], floors([]), ["latchwork", "demo", "--url", f"local://{directory}"]
+    pinned = ["--editable", ".[all]", "--constraint", "constraints.txt", "grpcio-tools"]
+    return target, tools + pinned, core
 
 
 def passes(target):
-    version, packages, tests = plan(target)
-    directory = ROOT / ".venv" / "versions" / target
-    subprocess.run([find_python(version), "-m", "venv", directory], check=True)
-    tools = [tool for tool in EXTRAS["dev"] if not UNWANTED_TOOLS.match(tool)]
-    install = ["pip", "install", "--quiet", "--disable-pip-version-check", *tools, *packages]
-    return not any(
-        subprocess.run([directory / "bin" / "python", "-m", *step], cwd=ROOT).returncode
-        for step in (install, ["pytest", "--quiet", *tests])
-    )
+    environment = ROOT / ".venv" / "versions" / target
+    with tempfile.TemporaryDirectory() as directory:
+        version, packages, check = plan(target, directory)
+        subprocess.run([find_python(version), "-m", "venv", environment], check=True)
+        install = ["pip", "install", "--quiet", "--disable-pip-version-check", *packages]
+        return not any(
+            subprocess.run([environment / "bin" / "python", "-m", *step], cwd=ROOT).returncode
+            for step in (install, check)
+        )
 
 
 if __name__ == "__main__":
-    targets = sys.argv[1:] or [*PYTHONS, "lowest", "lowest-etcd"]
+    targets = sys.argv[1:] or [*PYTHONS, "lowest", "lowest-bare"]
     results = {target: passes(target) for target in targets}
     for target, has_passed in results.items():
         print(f"{target}: {'passed' if has_passed else 'FAILED'}")
