@@ -1,0 +1,96 @@
+"""Clients of a backend whose clock stands still, so that a sample has no age."""
+
+import contextlib
+import hashlib
+import os
+import threading
+from unittest import mock
+
+import latchwork as lw
+from latchwork.backends.redis import scripts
+
+MADE_AT = 1_700_000_000
+"""When each sample is taken, by its backend's clock. Any real clock is years past it."""
+
+LEASE = "1h"  # No client renews one while it makes or checks a sample.
+
+
+class StillClock:
+    """For our servers. They run `prelude` first, and then take their time from a file."""
+
+    def __init__(self, directory):
+        self._file = directory / "now"
+        self.prelude = (
+            "import latchwork.clock, pathlib; latchwork.clock.BackendClock.now_us = "
+            f"lambda _: int(pathlib.Path({str(self._file)!r}).read_text())"
+        )
+        self.set(MADE_AT)
+
+    def set(self, seconds):
+        (draft := self._file.with_suffix(".new")).write_text(str(seconds * 10**6))
+        os.replace(draft, self._file)
+
+
+class StillRedisClock(contextlib.ExitStack):
+    """In its block, this process's scripts take their time from a key."""
+
+    KEY = b"now"
+
+    def __init__(self, admin):
+        super().__init__()
+        self._admin, read = admin, scripts._read
+        line = f"local now = tonumber(call('GET', '{self.KEY.decode()}'))"
+        for cached in (scripts.all_scripts, scripts.scripts_for):
+            cached.cache_clear()
+            self.callback(cached.cache_clear)
+        self.enter_context(
+            mock.patch.object(
+                scripts, "_read", lambda part: line if part == "clock" else read(part)
+            )
+        )
+        self.set(MADE_AT)
+
+    def set(self, seconds):
+        self._admin.set(self.KEY, seconds * 10**6)
+
+
+class Stage(contextlib.ExitStack):
+    def __init__(self, url, clock=None):
+        super().__init__()
+        self.url, self.clock = url, clock
+        self.client = self.connect()
+
+    def connect(self, **settings):
+        leases = {kind: {"lease": LEASE} for kind in ("lock", "semaphore")}
+        return self.enter_context(lw.Client(self.url, io_timeout=30, **leases, **settings))
+
+    def actor(self, name):
+        """A client whose request ids follow from its name.
+
+        So when a check repeats an actor's calls, the backend takes them for resends.
+        """
+        client, inbox = self.connect(), hashlib.sha256(name.encode()).hexdigest()
+        with mock.patch("secrets.token_hex", lambda size: inbox[: 2 * size]):
+            client._session()
+        return client
+
+    def park(self, name, call):
+        """Have an actor make a call that waits, and hear no more from it."""
+        client, is_parked = self.actor(name), threading.Event()
+        client._session().inbox.pause = lambda _: (is_parked.set(), threading.Event().wait())
+        threading.Thread(target=call, args=[client], name=name, daemon=True).start()
+        assert is_parked.wait(30), f"{name} has not had to wait"
+
+    def abandon(self, hold):
+        """Redis stores a short hold in another form until it is first renewed."""
+        keeper = hold._session().keeper
+        with keeper.lock:
+            keeper.forget(*hold._leases)
+
+    def has_a_waiter(self, call):
+        """Whether a call that waits finds somebody in its line."""
+        try:
+            call(self.connect(max_waiters=1))
+        except lw.LimitExceeded as error:
+            return "1 are already waiting" in str(error)
+        return False
