@@ -3,7 +3,7 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test test-versions lint bench redis-soak trials simulate proto pins programs
+.PHONY: demo test test-versions lint bench redis-soak trials simulate chaos samples proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
@@ -35,6 +35,21 @@ redis-soak: programs .venv/has-dev
 # The cluster's long runs, which take a quarter of an hour: make trials TRIALS=kills
 trials: programs .venv/has-dev
 	$(BIN)/python -m tests.cluster.trials $(TRIALS)
+
+# Real processes under faults, in a network namespace: make chaos BACKENDS=cluster MINUTES=5 SEED=7
+BACKENDS ?= server cluster sentinel
+MINUTES ?= 20
+chaos: programs .venv/has-dev
+	@test "$$(id -u)" = 0 || sudo -v
+	@$(MAKE) --no-print-directory --jobs --keep-going $(BACKENDS:%=chaos-%)
+
+chaos-%:
+	$$(test "$$(id -u)" = 0 || echo sudo) env PATH="$$PATH:/usr/sbin" $(BIN)/python -B -m tests.chaos \
+		$* --minutes $(MINUTES) $(SEED:%=--seed %)
+
+# Writes this version's sample of each stored format. Those of released versions stay as they are.
+samples: programs .venv/has-dev
+	$(BIN)/python -m tests.formats
 
 proto: .venv/has-dev
 	cd src/latchwork/protocol && $(CURDIR)/$(BIN)/python -m grpc_tools.protoc \
