@@ -99,7 +99,7 @@ def test_errors_take_one_line_and_change_nothing(connect, namespace, tmp_path):
     config = tmp_path / "latchwork.toml"
     with RedisServer(tmp_path, "--requirepass", "s3cret") as server:
         url = server.url.replace("//", "//:s3cret@")
-        config.write_text(f"url = '{url}'\nnamespace = '{namespace}'\nio_timeout = 2")
+        config.write_text(f"url = '{url}'\nnamespace = '{namespace}'")
         client = connect(url)
         client.queue(HOSTILE).put(1)
         with client.lock(HOSTILE):
@@ -107,4 +107,5 @@ def test_errors_take_one_line_and_change_nothing(connect, namespace, tmp_path):
             assert "give --force" in fails("release", HOSTILE)
             assert "nothing is called 'b'" in fails("release", "b", "--force")
             assert Inspector(client).find(HOSTILE, "lock").holders == 1
+    config.write_text(f"url = '{url}'\nio_timeout = '100ms'")
     assert "no answer from Redis" in fails("status")

@@ -36,8 +36,8 @@ def browser(console):
         yield playwright.chromium.launch(executable_path=find_program("chromium"), args=quiet)
 
 
-@pytest.fixture
-def page(browser, console):
+@pytest.fixture(scope="module")
+def tab(browser, console):
     """Signed in by the printed link. It must raise no error or dialog, and ask nobody else."""
     with browser.new_context(base_url=console.url, color_scheme="light") as context:
         page, complaints, asked = context.new_page(), [], []
@@ -47,13 +47,21 @@ def page(browser, console):
         page.on("request", lambda request: asked.append(request.url))
         page.goto(console.link)
         expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+        assert console.token not in page.url
         yield page
     assert not complaints
     assert all(url.startswith(console.url) and console.token not in url for url in asked)
 
 
+@pytest.fixture
+def page(tab):
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.goto("/")
+    return tab
+
+
 def test_the_token_is_left_nowhere_and_is_asked_for_after_signing_out(page, console):
-    assert console.token not in page.url + page.content() + str(page.context.cookies())
+    assert console.token not in page.content() + str(page.context.cookies())
     assert page.evaluate("document.cookie") == ""
     page.get_by_role("button", name="Sign out").click()
     page.goto("/nodes")

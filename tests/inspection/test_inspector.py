@@ -13,6 +13,7 @@ from latchwork.inspection.survey import Survey
 from latchwork.inspection.text import duration
 from latchwork.inspection.wording import summary
 from tests.inspection.scenes import HOSTILE, Scene, hold_many
+from tests.support.redis_fleets import RedisCluster
 from tests.support.servers import eventually
 
 BACKENDS = ["local", "server", "cluster", "redis", "sentinel", "redis_cluster"]
@@ -159,6 +160,21 @@ def test_foreign_keys_on_redis_are_flagged_and_shadow_nothing(connect, redis_url
         assert inspector.find("text").kind == "foreign"
 
 
+def test_on_redis_cluster_a_moving_key_is_followed_and_a_dead_primary_is_named(connect, tmp_path):
+    with RedisCluster(tmp_path) as fleet:
+        client = connect(fleet.url)
+        hold_many(client, 30)
+        inspector = Inspector(client)
+        with fleet.moving(fleet.slot(inspector.find("n0").key)) as move_keys:
+            move_keys()
+            assert len(inspector.list_keys().keys) == 30
+        fleet.primaries[0].kill()
+        survey, dead = Survey(inspector), f"127.0.0.1:{fleet.primaries[0].port}"
+    assert 0 < len(survey.keys) < 30
+    assert [node.address for node in survey.nodes if node.problem] == [dead]
+    assert [dead in gap for gap in survey.gaps] == [True]
+
+
 def test_a_redis_user_without_scan_is_told_the_cure(connect, redis_url, namespace):
     with redis.Redis.from_url(redis_url) as raw:
         raw.execute_command("ACL", "SETUSER", namespace, "on", ">pw", "~*", "&*", "+@all", "-scan")
@@ -171,6 +187,7 @@ def test_a_redis_user_without_scan_is_told_the_cure(connect, redis_url, namespac
     [
         ("'web-1' pid 7 task \"it's #1\" #ff", "web-1 pid 7, task it's #1"),
         ("'h' pid 7 thread 'cut sho #2a", "h pid 7, thread cut sho…"),
+        ("'h' pid 7 task '\\udcff' #1", "h pid 7, task \\udcff"),
         ("'h' pid 7 (detached)", "h pid 7, detached"),
         ("another client's label", "another client's label"),
     ],

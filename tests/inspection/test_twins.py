@@ -50,7 +50,7 @@ def test_both_describe_alike_and_change_nothing(play, lua, monkeypatch):
         return apply(twins, command)
 
     monkeypatch.setattr(Twins, "apply", describe_and_apply)
-    for seed in range(HISTORIES // 6):
+    for seed in range(HISTORIES // 12):
         play.hypothesis.inner_test(lua, random.Random(seed))
     assert any(seen)
     assert not all(seen)

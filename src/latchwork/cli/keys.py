@@ -6,7 +6,7 @@ from typing import Annotated, Final, TypeAlias
 import typer
 
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
-from latchwork.cli.output import Screen, print_json, warn
+from latchwork.cli.output import Screen, fail_on, print_json, warn
 from latchwork.errors import ConfigError
 from latchwork.inspection import wording
 from latchwork.inspection.details import holder_data, key_data, state_of
@@ -78,8 +78,7 @@ def ls(
         warn(f"no keys{' match' * bool(listing.keys or containing)} under {places}")
     if len(shown) < len(keys):
         warn(f"{len(keys) - len(shown):,} more follow: give --after {shown[-1].key!r} or --limit 0")
-    for gap in listing.gaps:
-        warn(gap)
+    fail_on(listing.gaps)
 
 
 def show(

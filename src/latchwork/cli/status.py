@@ -1,21 +1,18 @@
 """`latchwork status`."""
 
 import dataclasses
-from typing import Final
 
 import msgspec
 
 from latchwork.cli.keys import draw_keys
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
-from latchwork.cli.output import Screen, print_json, warn
+from latchwork.cli.output import Screen, fail_on, print_json
 from latchwork.inspection import wording
 from latchwork.inspection.details import deadlock_data, key_data
 from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.keys import owner_of
 from latchwork.inspection.survey import Survey
 from latchwork.inspection.text import counted
-
-_TOP: Final = 10
 
 
 def status(
@@ -33,8 +30,7 @@ def status(
         print_json(_status_data(inspector, survey))
     else:
         _draw(inspector, survey)
-    for gap in survey.gaps:
-        warn(gap)
+    fail_on(survey.gaps)
 
 
 def _status_data(inspector: Inspector, survey: Survey) -> dict[str, object]:
@@ -45,8 +41,8 @@ def _status_data(inspector: Inspector, survey: Survey) -> dict[str, object]:
         **dataclasses.asdict(survey.totals),
         "clients": len(survey.processes),
         "kinds": {kind: dataclasses.asdict(totals) for kind, totals in survey.kinds.items()},
-        "most_contended": list(map(key_data, survey.most_contended(_TOP))),
-        "longest_held": list(map(key_data, survey.longest_held(_TOP))),
+        "most_contended": list(map(key_data, survey.most_contended)),
+        "longest_held": list(map(key_data, survey.longest_held)),
         "deadlocks": list(map(deadlock_data, survey.deadlocks)),
         "gaps": survey.gaps,
     }
@@ -74,10 +70,10 @@ def _draw(inspector: Inspector, survey: Survey) -> None:
             ["Kind", ">Keys", ">Holders", ">Waiters"],
             ([wording.kind_title(k), *dataclasses.astuple(t)] for k, t in survey.kinds.items()),
         )
-    if contended := survey.most_contended(_TOP):
+    if contended := survey.most_contended:
         screen.heading("Most waited for")
         draw_keys(screen, contended)
-    if oldest := [(key, key.report.holding[0]) for key in survey.longest_held(_TOP)]:
+    if oldest := [(key, key.report.holding[0]) for key in survey.longest_held]:
         screen.heading("Held longest")
         screen.table(
             ["Name", "Kind", ">Held for", "Holder"],
@@ -89,5 +85,5 @@ def _draw(inspector: Inspector, survey: Survey) -> None:
             screen.say(f"  {wording.waits_for(wait)}")
         if deadlock.bystanders:
             screen.say(f"  Stuck behind it: {counted(len(deadlock.bystanders), 'more waiter')}")
-    if not survey.deadlocks:
+    if not survey.deadlocks and not survey.gaps:
         screen.heading("No deadlocks.", "green")

@@ -5,12 +5,12 @@ import math
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from latchwork.console.surveyor import HISTORY_SECONDS, Sample
+from latchwork.console.surveyor import Sample
 
 WIDTH: Final = 600
 HEIGHT: Final = 100
 
-_SPANS: Final = (30, 60, 120, 300, 600, HISTORY_SECONDS)
+_LEAST_SECONDS: Final = 20
 
 
 class Chart(NamedTuple):
@@ -18,7 +18,7 @@ class Chart(NamedTuple):
     peak: float
     top: int
     """The value at the upper edge."""
-    seconds: int
+    seconds: float
     line: str
     area: str
 
@@ -27,9 +27,9 @@ def chart(history: Sequence[Sample], figure: str) -> Chart:
     """The line breaks where the figure is unknown."""
     points: list[tuple[float, float | None]] = [(s.at, getattr(s, figure)) for s in history]
     if not points:
-        return Chart(None, 0, 2, _SPANS[0], "", "")
+        return Chart(None, 0, 2, _LEAST_SECONDS, "", "")
     end, peak = points[-1][0], max(value or 0 for _, value in points)
-    span = next((span for span in _SPANS if end - points[0][0] <= span), HISTORY_SECONDS)
+    span = max(_LEAST_SECONDS, end - points[0][0])
     top, line, area = _round_above(peak), "", ""
     for is_known, stretch in itertools.groupby(points, lambda point: point[1] is not None):
         if is_known:

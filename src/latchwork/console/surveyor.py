@@ -9,8 +9,7 @@ from latchwork.errors import LatchworkError
 from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.survey import Survey
 
-HISTORY_SECONDS: Final = 15 * 60
-
+_HISTORY_SECONDS: Final = 15 * 60
 _REST_SECONDS: Final = 1.0
 _REST_PER_SECOND_OF_WORK: Final = 9
 _UNWATCHED_AFTER_SECONDS: Final = 60.0
@@ -89,7 +88,7 @@ class Surveyor:
         self._record(Sample(time.time()))
 
     def _record(self, sample: Sample) -> None:
-        recent = (old for old in self.history if old.at > sample.at - HISTORY_SECONDS)
+        recent = (old for old in self.history if old.at > sample.at - _HISTORY_SECONDS)
         self.history = (*recent, sample)
 
 

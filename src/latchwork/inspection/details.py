@@ -117,7 +117,7 @@ def _limits(report: Report) -> list[Data]:
 def _value(report: Report, name: str) -> Data:
     """As text, which is JSON unless the type is bytes. It may be only the start."""
     data = bytes.fromhex(report.value_hex)
-    if report.shape.startswith("an atomic int"):
+    if report.shape.startswith("an atomic int") and len(data) == 8:
         return {name: int.from_bytes(data, signed=True)}
     if report.shape and not data:  # That is how an atomic stores None.
         return {name: "null"}

@@ -87,7 +87,7 @@ class Naming:
                 return max(kinds, key=lambda kind: len(self.prefixes[kind]))
             return "semaphore" if _looks_like_a_semaphore(report) else "lock"
         if report.kernel == "cell":
-            if report.shape.startswith("a latch"):
+            if re.fullmatch("a latch of [0-9]+", report.shape):
                 return "latch"
             # A timer can be waited for before it is made.
             return "timer" if report.shape in (TIMER_SHAPE, "") else "atomic"

@@ -49,6 +49,6 @@ def _unquote(text: str) -> str:
     if not re.fullmatch(_QUOTED, text):
         return text and f"{text[1:]}…"
     try:
-        return str(ast.literal_eval(text))
+        return str(ast.literal_eval(text)).encode(errors="backslashreplace").decode()
     except (SyntaxError, ValueError):
         return text

@@ -4,11 +4,14 @@ import heapq
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Final
 
 from latchwork.inspection.deadlocks import Deadlock, find_deadlocks
 from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.keys import KINDS, Key, owner_of
 from latchwork.protocol.reports import HOLDS, Entry, Node
+
+_TOP: Final = 10
 
 
 @dataclass
@@ -44,23 +47,23 @@ class Survey:
             sum(totals.waiters for totals in self.kinds.values()),
         )
         self.processes = _processes(self.keys)
+        contended = (key for key in self.keys if key.is_contended)
+        self.most_contended = heapq.nlargest(_TOP, contended, key=lambda key: key.waiters)
+        self.longest_held = _longest_held(self.keys)
 
     def is_in_deadlock(self, key: Key) -> bool:
         return any(wait.key.key == key.key for found in self.deadlocks for wait in found.cycle)
 
-    def most_contended(self, count: int) -> list[Key]:
-        contended = (key for key in self.keys if key.is_contended)
-        return heapq.nlargest(count, contended, key=lambda key: key.waiters)
 
-    def longest_held(self, count: int) -> list[Key]:
-        """A token is the time of its grant. Leaders are meant to stay, so they are left out."""
-        held = (
-            key
-            for key in self.keys
-            if key.kind in ("lock", "semaphore") and key.report.holding
-            if key.report.holding[0].role == HOLDS
-        )
-        return heapq.nsmallest(count, held, key=lambda key: key.report.holding[0].token)
+def _longest_held(keys: list[Key]) -> list[Key]:
+    """A token is the time of its grant. Leaders are meant to stay, so they are left out."""
+    held = (
+        key
+        for key in keys
+        if key.kind in ("lock", "semaphore") and key.report.holding
+        if key.report.holding[0].role == HOLDS
+    )
+    return heapq.nsmallest(_TOP, held, key=lambda key: key.report.holding[0].token)
 
 
 def _totals_by_kind(keys: list[Key]) -> dict[str, Totals]:

@@ -129,6 +129,8 @@ class RedisScanner:
                 if _is_redirection(answer):
                     page.elsewhere += some
                     continue
+                if isinstance(answer, redis.exceptions.ClusterDownError):
+                    raise LinkError(str(answer))
                 if isinstance(answer, Exception):
                     raise answer
                 found = zip(answer[3], some, strict=False)
