@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 
 from tests.chaos import linearizability, models
 from tests.chaos.history import ANSWERED, AUDITOR, CRASHED, REFUSED
@@ -40,7 +41,7 @@ def judge(calls, most_steps=linearizability.MOST_STEPS):
         if key.startswith("rate/"):
             findings += _judge_rate(key, its_calls)
         elif key.startswith("topic/"):
-            findings += _judge_topic(key, its_calls)
+            findings += itertools.islice(_judge_topic(key, its_calls), 1)
         else:
             findings += _judge_order(key, its_calls, most_steps)
     return sorted(findings, key=lambda finding: finding.at), len(by_key)

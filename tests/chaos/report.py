@@ -15,7 +15,7 @@ _COLOURS = {
     "partition": "#2166ac",
 }
 _LEFT, _WIDTH, _COLUMNS, _ROW, _CHART = 84, 720, 180, 14, 56
-_MOST_FINDINGS_SHOWN = 20
+_FINDINGS_PER_GUARANTEE = 3
 
 
 def figures(result):
@@ -51,8 +51,11 @@ def write_report(result, title, directory):
     lines = [f"# {title}: {verdict(result)}", "", "![The timeline](timeline.svg)", ""]
     lines += _table("Figure", figures(result))
     lines += _table("Fault", collections.Counter(sorted(fault.name for fault in result.faults)))
-    for finding in result.findings[:_MOST_FINDINGS_SHOWN]:
-        lines += _describe(finding, result)
+    counts = collections.Counter()
+    for finding in result.findings:
+        counts[finding.guarantee] += 1
+        if counts[finding.guarantee] <= _FINDINGS_PER_GUARANTEE:
+            lines += _describe(finding, result)
     (directory / "timeline.svg").write_text(timeline(result, title))
     (directory / "report.md").write_text("\n".join(lines))
     return directory / "report.md"
