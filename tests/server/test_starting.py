@@ -51,6 +51,19 @@ HARMS = {
 }
 
 
+@pytest.mark.parametrize("place", [5, 20, 5000], ids=["version", "salt", "page"])
+def test_a_log_that_is_damaged_before_its_end_is_refused_and_left_alone(tmp_path, place):
+    with contextlib.closing(SqliteJournal(tmp_path / "first")) as journal:
+        for number in range(5):
+            journal.commit({("mark", "", ""): Mark(number, number)})
+        data = shutil.copytree(tmp_path / "first", tmp_path / "data")
+    log = data / f"{DATABASE_FILE}-wal"
+    edit(lambda old: old[:place] + bytes([old[place] ^ 1]) + old[place + 1 :])(log)
+    before = {file.name: file.read_bytes() for file in data.iterdir()}
+    assert "its log is broken" in refusal(data=str(data))
+    assert {file.name: file.read_bytes() for file in data.iterdir()} == before
+
+
 @pytest.mark.parametrize("crashed", [False, True], ids=["stopped", "crashed"])
 @pytest.mark.parametrize("harm", HARMS)
 def test_a_database_that_cannot_be_trusted_is_refused_and_left_alone(tmp_path, harm, crashed):

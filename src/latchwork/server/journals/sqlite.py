@@ -11,6 +11,7 @@ from typing import Final
 from latchwork.engine.engine import encode_row
 from latchwork.engine.world import Row, RowId
 from latchwork.server.journals import JournalError
+from latchwork.server.journals.sqlite_log import hides_commits
 
 DATABASE_FILE: Final = "latchwork.db"
 FORMAT_VERSION: Final = 1
@@ -120,6 +121,9 @@ class SqliteJournal:
                 self._check(database)
                 for _ in self._read(database):
                     pass
+                # Commits that were never synced may reach the disk in any order.
+                if not self._needs_sync and hides_commits(Path(f"{self.path}-wal"), index):
+                    raise self._damaged("its log is broken before its end")
         finally:
             if not had_index:
                 index.unlink(missing_ok=True)
