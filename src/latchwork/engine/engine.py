@@ -189,9 +189,14 @@ class Engine:
                 kind, attribute = table_name.split(".")
                 if key not in self.names:
                     self.names[key] = KERNELS[kind](world, self._receipts, key)
+                elif kind != self.names[key].KIND:
+                    raise DamagedRow(f"{key!r} has the rows of two kinds of primitive")
                 self.names[key].table(attribute).put(row_id, row)
-        for kernel in self.names.values():
-            kernel.restored()
+        for key, kernel in self.names.items():
+            try:
+                kernel.restored()
+            except (LookupError, ValueError) as error:
+                raise DamagedRow(f"the rows of {key!r} do not fit together: {error!r}") from None
         world.changes.clear()
 
     def _tidy(self, key: str) -> None:
