@@ -8,7 +8,6 @@ import datetime
 import decimal
 import enum
 import inspect
-import math
 import numbers
 import os
 import re
@@ -73,7 +72,13 @@ def _compile_field(
         except (AttributeError, LookupError, TypeError) as error:
             raise ValueError(f"{what} cannot be filled: {error!r}") from error
         text = spell(value, what)
-        return format(_plain(value), spec) if spec else text
+        if not spec:
+            return text
+        try:
+            text = format(_plain(value), spec)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise ValueError(f"{what} cannot be formatted as {spec!r}: {error}") from None
+        return check_text(text, what)
 
     return fill
 
@@ -140,10 +145,11 @@ def _spell_number(value: Any, what: str) -> str:
         return str(value)
     if isinstance(value, numbers.Integral):
         return str(int(value))
-    if not math.isfinite(value):
-        raise ValueError(f"{what} is {value}, which cannot be part of a name")
-    exact = value if isinstance(value, decimal.Decimal) else decimal.Decimal(repr(float(value)))
-    if exact.adjusted() < -400:
-        raise ValueError(f"{what} is {value}, which cannot be part of a name")
+    try:
+        exact = value if isinstance(value, decimal.Decimal) else decimal.Decimal(repr(float(value)))
+    except OverflowError:
+        exact = decimal.Decimal("Infinity")
+    if not exact.is_finite() or abs(exact.adjusted()) > 400:
+        raise ValueError(f"{what} is {exact:.3g}, which cannot be part of a name")
     whole, _, fraction = f"{exact:f}".partition(".")
     return f"{whole}.{fraction.rstrip('0')}".removesuffix(".") if exact else "0"
