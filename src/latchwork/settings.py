@@ -87,6 +87,13 @@ def _text(value: object, what: str) -> str:
     return str(value).strip()
 
 
+def _name(value: object, what: str) -> str:
+    """Unlike a path it goes on the wire, and the environment may hold any bytes."""
+    if re.search("[\ud800-\udfff]", text := _text(value, what)):
+        raise ValueError(f"{what} is not valid UTF-8")
+    return text
+
+
 def _path(value: object, what: str) -> str:
     return os.path.expanduser(_text(value, what))
 
@@ -186,10 +193,10 @@ _KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
 _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "url": _text,
     "default_url": _text,
-    "namespace": _text,
+    "namespace": _name,
     "io_timeout": _io_timeout,
     "max_connections": _count(1000),
-    "token": _text,
+    "token": _name,
     "tls_ca": _path,
     "tls_cert": _path,
     "tls_key": _path,
@@ -204,13 +211,13 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     **{
         f"{kind}.{name}": reader
         for kind in _KIND_DEFAULTS
-        for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _text))
+        for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _name))
         if name != "lease"
         or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
         if (kind, name) != ("condition", "key_prefix")
     },
     "console.listen": _listen,
-    "console.token": _text,
+    "console.token": _name,
     "console.hosts": _endpoints,
     "console.tls_cert": _path,
     "console.tls_key": _path,
@@ -226,8 +233,8 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.etcd_ca": _path,
     "server.etcd_cert": _path,
     "server.etcd_key": _path,
-    "server.etcd_user": _text,
-    "server.etcd_password": _text,
+    "server.etcd_user": _name,
+    "server.etcd_password": _name,
 }
 
 _MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd")  # Any other is then not set.

@@ -18,10 +18,14 @@ class _Loader(yaml.SafeLoader):
         start: [(tag, form) for tag, form in resolvers if tag.endswith((":null", ":merge"))]
         for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+    yaml_constructors = yaml.SafeLoader.yaml_constructors | {
+        f"tag:yaml.org,2002:{tag}": yaml.SafeLoader.construct_yaml_str
+        for tag in ("bool", "int", "float", "timestamp")
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(None, None, f"{key.value} is set twice", key.start_mark)
             seen.add(str(key.value))
@@ -48,6 +52,8 @@ def parse_file(path: Path) -> dict[str, Any]:
         table = _PARSERS[path.suffix.lower()](text) or {}
     except UnicodeDecodeError:
         raise ConfigError(f"the settings file {path} must be saved as UTF-8") from None
+    except RecursionError:
+        raise ConfigError(f"the settings file {path} is nested too deeply") from None
     except yaml.MarkedYAMLError as error:
         # The error quotes the line, and its problem a tag or an alias. Either may be a password.
         problem = re.sub(r"(tag|alias|handle) ['\"].*", r"\1; put it in quotes", str(error.problem))
