@@ -118,3 +118,11 @@ def test_a_node_reads_damaged_keys_right_or_not_at_all(random):
         is_sound = replica.rows == rows
     assert is_sound, key
     assert store.values == before
+
+
+def test_a_manifest_that_has_lost_its_parts_is_not_taken_for_an_empty_snapshot():
+    original, keys, _ = stored_cluster()
+    store = copy.deepcopy(original)
+    store.values[keys.manifest] = store.values[keys.manifest].replace(b"parts", b"ports")
+    with pytest.raises(JournalError, match="is damaged"):
+        asyncio.run(Replica(DirectEtcd(store), keys).catch_up())

@@ -139,6 +139,8 @@ class Replica:
             async for part in self._read_parts(prefix, manifest.parts):
                 apply_rows(rows, reader.feed(part))
             reader.finish()
+        elif manifest.position:
+            raise DamagedStream("its manifest names no snapshot")
         _log.info("loaded a snapshot of %d rows, as of position %d", len(rows), manifest.position)
         self.rows, self.position, self.checksum = rows, manifest.position, manifest.checksum
         self.log_bytes = 0
