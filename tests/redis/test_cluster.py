@@ -136,6 +136,21 @@ async def test_a_frozen_node_delays_nothing_on_the_others(do, fleet, connect):
     assert [await call for call in stuck] == [True] * 10
 
 
+async def test_calls_to_the_others_are_still_resent_once_a_node_is_given_up(do, fleet, connect):
+    dead, healthy, _ = fleet.primaries
+    client = connect(fleet.url)
+    here, there = name_on(fleet, healthy, client), name_on(fleet, dead, client)
+    await do(client.lock(here).locked)
+    await do(client.lock(there).locked)
+    session = client._session()
+    session.outages[session.route(client.lock(there).key)] = session.clock.waited() + 60
+    ask(healthy, "SCRIPT", "FLUSH")  # So the first attempt fails.
+    assert not await do(client.lock(here).locked)
+    assert len(session.outages) == 1
+    assert not await do(client.lock(there).locked)
+    assert not session.outages
+
+
 def test_an_idle_holder_hears_of_a_node_that_restarts_empty(fleet, connect):
     client = connect(fleet.url)
     names = [name_on(fleet, node, client) for node in fleet.primaries]

@@ -54,3 +54,8 @@ class Sharded(Protocol):
 
     def route(self, key: str) -> Hashable:
         """Which server is taken to have the key. This does no I/O."""
+
+
+def router(backend: Backend) -> Callable[[str], Hashable]:
+    """Gives the server that has a key, which is None where there is only one."""
+    return backend.route if isinstance(backend, Sharded) else lambda key: None

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from typing import Final, TypeAlias, TypeVar
 
-from latchwork.backends.base import Backend, LinkError, Sharded
+from latchwork.backends.base import Backend, LinkError, router
 from latchwork.clock import Clock
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command
@@ -43,7 +43,7 @@ class Courier:
         self.clock = clock
         self.attempt_timeout = attempt_timeout
         self.on_renewal = on_renewal
-        self._route = backend.route if isinstance(backend, Sharded) else lambda key: None
+        self._route = router(backend)
         self._rounds: dict[Hashable, _Round] = {None: _Round(self)}
 
     def renew(self, leases: Iterable[Lease]) -> None:

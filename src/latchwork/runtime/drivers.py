@@ -26,7 +26,7 @@ def run_blocking(session: Session, recipe: Recipe[T]) -> T:
                 if not isinstance(step, Command):
                     reply = _perform_blocking(session, step)
                 else:
-                    if session.next_probe_at is None:
+                    if not session.outages:
                         started_at = session.clock.waited()
                         try:
                             reply = session.backend.call(step, session.attempt_timeout)
@@ -53,7 +53,7 @@ async def run_async(session: Session, recipe: Recipe[T]) -> T:
                 if not isinstance(step, Command):
                     reply = await _perform_async(session, step)
                 else:
-                    if session.next_probe_at is None:
+                    if not session.outages:
                         started_at = session.clock.waited()
                         try:
                             reply = await session.backend.submit(step, session.attempt_timeout)

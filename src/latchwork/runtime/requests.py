@@ -96,7 +96,8 @@ def clean_up(
     """
     done = 0
     try:
-        if not isinstance(reason, GeneratorExit | Unavailable) and session.next_probe_at is None:
+        is_down = any(session.route(command.key) in session.outages for command in commands)
+        if not isinstance(reason, GeneratorExit | Unavailable) and not is_down:
             for command in commands:
                 yield Attempt(command, _CLEAN_UP_SECONDS)
                 done += 1

@@ -1,6 +1,6 @@
 """What happens when a command gets no answer, or is refused.
 
-It is sent again until `io_timeout`. Once a call has failed for that long, the backend is taken to
+It is sent again until `io_timeout`. Once a call has failed for that long, its server is taken to
 be down: each call then makes one short attempt, so that callers do not pile up, and one in a while
 makes a long one, in case the backend is back but slow. Any answer ends that state.
 """
@@ -22,6 +22,7 @@ from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Attempt, Backoff, Recipe
 
 _SHORT_ATTEMPT_SECONDS: Final = 0.25
+_FORGOTTEN_SECONDS: Final = 60
 _FIRST_BACKOFF_SECONDS: Final = 0.005
 _LAST_BACKOFF_SECONDS: Final = 0.1
 
@@ -52,21 +53,31 @@ def resend(
             return reply
         backoff = min(max(2 * backoff, _FIRST_BACKOFF_SECONDS), _LAST_BACKOFF_SECONDS)
         yield Backoff(backoff)
-    session.next_probe_at = waited() + io_timeout
+    session.outages[session.route(command.key)] = waited() + io_timeout
     raise _no_answer(session, command, failure, sent) from None
 
 
 def probe(session: Session, command: Command) -> Recipe[Reply]:
-    now, timeout = session.clock.waited(), session.attempt_timeout
-    if now < (session.next_probe_at or 0):
+    """Any call while some server is down, which need not be this command's."""
+    now, timeout, outages = session.clock.waited(), session.attempt_timeout, session.outages
+    for server, probe_at in list(outages.items()):
+        if (
+            now > probe_at + _FORGOTTEN_SECONDS
+        ):  # Nobody needs it any more, or it has been replaced.
+            outages.pop(server, None)
+    server = session.route(command.key)
+    is_down = server in outages
+    if now < outages.get(server, now):
         timeout = min(timeout, _SHORT_ATTEMPT_SECONDS)
-    else:
-        session.next_probe_at = now + session.settings.io_timeout
+    elif is_down:
+        outages[server] = now + session.settings.io_timeout
     try:
         reply: Reply = yield Attempt(command, timeout)
     except LinkError as error:
-        raise _no_answer(session, command, error, error.sent) from None
-    session.next_probe_at = None
+        if is_down:
+            raise _no_answer(session, command, error, error.sent) from None
+        return (yield from resend(session, command, now, error))
+    outages.pop(server, None)
     return reply
 
 

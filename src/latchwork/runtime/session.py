@@ -6,10 +6,10 @@ import os
 import socket
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Final
 
-from latchwork.backends.base import Backend, LinkError
+from latchwork.backends.base import Backend, LinkError, router
 from latchwork.clock import Clock
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands.admin import EVICTED
@@ -40,8 +40,9 @@ class Session:
         self.keeper = Keeper(self.backend, clock, settings.attempt_timeout, self.listen)
         self.lost_callbacks: list[Callable[[Any], object]] = []
         self.observer: Observer | None = None
-        self.next_probe_at: float | None = None
-        """Set while the backend is taken to be down. See `resend.py`."""
+        self.route = router(self.backend)
+        self.outages: dict[Hashable, float] = {}
+        """The servers that are taken to be down, and when to probe each. See `resend.py`."""
         self.is_closed = False
         self._is_listening = threading.Lock()
         _sessions.add(self)
