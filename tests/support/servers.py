@@ -14,7 +14,7 @@ from pathlib import Path
 
 from latchwork import localdir
 
-START_SECONDS = 20
+START_SECONDS = 45
 
 
 def free_port():
