@@ -4,6 +4,7 @@ They are found by what they are and not by where they are, so the product's modu
 stand-in has only what the product is known to use: anything else fails, and reaches nothing real.
 """
 
+import asyncio
 import contextlib
 import functools
 import gc
@@ -16,8 +17,10 @@ import threading
 import time
 import zlib
 from types import SimpleNamespace
+from unittest import mock
 
 from latchwork.clock import steady_seconds
+from latchwork.runtime import owners
 from latchwork.runtime.lease import Lease
 
 
@@ -43,6 +46,11 @@ def _uses_of_the_machine(module_count):
         for name, value in vars(module).items()
         if (kind := "random" if isinstance(value, random.Random) else kinds.get(id(value)))
     ]
+
+
+def _id_by_name(thing):
+    """An owner's label has its task's address in it."""
+    return zlib.crc32(thing.get_name().encode()) if isinstance(thing, asyncio.Task) else id(thing)
 
 
 class _Tripwire(logging.Handler):
@@ -84,6 +92,7 @@ def isolated(world, network):
             stack.enter_context(replaced(module, name, stand_ins[kind]))
         # Or the order of a set of leases would depend on their addresses.
         stack.enter_context(replaced(Lease, "__hash__", lambda it: zlib.crc32(it.id.encode())))
+        stack.enter_context(mock.patch.object(owners, "id", _id_by_name, create=True))
         log = logging.getLogger("latchwork")
         stack.enter_context(replaced(log, "handlers", [_Tripwire(world)]))
         stack.enter_context(replaced(log, "propagate", False))

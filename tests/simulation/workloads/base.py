@@ -41,7 +41,9 @@ class Workload:
     def any_lease(self):
         """One that outlasts the run shows a hold that was left behind, if no client may die."""
         may_be_left = {"kill client", "long pause"} & set(self.run.plan.faults)
-        return self.dice.choice([0.3, 1, 1, 4, 4 if may_be_left else 30])
+        # A call to a cluster may take six hops, and a renewal has a third of a lease to succeed.
+        is_slow = self.run.plan.is_harmless and self.run.plan.latency >= 0.01
+        return self.dice.choice([1 if is_slow else 0.3, 1, 1, 4, 4 if may_be_left else 30])
 
     async def work(self):
         await asyncio.sleep(self.world.between(0.001, 0.1 if self.run.is_healed else 1.5))
