@@ -4,6 +4,7 @@ from typing import Final
 
 from latchwork.backends.base import Backend
 from latchwork.errors import ConfigError
+from latchwork.extras import needing_extra
 from latchwork.settings import Settings
 
 URL_CHOICES: Final = (
@@ -57,10 +58,6 @@ def open_backend(url: object, settings: Settings, inbox: str) -> Backend:
 
 
 def _open_redis(source: object, settings: Settings, inbox: str) -> Backend:
-    try:
+    with needing_extra("redis", "Redis"):
         from latchwork.backends.redis.opening import open_redis
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"Redis needs the module {error.name}: pip install 'latchwork[redis]'"
-        ) from None
     return open_redis(source, settings, inbox)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from latchwork.cli.options import Config, Namespace, Prefix, Url, open_client
-from latchwork.errors import ConfigError
+from latchwork.extras import needing_extra
 from latchwork.inspection.inspector import Inspector
 from latchwork.settings import load_console_settings
 
@@ -37,12 +37,8 @@ def console(
 
     Its token is $LATCHWORK_CONSOLE__TOKEN, or else is made and printed at start.
     """
-    try:
+    with needing_extra("console", "the console"):
         from latchwork.console import serving
-    except ModuleNotFoundError as error:
-        raise ConfigError(
-            f"the console needs the module {error.name}: pip install 'latchwork[console]'"
-        ) from None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     settings = load_console_settings(config, {"listen": listen, "hosts": host or None})
     with open_client(url, config, namespace) as client:

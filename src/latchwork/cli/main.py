@@ -1,7 +1,7 @@
-"""Puts the commands together, and turns our errors into one line each."""
+"""Puts the commands together, and turns errors into one line each."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,7 +17,9 @@ from latchwork.errors import LatchworkError
 from latchwork.inspection.text import visible
 from latchwork.version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+_UsageError: Any = typer.BadParameter.__base__  # Typer does not export it.
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(serve)
 app.command()(cluster)
@@ -49,6 +51,11 @@ def _options(
 
 def main() -> None:
     try:
-        app(prog_name="latchwork")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="latchwork", standalone_mode=False))
+    except _UsageError as error:
+        command = error.ctx.command_path if error.ctx else "latchwork"
+        cause = " ".join(error.format_message().split()).rstrip(".")
+        typer.echo(f"latchwork: {visible(cause)} (see `{command} --help`)", err=True)
+        sys.exit(error.exit_code)
     except LatchworkError as error:
         sys.exit(f"latchwork: {visible(str(error))}")
