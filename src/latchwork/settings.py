@@ -36,6 +36,7 @@ class Settings:
     tls_ca: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None
+    allow_plaintext: bool = False
     eviction: str = "refuse"
     replicas: int | None = None
     max_name_bytes: int = 1024
@@ -70,6 +71,18 @@ class ServerSettings:
     etcd_key: str | None = None
     etcd_user: str | None = None
     etcd_password: str | None = field(default=None, repr=False)
+    tokens: str | None = field(default=None, repr=False)
+    read_only_tokens: str | None = field(default=None, repr=False)
+    admin_tokens: str | None = field(default=None, repr=False)
+    tokens_file: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    tls_client_ca: str | None = None
+    allow_anonymous: bool = False
+    allow_plaintext: bool = False
+    max_connections: int | None = None
+    http: str | None = None
+    http_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,6 +213,7 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "tls_ca": _path,
     "tls_cert": _path,
     "tls_key": _path,
+    "allow_plaintext": _flag,
     "eviction": _eviction,
     "replicas": _replicas,
     "max_name_bytes": _size(limits.MAX_NAME_BYTES),
@@ -235,7 +249,22 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.etcd_key": _path,
     "server.etcd_user": _name,
     "server.etcd_password": _name,
+    "server.tokens": _endpoints,
+    "server.read_only_tokens": _endpoints,
+    "server.admin_tokens": _endpoints,
+    "server.tokens_file": _path,
+    "server.tls_cert": _path,
+    "server.tls_key": _path,
+    "server.tls_client_ca": _path,
+    "server.allow_anonymous": _flag,
+    "server.allow_plaintext": _flag,
+    "server.max_connections": _count(1_000_000),
+    "server.http": _listen,
+    "server.http_open": _flag,
 }
+
+# As variables, these may go without their SERVER__.
+_SERVERS_OWN: Final = ("tokens", "read_only_tokens", "admin_tokens", "tokens_file")
 
 _MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd")  # Any other is then not set.
 
@@ -306,7 +335,10 @@ def _read_environment() -> dict[str, object]:
         if not variable.upper().startswith(ENV_PREFIX) or not value.strip():
             continue
         name = rest.lower().replace("__", ".")
+        name = f"server.{name}" if name in _SERVERS_OWN else name
         if name in _READERS:
+            if name in found and name.endswith(_SERVERS_OWN):
+                raise ConfigError(f"{name} is set by two variables, one of which is {variable}")
             found[name] = _read(name, value, variable)
         elif not _FOREIGN_VARIABLE.fullmatch(rest):
             near = _nearest(name, cutoff=0.6 if "." in name or len(name) < 5 else 0.8)
@@ -348,6 +380,8 @@ def _read(name: str, value: object, what: str) -> object:
 
 def _nearest(name: str, cutoff: float) -> str | None:
     known = [other for other in (*_READERS, "config") if other != name]
+    if "token" in name and f"server.{name}" in known:
+        return f"server.{name}"
     misplaced = [other for other in known if other.rpartition(".")[2] == name.rpartition(".")[2]]
     close = difflib.get_close_matches(name, known, n=1, cutoff=cutoff)
     return next(iter(close + misplaced), None)

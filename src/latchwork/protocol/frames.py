@@ -21,6 +21,7 @@ MALFORMED: Final = 0
 OVERSIZED: Final = 1
 WRONG_VERSION: Final = 2
 TRY_AGAIN: Final = 3
+UNAUTHORIZED: Final = 4
 
 # Backup.Action
 FETCH: Final = 0
