@@ -107,12 +107,6 @@ def test_a_second_server_gets_neither_the_directory_nor_the_port(server, connect
     assert server.process.returncode == 0
 
 
-@pytest.mark.parametrize("address", ["0.0.0.0:9410", "[::]:9410", "192.0.2.1", "0:9410"])
-def test_without_authentication_it_listens_on_loopback_only(address):
-    with pytest.raises(lw.ConfigError, match="only loopback"):
-        startup.listening_address(address)
-
-
 def test_a_refusal_is_one_line_and_a_status(tmp_path):
     command = [sys.executable, "-m", "latchwork", "serve", "--in-memory", "--data", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)

@@ -12,7 +12,8 @@ from latchwork.addresses import Address, format_address, parse_addresses
 from latchwork.backends.base import LinkError
 from latchwork.backends.nodes import Nodes
 from latchwork.backends.sockets.link import RECEIVE_BYTES, Link
-from latchwork.errors import ConfigError
+from latchwork.backends.wire_security import Safeguards, explain_tls_error
+from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 from latchwork.protocol import frames
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import FrameError, FrameReader, Message
@@ -125,7 +126,7 @@ def _check_welcome(frame: Message, server: str) -> None:
     message = f"{server} said {frame.failure.message!r}"
     if frame.failure.cause == frames.TRY_AGAIN:
         raise LinkError(message, sent=False)
-    raise ConfigError(message)
+    raise (Unauthorized if frame.failure.cause == frames.UNAUTHORIZED else ConfigError)(message)
 
 
 class WireDialer:
@@ -133,42 +134,51 @@ class WireDialer:
         if "@" in rest or "?" in rest:
             raise ConfigError(f"a {scheme}:// URL holds only addresses; give the rest as settings")
         is_unix = scheme == "latchwork+unix"
-        self._nodes = Nodes([rest] if is_unix else parse_addresses(rest.rstrip("/")))
+        self._given: Sequence[Address] = [rest] if is_unix else parse_addresses(rest.rstrip("/"))
+        self._nodes = Nodes(self._given)
         self._terms: weakref.WeakKeyDictionary[Link, int] = weakref.WeakKeyDictionary()
-        self._tls = _tls_context(settings) if scheme == "latchworks" else None
+        self._safeguards = Safeguards(scheme, settings)
         self._hello = {"inbox": inbox, "token": settings.token}
+        self._leader = ""  # As last named.
         self.name = f"the Latchwork server at {rest}"
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
         """Try each node, the likeliest leader first. Their answers may name more."""
         deadline, patience = time.monotonic() + timeout, _FIRST_PATIENCE_SECONDS
         failures: dict[Address, Exception] = {}
+        passed: set[Address] = set()  # In this round.
         while (left := deadline - time.monotonic()) > 0:
             order = self._nodes.order
-            address = next((address for address in order if address not in failures), None)
+            address = next((address for address in order if address not in passed), None)
             if address is None:
                 if not any(isinstance(error, TimeoutError) for error in failures.values()):
                     break
-                failures, patience = {}, 2 * patience
+                passed = {at for at in failures if isinstance(failures[at], LatchworkError)}
+                patience *= 2
                 continue
             try:
                 return self._dial(address, min(left, patience) if order[1:] else left, hints_for)
-            except (OSError, LinkError, ConfigError) as error:
+            except ssl.SSLError as error:
+                failures[address] = explain_tls_error(error, self._name_in_a_list())
+            except (OSError, LinkError, ConfigError, Unauthorized) as error:
                 failures[address] = error
-                self._nodes.put_last(address)
-        raise _sum_up(failures) from None
+            passed.add(address)
+            self._nodes.put_last(address)
+        raise _sum_up(failures, self._given, self._leader) from None
+
+    def _name_in_a_list(self) -> str:
+        return self.name if len(self._nodes.order) == 1 else "it"
 
     def _dial(self, address: Address, timeout: float, hints_for: str | None) -> Link:
-        sock = connect(address, timeout)
-        if self._tls:
-            sock = self._tls.wrap_socket(sock, server_hostname=address[0])
+        sock = self._safeguards.apply(connect(address, timeout), address)
         latest: list[Message] = []
 
         def on_cluster(cluster: Message) -> None:
             latest[:] = [cluster]
+            self._leader = cluster.leader or self._leader
             self._nodes.hear(address, cluster)
 
-        name = self.name if len(self._nodes.order) == 1 else "it"
+        name = self._name_in_a_list()
         link = greet(sock, name, on_cluster, wants_hints=bool(hints_for), **self._hello)
         if not self._nodes.is_ours(address, latest[0]):
             link.close()
@@ -188,19 +198,20 @@ class WireDialer:
                     socket.socket.shutdown(link.sock, socket.SHUT_RDWR)  # Safe under TLS too.
 
 
-def _sum_up(failures: dict[Address, Exception]) -> Exception:
+def _sum_up(failures: dict[Address, Exception], given: Sequence[Address], leader: str) -> Exception:
+    """A refusal stands unless a node that is yet to lead may take us: others may just be down."""
     causes = [f"{format_address(address)}: {error}" for address, error in failures.items()]
     message = "; ".join(causes if causes[1:] else map(str, failures.values())) or "timed out"
-    if failures and all(isinstance(error, ConfigError) for error in failures.values()):
-        return ConfigError(message)
-    return LinkError(message, sent=False)
-
-
-def _tls_context(settings: Settings) -> ssl.SSLContext:
-    try:
-        context = ssl.create_default_context(cafile=settings.tls_ca)
-        if settings.tls_cert:
-            context.load_cert_chain(settings.tls_cert, settings.tls_key)
-    except OSError as error:
-        raise ConfigError(f"cannot load tls_ca, tls_cert or tls_key: {error}") from None
-    return context
+    has_hope = any(isinstance(error, LinkError) for error in failures.values())
+    refusals = [
+        error
+        for address, error in failures.items()
+        if isinstance(error, LatchworkError)
+        # An address that we were only told of may have passed to something else.
+        if format_address(address) == leader
+        or (not has_hope and (address in given or isinstance(error, Unauthorized)))
+    ]
+    if not refusals:
+        return LinkError(message, sent=False)
+    is_denied = any(isinstance(error, Unauthorized) for error in refusals)
+    return (Unauthorized if is_denied else ConfigError)(message)

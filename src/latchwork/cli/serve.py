@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -10,14 +10,22 @@ from latchwork.errors import ConfigError
 from latchwork.settings import load_server_settings
 
 
+def _security(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Security")
+
+
 def serve(
     listen: Annotated[
         str | None,
         typer.Option(
             metavar="ADDRESS",
-            help="A loopback HOST:PORT, or the path of a Unix socket.",
+            help="HOST:PORT, or the path of a Unix socket.",
             show_default="127.0.0.1:9410",
         ),
+    ] = None,
+    http: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Serve /metrics, /healthz and /readyz here."),
     ] = None,
     data: Annotated[
         Path | None,
@@ -48,11 +56,31 @@ def serve(
             help="Whether to discard etcd's history.", show_default="yes, if etcd is ours alone"
         ),
     ] = None,
+    tokens_file: Annotated[
+        Path | None, _security("Lines of TOKEN, role and key prefixes. It is reloaded.", "FILE")
+    ] = None,
+    tls_cert: Annotated[Path | None, _security("The certificate chain, in PEM.", "FILE")] = None,
+    tls_key: Annotated[Path | None, _security("Its key, if that is apart.", "FILE")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _security("Demand client certificates from these authorities.", "FILE")
+    ] = None,
+    allow_anonymous: Annotated[
+        bool, _security("Listen beyond loopback with no authentication.", None, "--allow-anonymous")
+    ] = False,
+    allow_plaintext: Annotated[
+        bool, _security("Take tokens without TLS beyond loopback.", None, "--allow-plaintext")
+    ] = False,
+    http_open: Annotated[
+        bool, _security("Serve --http to all, with no token and no TLS.", None, "--http-open")
+    ] = False,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A TOML or YAML file of settings.")
     ] = None,
 ) -> None:
-    """Run the server for latchwork:// URLs. It is durable unless told otherwise."""
+    """Run the server for latchwork:// URLs. It is durable unless told otherwise.
+
+    Clients' tokens come from LATCHWORK_TOKENS, with commas between them, or from --tokens-file.
+    """
     from latchwork.server import startup
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -61,6 +89,14 @@ def serve(
         "advertise": advertise,
         "cluster": cluster,
         "etcd_compact": etcd_compact,
+        "http": http,
+        "tokens_file": tokens_file,
+        "tls_cert": tls_cert,
+        "tls_key": tls_key,
+        "tls_client_ca": tls_client_ca,
+        "allow_anonymous": allow_anonymous or None,
+        "allow_plaintext": allow_plaintext or None,
+        "http_open": http_open or None,
     }
     if etcd is not None and not etcd.strip():  # As from a variable that is not set.
         raise ConfigError("--etcd needs the addresses of etcd's members")

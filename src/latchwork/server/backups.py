@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Iterator
 
 from latchwork.engine.world import RowId
+from latchwork.protocol.commands.admin import ADMIN
 from latchwork.protocol.frames import FETCH, RESTORE, RESTORE_BY_FORCE, UPLOAD, Message
-from latchwork.protocol.replies import DONE, FULL, INVALID, NO, Reply, refusal
+from latchwork.protocol.replies import DENIED, DONE, FULL, INVALID, NO, Reply, refusal
 from latchwork.server.blocks import StreamReader, apply_rows, to_pieces
 from latchwork.server.journals import JournalError
-from latchwork.server.service import Peer, Service, build_engine
+from latchwork.server.rights import Rights
+from latchwork.server.service import Peer, Service
 
 
 class BackupSession:
@@ -22,9 +24,11 @@ class BackupSession:
         self._uploaded: dict[RowId, bytes] = {}
         self._uploaded_bytes = 0
 
-    async def take_step(self, step: Message) -> None:
+    async def take_step(self, step: Message, rights: Rights) -> None:
         try:
-            if step.action == FETCH:
+            if not rights.has_everywhere(ADMIN):
+                reply = refusal(DENIED, "this takes an admin token that has no prefixes")
+            elif step.action == FETCH:
                 reply = self._fetch()
             elif step.action == UPLOAD:
                 reply = self._upload(step.piece)
@@ -56,13 +60,12 @@ class BackupSession:
         service = self._service
         self._reader.finish()
         rows, self._uploaded, self._reader = self._uploaded, {}, StreamReader()
-        engine, clock = await asyncio.to_thread(
-            build_engine, rows.items(), service.budget_bytes, service.clock.now_us()
-        )
+        loaded = await asyncio.to_thread(service.prepare, rows.items(), service.clock.now_us())
+        engine, clock, _ = loaded
         await asyncio.to_thread(engine.world.changes.update, engine.rows())
         # A node that has lost the lead meanwhile has dismissed us.
         if self._peer not in service.peers or (service.engine.names and not by_force):
             return Reply(NO, len(service.engine.names))
         engine.succeed(service.engine, clock.now_us())
-        service.engine, service.clock = engine, clock
+        service.install(loaded)
         return Reply(DONE, len(engine.names))

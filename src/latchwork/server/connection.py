@@ -1,7 +1,6 @@
 """One client's connection. Whatever it sends costs no more than the connection itself."""
 
 import asyncio
-import logging
 from collections.abc import Sequence
 from typing import Final, cast
 
@@ -10,6 +9,7 @@ from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import (
     MALFORMED,
     TRY_AGAIN,
+    UNAUTHORIZED,
     WRONG_VERSION,
     FrameError,
     FrameReader,
@@ -19,26 +19,36 @@ from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import Reply
 from latchwork.server.backups import BackupSession
-from latchwork.server.service import Service
+from latchwork.server.guest import Guest
+from latchwork.server.rights import UNLIMITED, Rights, Screen
+from latchwork.server.service import BULKY_BYTES, Service
+from latchwork.server.tokens import digest_of
 from latchwork.version import __version__
 
-_HELLO_SECONDS: Final = 10
-_FAREWELL_SECONDS: Final = 1
-
-_log = logging.getLogger("latchwork.server")
+_STALL_SECONDS: Final = 60
+_MOST_WAITING_BYTES: Final = 256 << 20
 
 
-class Connection(asyncio.Protocol):
-    _transport: asyncio.Transport
-    _timer: asyncio.TimerHandle
+class _Reader(FrameReader):
+    def unfinished_bytes(self) -> int:
+        return len(self._partial)
+
+
+class Connection(Guest):
     _backup_step: asyncio.Task[None]
 
     def __init__(self, service: Service) -> None:
+        super().__init__(service.door)
         self._service = service
-        self._reader = FrameReader()
-        self._is_greeted = self._is_dismissed = self._is_congested = self._is_paused = False
+        self._reader = _Reader()
+        self._is_trusted = self.door.tokens is None  # With the addresses of the cluster's nodes.
+        self._is_greeted = self._is_congested = self._is_paused = False
+        self._screen: Screen | None = None
         self._backlog: list[Command] = []  # While there is any, nothing more is read.
         self._backlog_bytes = 0
+        self._waiting_bytes = 0  # Our part of the door's.
+        self._stall: asyncio.TimerHandle | None = None
+        self._has_progressed = False
         self._unanswered = 0
         self._ending: FrameError | None = None  # It waits for the replies to earlier calls.
         self._backup: BackupSession | None = None
@@ -46,17 +56,14 @@ class Connection(asyncio.Protocol):
         self.inbox = ""
         self.wants_hints = False
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
-        self._timer = asyncio.get_running_loop().call_later(
-            _HELLO_SECONDS, self.dismiss, MALFORMED, f"no HELLO came in {_HELLO_SECONDS} seconds"
-        )
+    @property
+    def rights(self) -> Rights:
+        return self._screen.rights if self._screen else UNLIMITED
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._is_dismissed = True
+        super().connection_lost(error)
         self._backup = None  # It may hold a copy of the whole state.
-        self._timer.cancel()
-        self._service.part(self)
+        self._leave()
 
     def data_received(self, data: bytes) -> None:
         if self._is_dismissed or self._ending:
@@ -64,6 +71,7 @@ class Connection(asyncio.Protocol):
         self._backlog_bytes += len(data)
         try:
             for frame in self._reader.feed(data):
+                self._has_progressed = True
                 if not self._is_greeted:
                     self._greet(frame)
                 elif commands := frames.unpack_calls(frame):
@@ -74,20 +82,22 @@ class Connection(asyncio.Protocol):
                     raise FrameError(MALFORMED, "after HELLO, every frame must hold calls")
         except FrameError as error:
             if error.cause != TRY_AGAIN:
-                _log.warning("dropped %s: %s", self._transport.get_extra_info("peername"), error)
-            self._ending = error
+                reason = "token" if error.cause == UNAUTHORIZED else "protocol"
+                self.door.note_drop(self._transport, reason, str(error))
+            # Without its traceback, which holds on to the frame and to any token in it.
+            self._ending = FrameError(error.cause, str(error))
         self.proceed()
 
     def eof_received(self) -> bool:
-        self._ending = self._ending or FrameError(TRY_AGAIN, "the client has stopped sending")
-        self.proceed()
+        self.end(TRY_AGAIN, "the client has stopped sending")
         return not self._is_dismissed
 
     def pause_writing(self) -> None:
         self._is_congested = True
+        self._watch_for_stall()
 
     def resume_writing(self) -> None:
-        self._is_congested = False
+        self._is_congested, self._has_progressed = False, True
         asyncio.get_running_loop().call_soon(self.proceed)
 
     def proceed(self) -> None:
@@ -96,7 +106,7 @@ class Connection(asyncio.Protocol):
             return
         backlog = self._backlog
         if backlog and not self._is_congested:
-            count = self._service.submit(self, backlog, self._backlog_bytes)
+            count = self._service.submit(self, backlog, self._backlog_bytes, self._screen)
             if count:
                 del backlog[:count]
                 self._unanswered += count
@@ -105,9 +115,12 @@ class Connection(asyncio.Protocol):
                 self._service.commit_soon()
         if self._ending and not backlog and not self._unanswered:
             self.dismiss(self._ending.cause, str(self._ending))
-        elif self._is_paused != bool(backlog):
+            return
+        if self._is_paused != bool(backlog):
             self._is_paused = not self._is_paused
             (self._transport.pause_reading if backlog else self._transport.resume_reading)()
+        if backlog or self._waiting_bytes or self._reader.unfinished_bytes():
+            self._account_for_input()
 
     def send_replies(self, replies: Sequence[Reply]) -> None:
         self._unanswered -= len(replies)
@@ -118,25 +131,79 @@ class Connection(asyncio.Protocol):
                 asyncio.get_running_loop().call_soon(self.proceed)
 
     def send_hints(self, hints: Sequence[str]) -> None:
-        self._send_news(hints=hints)
+        self._send_news(hints=list(map(self._screen.restore_id, hints)) if self._screen else hints)
 
     def send_cluster(self) -> None:
         self._send_news(cluster=self._service.describe_cluster())
 
+    def review(self, has_new_authorities: bool) -> None:
+        """The tokens or the certificates have been reloaded."""
+        if self._screen and self.door.tokens:
+            digest = cast(bytes, self._service.tenants.group_of[self])
+            if rights := self.door.tokens.recheck(digest):
+                self._screen.rights = rights
+            else:
+                self._backlog.clear()
+                self.door.note_drop(self._transport, "token", "its token has been revoked")
+                self.end(UNAUTHORIZED, "the token has been revoked")
+        if has_new_authorities:
+            self._backlog.clear()
+            self.end(TRY_AGAIN, "clients must show their certificates again")
+
+    def end(self, cause: int, message: str) -> None:
+        """Take no more calls, and dismiss it once the earlier ones have been answered."""
+        self._ending = self._ending or FrameError(cause, message)
+        self.proceed()
+
     def dismiss(self, cause: int, message: str) -> None:
-        if self._is_dismissed or self._transport.is_closing():
+        if self._is_dismissed:
             return
-        self._is_dismissed = True
-        self._service.part(self)
         failure = {"cause": cause, "message": message}
-        cluster = self._service.describe_cluster() if cause == TRY_AGAIN else None
-        self._transport.write(frames.pack(failure=failure, cluster=cluster))
-        # Closing with input unread would reset the connection, and could lose the message.
-        if self._transport.can_write_eof():
-            self._transport.write_eof()
-        self._timer.cancel()
-        loop = asyncio.get_running_loop()
-        self._timer = loop.call_later(_FAREWELL_SECONDS, self._transport.abort)
+        is_told_where = cause == TRY_AGAIN and self._is_trusted
+        cluster = self._service.describe_cluster() if is_told_where else None
+        self._say_farewell(frames.pack(failure=failure, cluster=cluster))
+        self._leave()
+
+    def _refuse(self, reason: str, message: str) -> None:
+        if reason == "tls":  # Only a client that speaks none can read this.
+            self.dismiss(MALFORMED, f"{message}; use latchworks://")
+        else:
+            self.dismiss(TRY_AGAIN, message)
+
+    def _leave(self) -> None:
+        self._service.part(self)
+        self._backlog.clear()
+        self._reader = _Reader()
+        self.door.waiting_bytes -= self._waiting_bytes
+        self._waiting_bytes = 0
+        if self._stall:
+            self._stall.cancel()
+
+    def _account_for_input(self) -> None:
+        unfinished = self._reader.unfinished_bytes()
+        waiting = max(self._backlog_bytes, unfinished) if self._backlog else unfinished
+        growth, self._waiting_bytes = waiting - self._waiting_bytes, waiting
+        self.door.waiting_bytes += growth
+        is_hoarding = growth > 0 and unfinished > BULKY_BYTES
+        if is_hoarding and self.door.waiting_bytes > _MOST_WAITING_BYTES:
+            self.turn_away("overload", "too many large frames are on their way")
+        elif unfinished:
+            self._watch_for_stall()
+
+    def _watch_for_stall(self) -> None:
+        if self._stall is None and not self._is_dismissed:
+            self._has_progressed = False
+            self._stall = asyncio.get_running_loop().call_later(_STALL_SECONDS, self._check_stall)
+
+    def _check_stall(self) -> None:
+        self._stall = None
+        if not self._is_congested and not self._reader.unfinished_bytes():
+            return
+        if self._has_progressed or (self._is_paused and not self._is_congested):
+            self._watch_for_stall()
+        else:
+            what = "its replies lay unread" if self._is_congested else "a frame stayed unfinished"
+            self.turn_away("slow", f"{what} for {_STALL_SECONDS}s")
 
     def _send_news(self, **fields: object) -> None:
         """A client can do without it, so none is kept for one that is not reading."""
@@ -149,12 +216,13 @@ class Connection(asyncio.Protocol):
         self._unanswered += 1
         self._backlog_bytes = 0
         self._backup = self._backup or BackupSession(self._service, self)
-        self._backup_step = asyncio.create_task(self._backup.take_step(step))
+        self._backup_step = asyncio.create_task(self._backup.take_step(step, self.rights))
 
     def _greet(self, frame: Message) -> None:
         if not frame.HasField("hello"):
             raise FrameError(MALFORMED, "the first frame must be a HELLO")
         hello = frame.hello
+        rights = self._authenticate(hello.token)
         self._service.meet_release(hello.release)
         if hello.protocol != frames.PROTOCOL_VERSION:
             raise FrameError(
@@ -165,7 +233,12 @@ class Connection(asyncio.Protocol):
         if len(hello.inbox) != INBOX_LENGTH:
             raise FrameError(MALFORMED, f"HELLO needs an inbox of {INBOX_LENGTH} characters")
         self.inbox, self.wants_hints = hello.inbox, hello.wants_hints
+        if hello.token:  # Even if none is needed yet, so that its holds outlast that change.
+            self._screen = Screen(hello.token, hello.inbox, rights)
+            self.inbox = self._screen.alias
+        self._take_a_place(digest_of(hello.token))
         self._service.admit(self, hello)
+        self.door.strangers.discard(self._transport)
         self._timer.cancel()
         self._is_greeted = True
         self._reader.max_bytes = MAX_FRAME_BYTES
@@ -173,3 +246,23 @@ class Connection(asyncio.Protocol):
         self._transport.write(
             frames.pack(welcome=welcome, cluster=self._service.describe_cluster())
         )
+
+    def _authenticate(self, token: str) -> Rights:
+        tokens = self.door.tokens
+        if (rights := tokens.check(token) if tokens else UNLIMITED) is None:
+            cause = "the token is not valid" if token else "a token is needed: set LATCHWORK_TOKEN"
+            raise FrameError(UNAUTHORIZED, cause)
+        self._is_trusted = True
+        return rights
+
+    def _take_a_place(self, digest: bytes) -> None:
+        """When there is none left, the token with most connections has to give one up."""
+        tenants = self._service.tenants
+        if len(tenants) >= self.door.most_connections:
+            message = f"the server has its {len(tenants):,} connections (max_connections)"
+            other = cast(Connection, tenants.oldest_of_the_largest())
+            if tenants.size_of(tenants.group_of[other]) <= tenants.size_of(digest) + 1:
+                self.door.note_drop(self._transport, "overload", message)
+                raise FrameError(TRY_AGAIN, message)
+            other.turn_away("overload", message)
+        tenants.add(self, digest)

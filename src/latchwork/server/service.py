@@ -3,19 +3,24 @@
 import asyncio
 import gc
 import logging
+import time
 from collections.abc import Iterable, Sequence
-from typing import Final, Protocol
+from typing import Final, NamedTuple, Protocol
 
 from latchwork.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
 from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
-from latchwork.engine.world import Mark, RowId
+from latchwork.engine.world import MARK_ID, Mark, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
+from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
+from latchwork.server.census import Census, Meter
 from latchwork.server.describing import list_nodes
+from latchwork.server.door import Crowd, Door, RationedLog
 from latchwork.server.journals import Journal, JournalError
+from latchwork.server.rights import Screen
 
 _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200
@@ -26,9 +31,9 @@ _GRACE_PER_ROW_US: Final = 20  # More than a row takes to load, so that no seat 
 _REPLY_OVERHEAD_BYTES: Final = 256
 _MOST_OWED_BYTES: Final = 1 << 20
 _FULL_BATCH_BYTES: Final = 2 << 20
-_BULKY_BYTES: Final = 128 << 10
+BULKY_BYTES: Final = 128 << 10
 
-_log = logging.getLogger("latchwork.server")
+_JOURNAL_TEST_SECONDS: Final = 1.0
 
 
 class Peer(Protocol):
@@ -48,6 +53,12 @@ class Peer(Protocol):
     def send_cluster(self) -> None: ...
 
     def dismiss(self, cause: int, message: str) -> None: ...
+
+
+class Loaded(NamedTuple):
+    engine: Engine
+    clock: BackendClock
+    census: Census | None
 
 
 def build_engine(
@@ -72,23 +83,52 @@ class Service:
         self._journal = journal
         self.budget_bytes = budget_bytes
         self._loop = asyncio.get_running_loop()
+        self.door = Door()
         self.peers: set[Peer] = set()
+        self.tenants: Crowd[Peer] = Crowd()
+        """The peers by their tokens' digests."""
         self._listeners: dict[str, Peer] = {}
         self._unsent: dict[Peer, list[Reply]] = {}
         self._batch_bytes = 0
         self._deferred: dict[Peer, None] = {}
         self._is_commit_due = False
         self._names_at_last_sweep = 0
-        self.applied = 0
+        self.applied = self.failed_commits = self.leader_changes = 0
+        self._meter: Meter | None = None
+        self._faults = RationedLog()
+        self._journal_failed_at: float | None = None  # Until a write succeeds.
         self.stopped: asyncio.Future[None] = self._loop.create_future()
         """Ends with the error, if one has made it stop."""
-        self.engine, self.clock = self._load()
+        self.engine, self.clock, _ = self._load()
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
     def meet_release(self, release: str) -> None:
         """Comes before the protocol is settled. Raises `FrameError` to refuse the client."""
         if self.stopped.done():
             raise FrameError(TRY_AGAIN, "the server is stopping")
+
+    def why_unhealthy(self) -> str:
+        """Anybody may ask, so this and `why_unready` name no path and no address."""
+        if self.stopped.done():
+            return "the server is stopping"
+        return "" if self._journal_failed_at is None else "the journal cannot be written"
+
+    def why_unready(self) -> str:
+        return self.why_unhealthy()
+
+    def start_metering(self) -> Meter:
+        self._meter = Meter(self.engine)
+        return self._meter
+
+    def prepare(self, stored: Iterable[tuple[RowId, bytes]], not_before_us: int = 0) -> Loaded:
+        """The slow half of a change of state, which may run on a thread."""
+        engine, clock = build_engine(stored, self.budget_bytes, not_before_us)
+        return Loaded(engine, clock, Census(engine) if self._meter else None)
+
+    def install(self, loaded: Loaded) -> None:
+        self.engine, self.clock, census = loaded
+        if self._meter:
+            self._meter.census = census or Census(self.engine)
 
     def describe_cluster(self) -> dict[str, object] | None:
         return None
@@ -104,11 +144,14 @@ class Service:
     def part(self, peer: Peer) -> None:
         """This frees nothing that it holds: only release or expiry does."""
         self.peers.discard(peer)
+        self.tenants.discard(peer)
         self._deferred.pop(peer, None)
         if self._listeners.get(peer.inbox) is peer:
             del self._listeners[peer.inbox]
 
-    def submit(self, peer: Peer, commands: Sequence[Command], size: int) -> int:
+    def submit(
+        self, peer: Peer, commands: Sequence[Command], size: int, screen: Screen | None = None
+    ) -> int:
         """Apply the first few of these, which took `size` bytes to send, and say how many.
 
         A bulky call waits for a batch with room, so that a renewal never queues behind many.
@@ -116,18 +159,24 @@ class Service:
         owed = peer.owed_bytes
         if owed >= _MOST_OWED_BYTES:
             return 0
-        if size >= _BULKY_BYTES and self._batch_bytes >= _FULL_BATCH_BYTES:
+        if size >= BULKY_BYTES and self._batch_bytes >= _FULL_BATCH_BYTES:
             self._deferred[peer] = None
             return 0
-        apply, now_us = self.engine.apply, self.clock.now_us()
+        if len(commands) > MAX_CALLS_PER_FRAME:  # Then the others have their turn.
+            commands = commands[:MAX_CALLS_PER_FRAME]
+        engine, now_us = self.engine, self.clock.now_us()
         replies, count = self._unsent.setdefault(peer, []), 0
         for command in commands:
             try:
-                reply = apply(command, now_us)
+                if screen is None:
+                    reply = engine.apply(command, now_us)
+                else:
+                    reply = screen.apply(engine, command, now_us)
             except ForTheServer:
                 reply = list_nodes(self)
             except Exception:
-                _log.exception("a %s of %r failed", type(command).__name__, command.key)
+                what = type(command).__name__, command.key
+                self._faults.write(logging.ERROR, "a %s of %.200r failed", *what, exc_info=True)
                 reply = refusal(FAULT, "the server failed; its log has the details")
             replies.append(reply)
             count += 1
@@ -138,6 +187,8 @@ class Service:
         self._batch_bytes += size + owed - peer.owed_bytes
         peer.owed_bytes = owed + count * _REPLY_OVERHEAD_BYTES
         self.applied += count
+        if self._meter:
+            self._meter.count_calls(commands, replies[-count:])
         return count
 
     def reply_after_commit(self, peer: Peer, reply: Reply) -> None:
@@ -156,12 +207,17 @@ class Service:
     def commit(self) -> None:
         self._is_commit_due = False
         unsent, changes = self._close_batch(), self.engine.take_changes()
+        if changes and self._meter:
+            self._meter.follow(changes, self.engine.world.now)
         if changes and self._journal is not None and not self.stopped.done():
+            started_at = time.perf_counter()
             try:
                 self._journal.commit(changes)
             except Exception as error:
                 self._start_over(error)
                 return
+            if self._meter:
+                self._meter.commits.observe(time.perf_counter() - started_at)
         if not self.stopped.done():
             self._answer(unsent, self.engine.take_hints() if self.engine.world.hints else ())
 
@@ -207,17 +263,29 @@ class Service:
             if (listener := self._listeners.get(inbox)) is not None:
                 listener.send_hints(its_hints)
 
-    def _load(self) -> tuple[Engine, BackendClock]:
-        return build_engine(self._journal.load() if self._journal else (), self.budget_bytes)
+    def _load(self) -> Loaded:
+        return self.prepare(self._journal.load() if self._journal else ())
 
     def _start_over(self, error: Exception) -> None:
         """Memory is ahead of the journal, so nothing from it may ever be answered."""
-        _log.error("%s", error)
+        self._faults.write(logging.ERROR, "%s", error)
+        self.failed_commits += 1
         self._dismiss_all(str(error))
         try:
-            self.engine, self.clock = self._load()
+            self.install(self._load())
         except JournalError as worse:
             self.stop(worse)
+        self._journal_failed_at = self._loop.time()
+
+    def _test_journal(self, journal: Journal) -> None:
+        """A server that is not ready may get no calls, and so has to find out for itself."""
+        world = self.engine.world
+        try:
+            journal.commit({MARK_ID: Mark(world.ceiling, world.now)})
+        except JournalError:
+            self._journal_failed_at = self._loop.time()
+        else:
+            self._journal_failed_at = None
 
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
@@ -226,3 +294,7 @@ class Service:
         self.engine.sweep(self.clock.now_us(), most)
         self._names_at_last_sweep = len(self.engine.names)
         self.commit()
+        failed_at = self._journal_failed_at
+        is_due = failed_at is not None and self._loop.time() > failed_at + _JOURNAL_TEST_SECONDS
+        if is_due and self._journal and not self.stopped.done():
+            self._test_journal(self._journal)

@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Iterable
 from typing import Final
 
-from latchwork.engine.engine import Engine, encode_row
+from latchwork.engine.engine import encode_row
 from latchwork.engine.world import RowId
 from latchwork.protocol.frames import TRY_AGAIN, FrameError
 from latchwork.server.cluster.replica import Replica
 from latchwork.server.cluster.term import Term
-from latchwork.server.service import Service, build_engine
+from latchwork.server.service import Service
 
 _CROWD: Final = 16
 _LONGEST_GATHERING_SECONDS: Final = 0.005
@@ -26,6 +27,8 @@ class ClusterService(Service):
         self._term: Term | None = None  # Set while it takes calls.
         self._has_work = asyncio.Event()
         self._nodes: list[str] = []
+        self._seen_head = replica.head
+        self._log_moved_at = -math.inf
         self.excuse = "this node is starting"
         """What clients are told while it takes no calls."""
 
@@ -34,18 +37,22 @@ class ClusterService(Service):
         self.excuse = "this node is taking over"
         # On a thread, so that heartbeats go on. No row changes until it is done.
         stored = self.copy_rows()
-        loading = asyncio.create_task(asyncio.to_thread(build_engine, stored, self.budget_bytes))
+        loading = asyncio.create_task(asyncio.to_thread(self.prepare, stored))
         loading.add_done_callback(lambda _: self.commit())
         while not self.stopped.done():
             self._has_work.clear()
             if self._term is None and loading.done():
-                self.engine, self.clock = loading.result()
+                self.install(loading.result())
                 self._term = term
             unsent, hints = self._close_batch(), self.engine.take_hints()
-            changes = self.engine.take_changes().items()
-            rows = [(row_id, None if row is None else encode_row(row)) for row_id, row in changes]
+            changes = self.engine.take_changes()
+            if self._meter:
+                self._meter.follow(changes, self.engine.world.now)
+            rows = [(at, None if row is None else encode_row(row)) for at, row in changes.items()]
             applied, started_at = self.applied, time.monotonic()
             await term.append(rows)
+            if self._meter and rows:
+                self._meter.commits.observe(time.monotonic() - started_at)
             self._answer(unsent, hints)
             answered = sum(map(len, unsent.values()))
             if answered + self.applied - applied >= _CROWD:
@@ -64,9 +71,10 @@ class ClusterService(Service):
     def step_down(self, cause: str) -> None:
         """Memory may be ahead of the log, so nothing from it may ever be answered."""
         self._term, self.excuse = None, cause
+        self.failed_commits += 1
         self._dismiss_all(cause)
         self._close_batch()
-        self.engine = Engine(self.budget_bytes)
+        self.install(self.prepare(()))
 
     def commit(self) -> None:
         """The sweep calls this ten times a second, which makes an idle leader's heartbeat."""
@@ -78,8 +86,27 @@ class ClusterService(Service):
         super().meet_release(release)
         if self._term is None:
             raise FrameError(TRY_AGAIN, self.excuse)
-        if time.monotonic() > self._term.written_at + self._takeover_after:
-            raise FrameError(TRY_AGAIN, "etcd cannot be reached or has no quorum")
+        if problem := self.why_unready():
+            raise FrameError(TRY_AGAIN, problem)
+
+    def why_unhealthy(self) -> str:
+        """A leader's heartbeats, ours or another's, prove that etcd can be written and read."""
+        is_silent = time.monotonic() > self._log_moved_at + 2 * self._takeover_after
+        return super().why_unhealthy() or "no write to etcd has been seen lately" * is_silent
+
+    def why_unready(self) -> str:
+        if self._term is None:
+            return self.why_unhealthy() or "this node does not lead"
+        is_late = time.monotonic() > self._term.written_at + self._takeover_after
+        return super().why_unhealthy() or "etcd cannot be reached or has no quorum" * is_late
+
+    def _sweep(self) -> None:
+        super()._sweep()
+        seen, head = self._seen_head, self._replica.head
+        self._seen_head = head
+        if seen.term and head.beat != seen.beat:
+            self._log_moved_at = time.monotonic()
+            self.leader_changes += max(0, head.term - seen.term)
 
     def copy_rows(self) -> Iterable[tuple[RowId, bytes]]:
         return self._replica.rows.copy().items()

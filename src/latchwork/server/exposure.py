@@ -1,0 +1,76 @@
+"""Where the server may listen, given how it is protected."""
+
+import os
+import socket
+
+from latchwork.addresses import Address, format_address, parse_address
+from latchwork.backends.wire_security import is_loopback
+from latchwork.errors import ConfigError
+from latchwork.protocol.limits import DEFAULT_PORT
+from latchwork.settings import ServerSettings
+
+
+def listening_address(text: str, default_port: int = DEFAULT_PORT) -> Address:
+    for scheme in ("latchwork://", "latchworks://", "latchwork+", "http://", "https://"):
+        text = text.removeprefix(scheme)
+    if text.startswith(("unix:", "/", "./", "~")):
+        return os.path.abspath(os.path.expanduser(text.removeprefix("unix:").removeprefix("//")))
+    return parse_address(f":{text}" if text.isdigit() else text.rstrip("/"), default_port)
+
+
+def is_beyond_loopback(address: Address) -> bool:
+    if isinstance(address, str):
+        return False
+    try:
+        return not all(is_loopback(str(info[4][0])) for info in socket.getaddrinfo(*address))
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"cannot listen on {format_address(address)}: {error}") from None
+
+
+def check_listener(address: Address, settings: ServerSettings) -> bool:
+    """Gives whether other machines can reach it."""
+    if isinstance(address, str) and settings.tls_cert:
+        raise ConfigError("TLS is for HOST:PORT: a Unix socket is guarded by its permissions")
+    if not is_beyond_loopback(address):
+        return False
+    if not (_has_tokens(settings) or settings.tls_client_ca or settings.allow_anonymous):
+        raise _refusal(
+            address,
+            "without authentication: set LATCHWORK_TOKENS, or give --tokens-file or "
+            "--tls-client-ca. To let in anyone who can reach it, give --allow-anonymous",
+        )
+    _check_tokens_are_hidden(address, settings)
+    return True
+
+
+def check_http_listener(address: Address, settings: ServerSettings) -> bool:
+    """Gives whether it needs the server's tokens and TLS."""
+    if settings.http_open or not is_beyond_loopback(address):
+        return False
+    if not _has_tokens(settings):
+        raise _refusal(
+            address,
+            "without tokens to guard /metrics. To let anyone who can reach it read them, give "
+            "--http-open",
+        )
+    _check_tokens_are_hidden(address, settings)
+    return True
+
+
+def _check_tokens_are_hidden(address: Address, settings: ServerSettings) -> None:
+    if _has_tokens(settings) and not (settings.tls_cert or settings.allow_plaintext):
+        raise _refusal(
+            address,
+            "with tokens that would travel in the clear: give --tls-cert and --tls-key. If the "
+            "network encrypts by itself, give --allow-plaintext",
+        )
+
+
+def _has_tokens(settings: ServerSettings) -> bool:
+    return any(
+        (settings.tokens, settings.admin_tokens, settings.read_only_tokens, settings.tokens_file)
+    )
+
+
+def _refusal(address: Address, cause: str) -> ConfigError:
+    return ConfigError(f"will not listen on {format_address(address)}, beyond loopback, {cause}")

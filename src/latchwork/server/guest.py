@@ -1,0 +1,50 @@
+"""The start and the end of a connection to any of the server's listeners."""
+
+import asyncio
+from typing import cast
+
+from latchwork.server.door import FAREWELL_SECONDS, GREETING_SECONDS, Door
+
+
+class Guest(asyncio.Protocol):
+    """It is a stranger at the door, with a deadline, until its subclass lets it in."""
+
+    _transport: asyncio.Transport
+    _timer: asyncio.TimerHandle
+
+    def __init__(self, door: Door) -> None:
+        self.door = door
+        self._is_dismissed = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._timer = asyncio.get_running_loop().call_later(
+            GREETING_SECONDS, self.turn_away, "slow", f"no greeting came in {GREETING_SECONDS}s"
+        )
+        self.door.receive(self._transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._is_dismissed = True
+        self._timer.cancel()
+        self.door.strangers.discard(self._transport)
+
+    def turn_away(self, reason: str, message: str) -> None:
+        """`reason` is one of the door's."""
+        if not self._is_dismissed:
+            self.door.note_drop(self._transport, reason, message)
+            self._refuse(reason, message)
+
+    def _refuse(self, reason: str, message: str) -> None:
+        raise NotImplementedError
+
+    def _say_farewell(self, last_words: bytes) -> None:
+        self._is_dismissed = True
+        if self._transport.is_closing():
+            return
+        self._transport.write(last_words)
+        # Closing with input unread would reset the connection, and could lose the message.
+        if self._transport.can_write_eof():
+            self._transport.write_eof()
+        self._timer.cancel()
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(FAREWELL_SECONDS, self._transport.abort)

@@ -1,0 +1,132 @@
+"""The sockets of `latchwork serve`, and the signals that it heeds."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import os
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Final, cast
+
+from latchwork.addresses import Address, format_address
+from latchwork.errors import ConfigError
+from latchwork.extras import needing_extra
+from latchwork.server import exposure, probes
+from latchwork.server.connection import Connection
+from latchwork.server.credentials import Credentials
+from latchwork.server.door import MOST_CONNECTIONS, MOST_STRANGERS, Door
+from latchwork.server.service import Service
+from latchwork.server.tls import TlsLayer
+from latchwork.settings import ServerSettings
+
+_BACKLOG: Final = 4096
+_SPARE_FILES: Final = 64
+
+_log = logging.getLogger("latchwork.server")
+
+
+class Listeners:
+    """Making it checks the settings, before any state is opened."""
+
+    def __init__(self, settings: ServerSettings) -> None:
+        self._settings = settings
+        self.address = exposure.listening_address(settings.listen)
+        is_exposed = exposure.check_listener(self.address, settings)
+        self._http_address, self._is_http_guarded = None, False
+        if settings.http:
+            with needing_extra("prometheus", "--http"):
+                from latchwork.server.metrics import Metrics
+            self._make_metrics = Metrics
+            self._http_address = exposure.listening_address(settings.http, probes.DEFAULT_PORT)
+            self._is_http_guarded = exposure.check_http_listener(self._http_address, settings)
+        self._credentials = Credentials(settings, is_exposed or self._is_http_guarded)
+
+    @contextlib.asynccontextmanager
+    async def open(self, service: Service, storage: str) -> AsyncIterator[int]:
+        """Gives the port, which the system may have chosen."""
+        loop, credentials = asyncio.get_running_loop(), self._credentials
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, service.stop)
+        loop.add_signal_handler(signal.SIGHUP, credentials.reload_soon)
+        service.door.tokens = credentials.tokens
+        _share_out_files(service.door, self._settings.max_connections)
+        with contextlib.ExitStack() as stack:
+            watching = asyncio.create_task(
+                credentials.watch(functools.partial(self._review, service))
+            )
+            stack.callback(watching.cancel)
+            if self._http_address:
+                await self._open_http(stack, service, self._http_address)
+            bound = await _listen(stack, self.address, functools.partial(self._accept, service))
+            scheme = "+unix" if isinstance(bound, str) else "s" * bool(credentials.tls)
+            url = f"latchwork{scheme}://{format_address(bound)}"
+            _log.info("listening on %s, with %s, and with %s", url, storage, credentials.describe())
+            yield 0 if isinstance(bound, str) else bound[1]
+
+    def _accept(self, service: Service) -> asyncio.Protocol:
+        tls = self._credentials.tls
+        return TlsLayer(Connection(service), tls.context) if tls else Connection(service)
+
+    async def _open_http(
+        self, stack: contextlib.ExitStack, service: Service, address: Address
+    ) -> None:
+        credentials, is_guarded, door = self._credentials, self._is_http_guarded, Door()
+        door.most_strangers, door.dropped = probes.MOST_CONNECTIONS, service.door.dropped
+        render = self._make_metrics(service, credentials).render
+
+        def accept() -> asyncio.Protocol:
+            probe, tls = probes.Probe(door, service, render, is_guarded), credentials.tls
+            return TlsLayer(probe, tls.http_context) if tls and is_guarded else probe
+
+        place = format_address(await _listen(stack, address, accept))
+        scheme = "https" if credentials.tls and is_guarded else "http"
+        _log.info("/metrics, /healthz and /readyz are at %s://%s", scheme, place)
+
+    def _review(self, service: Service, has_new_authorities: bool) -> None:
+        service.door.tokens = self._credentials.tokens
+        for peer in list(service.peers):
+            cast(Connection, peer).review(has_new_authorities)
+        for stranger in list(service.door.strangers.group_of) if has_new_authorities else ():
+            stranger.abort()  # Its handshake is under the old ones.
+
+
+def _share_out_files(door: Door, max_connections: int | None) -> None:
+    """Connections must never take the descriptors that the journal and the probes need."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    others = probes.MOST_CONNECTIONS + _SPARE_FILES
+    wanted = (max_connections or MOST_CONNECTIONS) + MOST_STRANGERS + others
+    for attempt in (wanted, hard, 10_240):  # The last is all that macOS may give.
+        if 0 <= soft < attempt <= wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (attempt, hard))
+                soft = attempt
+    room = max(8, (wanted if soft < 0 else min(soft, wanted)) - others)
+    door.most_strangers = min(MOST_STRANGERS, room // 4)
+    door.most_connections = min(max_connections or MOST_CONNECTIONS, room - door.most_strangers)
+    if max_connections and door.most_connections < max_connections:
+        _log.warning("`ulimit -n` leaves room for only %d connections", door.most_connections)
+
+
+async def _listen(
+    stack: contextlib.ExitStack, address: Address, accept: Callable[[], asyncio.Protocol]
+) -> Address:
+    loop = asyncio.get_running_loop()
+    try:
+        if isinstance(address, tuple):
+            server = await loop.create_server(accept, *address, backlog=_BACKLOG)
+        else:
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(address) == 0:  # The loop would replace it without a word.
+                    raise OSError("another server is listening there")
+            server = await loop.create_unix_server(accept, address, backlog=_BACKLOG)
+            stack.callback(Path(address).unlink, missing_ok=True)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise ConfigError(f"cannot listen on {format_address(address)}: {cause}") from None
+    stack.callback(server.close)
+    bound: Address = server.sockets[0].getsockname()
+    return bound

@@ -1,0 +1,157 @@
+"""What a token allows, and the screen that holds each command to that.
+
+Receipts and hints go by a request's id and not by its key, so prefixes alone would not keep two
+clients apart. The screen therefore stores a client's ids under an alias of its inbox, which depends
+on its token. Whoever lacks that token cannot name them, on any node and after any restart.
+"""
+
+import base64
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Final
+
+from latchwork.engine.engine import Engine
+from latchwork.engine.kernels.grant import Grant
+from latchwork.protocol.commands import (
+    TAGS,
+    Command,
+    ForceRelease,
+    InspectQueue,
+    ListKeys,
+    ListNodes,
+    ReadCell,
+)
+from latchwork.protocol.commands.admin import ADMIN, INSPECT
+from latchwork.protocol.ids import INBOX_LENGTH
+from latchwork.protocol.replies import DENIED, DONE, NO, Reply, refusal
+
+READ: Final = "read"
+USE: Final = "use"
+
+ROLES: Final[Mapping[str, frozenset[str]]] = {
+    "client": frozenset({READ, USE}),
+    "read-only": frozenset({READ, INSPECT}),
+    "admin": frozenset({READ, USE, INSPECT, ADMIN}),
+}
+
+# Not by READ_ONLY, which only says that a resend is harmless: a wait takes a seat, and reading a
+# topic makes it. A command that is neither here nor marked with a RIGHT is denied to all.
+_TAGS_BY_RIGHT: Final = {
+    READ: "grant_inspect rate_peek cell_read barrier_inspect phase_inspect queue_inspect",
+    USE: """
+        grant_acquire grant_release grant_withdraw grant_renew grant_reweigh grant_transfer
+        rate_charge rate_refund rate_settle rate_reset
+        cell_set cell_add cell_count_down cell_schedule cell_cancel cell_watch cell_leave
+        cell_delete
+        barrier_arrive barrier_collect barrier_depart barrier_renew barrier_abort
+        phase_register phase_arrive phase_deregister phase_renew phase_watch
+        queue_put queue_leave queue_take queue_give_back queue_acknowledge queue_renew queue_delete
+        topic_publish topic_read topic_leave topic_delete
+        signal_enlist signal_collect signal_leave signal_notify
+    """,
+}
+_LISTED: Final = {tag: right for right, tags in _TAGS_BY_RIGHT.items() for tag in tags.split()}
+
+NEEDS: Final[dict[type[Command], str | None]] = {
+    kind: vars(kind).get("RIGHT") or _LISTED.get(tag) for kind, tag in TAGS.items()
+}
+
+ID_FIELDS: Final = {
+    kind: tuple(name for name in kind.__struct_fields__ if name in ("id", "new_id", "party"))
+    for kind in TAGS
+}
+
+_ALIAS_MARK: Final = "~"
+
+
+@dataclass(frozen=True)
+class Rights:
+    role: str
+    prefixes: tuple[str, ...] = ()
+    """Of the keys that it may touch. With none, it may touch all."""
+
+    def has_everywhere(self, right: str) -> bool:
+        return right in ROLES[self.role] and not self.prefixes
+
+
+UNLIMITED: Final = Rights("admin")
+
+
+class Screen:
+    """One connection's."""
+
+    def __init__(self, token: str, inbox: str, rights: Rights) -> None:
+        digest = hashlib.sha256(f"{inbox}{token}".encode()).digest()
+        self.alias = (_ALIAS_MARK + base64.urlsafe_b64encode(digest).decode())[:INBOX_LENGTH]
+        self._inbox = inbox
+        self.rights = rights
+
+    def restore_id(self, stored_id: str) -> str:
+        return self._inbox + stored_id[INBOX_LENGTH:]
+
+    def apply(self, engine: Engine, command: Command, now_us: int) -> Reply:
+        kind, rights = type(command), self.rights
+        needed, granted = NEEDS.get(kind), ROLES[rights.role]
+        if needed not in granted:
+            roles = " or ".join(role for role in ROLES if needed in ROLES[role]) or "none"
+            return refusal(DENIED, f"the token's role is {rights.role}, and this takes {roles}")
+        if rights.prefixes and not command.key.startswith(rights.prefixes):
+            if isinstance(command, ListKeys):
+                return self._list_own_keys(engine, command, now_us)
+            if kind is not ListNodes:
+                return self._refuse_key()
+        if isinstance(command, ForceRelease):
+            return _evict(engine, command, now_us)
+        for field in ID_FIELDS[kind]:
+            request_id = getattr(command, field)
+            if request_id[:INBOX_LENGTH] == self._inbox:
+                setattr(command, field, self.alias + request_id[INBOX_LENGTH:])
+            elif request_id[0] == _ALIAS_MARK:  # Any other is unattached, as a ticket's is.
+                return refusal(DENIED, "the request's id is another client's")
+        if USE not in granted:
+            return _apply_leaving_no_trace(engine, command, now_us)
+        return engine.apply(command, now_us)
+
+    def _list_own_keys(self, engine: Engine, command: ListKeys, now_us: int) -> Reply:
+        """One prefix after another. A wider listing's pages would tell of others' keys, even if
+        those were taken out."""
+        own = sorted({p for p in self.rights.prefixes if p.startswith(command.key)})
+        own = [p for p in own if not any(p != other and p.startswith(other) for other in own)]
+        if not own:
+            return self._refuse_key()
+        turn, _, command.cursor = (command.cursor or "0/").partition("/")
+        if not turn.isdecimal() or (index := int(turn)) >= len(own):
+            return Reply(NO)
+        command.key = own[index]
+        reply = engine.apply(command, now_us)
+        if reply.status == DONE:
+            cursor, *reports = reply.values
+            index += not cursor
+            reply.values = (b"%d/%s" % (index, cursor) if index < len(own) else b"", *reports)
+        return reply
+
+    def _refuse_key(self) -> Reply:
+        prefixes = " or ".join(map(repr, self.rights.prefixes))
+        return refusal(DENIED, f"the token is only for keys that start with {prefixes}")
+
+
+def _evict(engine: Engine, command: ForceRelease, now_us: int) -> Reply:
+    """It names another's id and voids that, so the id must hold a key that this token may touch."""
+    kernel = engine.names.get(command.key)
+    if isinstance(kernel, Grant) and command.id in kernel.holds:
+        return engine.apply(command, now_us)
+    return Reply(NO)
+
+
+def _apply_leaving_no_trace(engine: Engine, command: Command, now_us: int) -> Reply:
+    """These reads could set a `ttl`, and one could make a cell."""
+    if isinstance(command, ReadCell | InspectQueue):
+        command.ttl_us = 0
+    if not isinstance(command, ReadCell) or not command.values:
+        return engine.apply(command, now_us)
+    command.values = ()
+    reply = engine.apply(command, now_us)
+    if reply.status == DONE and not reply.number:
+        return refusal(DENIED, "it does not exist yet, and a read-only token cannot make it")
+    return reply
