@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from latchwork.cli.backup import backup, restore
 from latchwork.protocol.commands import Release, Renew, Withdraw
+from tests.manual.pages import ROOT
 from tests.support import secured
 from tests.support.clusters import Cluster, EtcdCluster
 from tests.support.secured import Authority, SecuredServer, open_wire
@@ -158,6 +159,12 @@ def test_beyond_loopback_metrics_take_tls_and_a_token(tmp_path):
         text = get(server, "/metrics", ca=ca, token=secured.READER)[1]
         assert "s3cret" not in text
         check_with_promtool(text)
+    page = (ROOT / "docs" / "operations.md").read_text()
+    rules = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
+    assert all(name in text for name in re.findall(r"latchwork_\w+", rules))
+    assert all(f"`{name}`" in page for name in re.findall(r"TYPE latchwork_(\w+)", text))
+    (tmp_path / "rules.yml").write_text(rules)
+    subprocess.run([find_program("promtool"), "check", "rules", tmp_path / "rules.yml"], check=True)
 
 
 def test_probes_and_metrics_follow_leadership_and_etcd(tmp_path, connect):

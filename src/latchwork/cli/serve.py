@@ -1,6 +1,7 @@
 """`latchwork serve`."""
 
 import logging
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -81,6 +82,7 @@ def serve(
 
     Clients' tokens come from LATCHWORK_TOKENS, with commas between them, or from --tokens-file.
     """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # A reload must not end a server that is starting.
     from latchwork.server import startup
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

@@ -36,22 +36,25 @@ class Probe(Guest):
         self._metrics = metrics
         self._is_guarded = is_guarded
         self._request = bytearray()
+        self._is_whole = False
 
     def data_received(self, data: bytes) -> None:
-        if self._is_dismissed or self._request.endswith((b"\n\r\n", b"\n\n")):
+        if self._is_dismissed or self._is_whole:
             return
         self._request += data[:_MOST_REQUEST_BYTES]
         if end := re.search(b"\n\r?\n", self._request):
             del self._request[end.end() :]
-            self._transport.pause_reading()  # A half-close must not end it before its turn.
+            self._is_whole = True
             self.door.take_turn(self._answer)
         elif len(self._request) >= _MOST_REQUEST_BYTES:
             self.turn_away("protocol", "the HTTP request is too long")
 
+    def eof_received(self) -> bool:
+        return self._is_whole and not self._is_dismissed  # It still gets its turn.
+
     def _answer(self) -> None:
         if self._is_dismissed or self._transport.is_closing():
             return
-        self._transport.resume_reading()
         if not (line := _REQUEST_LINE.match(self._request)):
             self.turn_away("protocol", "that is not an HTTP request")
             return
