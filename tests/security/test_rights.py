@@ -83,7 +83,8 @@ def test_a_read_only_token_changes_no_row(is_there):
     before = {row_id: row for row_id, row in stored(engine).items() if row_id[0] != "mark"}
     engine.take_changes()
     for kind, tag in c.TAGS.items():
-        screen.apply(engine, example(kind, tag.partition("_")[0]), 1)
+        if kind is not c.ListNodes:  # The service answers that one.
+            screen.apply(engine, example(kind, tag.partition("_")[0]), 1)
     assert engine.take_changes() == {}
     assert before.items() <= stored(engine).items()
 
