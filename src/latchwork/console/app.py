@@ -15,6 +15,7 @@ from latchwork.console.gate import Gate
 from latchwork.console.pages import Pages
 from latchwork.console.rendering import render
 from latchwork.console.surveyor import Surveyor
+from latchwork.console.visitors import let_in
 from latchwork.inspection.inspector import Inspector
 
 _HEADERS: Final = {
@@ -39,7 +40,11 @@ def make_app(inspector: Inspector, surveyor: Surveyor, gate: Gate) -> Starlette:
     pages = Pages(inspector, surveyor)
 
     async def guard(request: Request, show_page: RequestResponseEndpoint) -> Response:
-        response = await _answer_at_the_gate(gate, request) or await show_page(request)
+        if response := await _answer_at_the_gate(gate, request):
+            response.headers["Connection"] = "close"  # Or its deadline could cut a later request.
+        else:
+            let_in(request)
+            response = await show_page(request)
         response.headers.update(_HEADERS)
         return response
 

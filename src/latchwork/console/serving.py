@@ -7,8 +7,9 @@ import re
 import secrets
 import signal
 import socket
+import ssl
 from collections.abc import Callable
-from typing import Final
+from typing import Any, Final, cast
 
 import uvicorn
 
@@ -16,13 +17,14 @@ from latchwork.addresses import format_address, parse_address
 from latchwork.console.app import make_app
 from latchwork.console.gate import Gate
 from latchwork.console.surveyor import Surveyor
+from latchwork.console.visitors import Reception
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
+from latchwork.server.certificates import server_context
 from latchwork.settings import ConsoleSettings
 
 _DEFAULT_PORT: Final = 9413
 _SHORTEST_EXPOSED_TOKEN: Final = 16
-_MOST_CONNECTIONS: Final = 500
 
 
 def serve(
@@ -32,6 +34,7 @@ def serve(
     text = re.sub(r"^https?://|/$", "", settings.listen)
     host, port = parse_address(f":{text}" if text.isdigit() else text, _DEFAULT_PORT)
     token = settings.token or secrets.token_urlsafe(24)
+    tls = _load_tls(settings)
     with _bind(host, port, settings, expose) as listener:
         with contextlib.suppress(Unavailable):  # The pages show an outage. A refusal ends us.
             inspector.nodes()
@@ -39,20 +42,15 @@ def serve(
         gate = Gate(token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}")
         config = uvicorn.Config(
             make_app(inspector, surveyor, gate),
+            http=cast(Any, Reception(tls)),
             ws="none",
             lifespan="off",
             log_config=None,
+            log_level="error",  # Anybody can cause its warnings, without end.
             access_log=False,
             server_header=False,
-            limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=2,
-            ssl_certfile=settings.tls_cert,
-            ssl_keyfile=settings.tls_key,
         )
-        try:
-            config.load()
-        except OSError as error:
-            raise ConfigError(f"cannot load console.tls_cert or console.tls_key: {error}") from None
         shown = format_address(("localhost" if host in ("0.0.0.0", "::") else host, port))
         # A browser sends no fragment, so the token reaches no log. The page then removes it.
         fragment = "" if settings.token else f"#token={token}"
@@ -60,15 +58,25 @@ def serve(
         with contextlib.suppress(KeyboardInterrupt), surveyor:
             announce(
                 f"The console for {inspector.backend_name} is listening on "
-                f"{'https' if config.is_ssl else 'http'}://{shown}/{fragment}"
+                f"{'https' if tls else 'http'}://{shown}/{fragment}"
             )
             uvicorn.Server(config).run([listener])
 
 
+def _load_tls(settings: ConsoleSettings) -> ssl.SSLContext | None:
+    if not settings.tls_cert:
+        if settings.tls_key:
+            raise ConfigError("console.tls_key needs console.tls_cert too")
+        return None
+    for name in ("tls_cert", "tls_key"):
+        # The path is not quoted: it may be a secret put in its place.
+        if (path := getattr(settings, name)) and not os.access(path, os.R_OK):
+            raise ConfigError(f"cannot read the file that console.{name} names")
+    return server_context(settings.tls_cert, settings.tls_key, None)
+
+
 def _bind(host: str, port: int, settings: ConsoleSettings, expose: bool) -> socket.socket:
     place = format_address((host, port))
-    if settings.tls_key and not settings.tls_cert:
-        raise ConfigError("console.tls_key needs console.tls_cert too")
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         if not ipaddress.ip_address(address[0]).is_loopback:

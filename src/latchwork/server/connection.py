@@ -238,8 +238,7 @@ class Connection(Guest):
             self.inbox = self._screen.alias
         self._take_a_place(digest_of(hello.token))
         self._service.admit(self, hello)
-        self.door.strangers.discard(self._transport)
-        self._timer.cancel()
+        self.let_in()
         self._is_greeted = True
         self._reader.max_bytes = MAX_FRAME_BYTES
         welcome = {"protocol": frames.PROTOCOL_VERSION, "release": __version__}

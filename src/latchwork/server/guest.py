@@ -28,6 +28,10 @@ class Guest(asyncio.Protocol):
         self._timer.cancel()
         self.door.strangers.discard(self._transport)
 
+    def let_in(self) -> None:
+        self.door.strangers.discard(self._transport)
+        self._timer.cancel()
+
     def turn_away(self, reason: str, message: str) -> None:
         """`reason` is one of the door's."""
         if not self._is_dismissed:

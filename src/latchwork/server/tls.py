@@ -85,6 +85,11 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         self._is_over, self._is_secure = True, False
         self._socket.write_eof()
 
+    def close(self) -> None:
+        if not self.is_closing():
+            self.write_eof()
+            self._socket.close()
+
     def abort(self) -> None:
         self._is_over = True
         self._socket.abort()
@@ -99,6 +104,8 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         self._socket.resume_reading()
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:
+        if name == "sslcontext":
+            return self._tls.context
         return self._socket.get_extra_info(name, default)
 
     def _shake_hands(self) -> None:
