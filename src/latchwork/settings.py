@@ -266,7 +266,11 @@ _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
 # As variables, these may go without their SERVER__.
 _SERVERS_OWN: Final = ("tokens", "read_only_tokens", "admin_tokens", "tokens_file")
 
-_MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd")  # Any other is then not set.
+# A blank one is most likely a secret that did not arrive. As unset, it would leave the server open.
+_GUARDS: Final = tuple(f"server.{name}" for name in (*_SERVERS_OWN, "tls_cert", "tls_client_ca"))
+
+# Any other is then not set.
+_MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd", *_GUARDS)
 
 # Kubernetes sets the last ones in every pod once a service is named latchwork.
 _FOREIGN_VARIABLE = re.compile(r"CONFIG|FENCING_TOKEN|(.*_)?(PORT|SERVICE)(_.*)?")
@@ -288,7 +292,11 @@ def load_settings(given: Mapping[str, object]) -> Settings:
 
 
 def load_server_settings(config: Path | None, given: Mapping[str, object]) -> ServerSettings:
-    return ServerSettings(**_section(_merge({"config": config, "server": given}), "server"))
+    merged = _merge({"config": config, "server": given})
+    for name in _GUARDS:
+        if merged.get(name) == "":
+            raise ConfigError(f"{name} is set, but empty: fill it in, or remove it to do without")
+    return ServerSettings(**_section(merged, "server"))
 
 
 def load_console_settings(config: Path | None, given: Mapping[str, object]) -> ConsoleSettings:
@@ -332,10 +340,12 @@ def _read_environment() -> dict[str, object]:
     found = {}
     for variable, value in os.environ.items():
         rest = variable.upper().removeprefix(ENV_PREFIX)
-        if not variable.upper().startswith(ENV_PREFIX) or not value.strip():
+        if not variable.upper().startswith(ENV_PREFIX):
             continue
         name = rest.lower().replace("__", ".")
         name = f"server.{name}" if name in _SERVERS_OWN else name
+        if not value.strip() and name not in _GUARDS:
+            continue
         if name in _READERS:
             if name in found and name.endswith(_SERVERS_OWN):
                 raise ConfigError(f"{name} is set by two variables, one of which is {variable}")
@@ -355,6 +365,8 @@ def _read_table(table: Mapping[str, object], where: str) -> dict[str, object]:
         if name in _READERS:
             if name in found:
                 raise ConfigError(f"{name!r} is set twice{where}")
+            if value is None and where and name in _GUARDS:  # Nothing after the colon, in YAML.
+                value = ""
             if value is not None and (value != "" or name.endswith(_MAY_BE_EMPTY)):
                 found[name] = _read(name, value, name + where)
         elif value is not None or not any(known.startswith(f"{name}.") for known in _READERS):

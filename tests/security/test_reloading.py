@@ -42,6 +42,21 @@ def test_tokens_change_under_live_holds(tmp_path, connect):
         hold.release()
 
 
+def test_the_last_token_can_be_revoked_and_that_lets_nobody_in(tmp_path):
+    (file := tmp_path / "tokens").write_text(CLIENT)
+    with (
+        SecuredServer(tmp_path, "--in-memory", "--tokens-file", file) as server,
+        open_wire(server.port, CLIENT) as revoked,
+    ):
+        file.write_text(f"# {CLIENT}\n")
+        server.after_logging("tokens")
+        for token in (CLIENT, None):
+            with open_wire(server.port, token) as wire:
+                assert wire.greeting.failure.cause == UNAUTHORIZED
+        assert revoked.rest()[-1].failure.cause == UNAUTHORIZED
+        assert "reloaded, with 0 tokens" in server.log.read_text()
+
+
 def test_a_hold_outlasts_the_restart_that_turns_tokens_on(tmp_path, connect):
     (file := tmp_path / "tokens").write_text(CLIENT)
     with SecuredServer(tmp_path) as server:

@@ -62,7 +62,7 @@ def test_a_file_as_people_type_it():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("# nothing\n", "has no token"),
+        (" \n", "is empty"),
         ("ok\nadmin s3cret", "line 2 of tokens must be a token, then"),
         ("s3cret shop:", "must be a token, then"),
         ("s3cret,s3cret2", "without spaces or commas"),
@@ -135,3 +135,27 @@ def test_http_without_its_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     with pytest.raises(lw.ConfigError, match=r"pip install 'latchwork\[prometheus\]'"):
         Listeners(ServerSettings(http="9412"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["tokens", "read_only_tokens", "admin_tokens", "tokens_file", "tls_cert", "tls_client_ca"],
+)
+def test_a_guard_that_is_left_blank_stops_the_server(name, tmp_path, monkeypatch):
+    refusal = rf"server\.{name} is set, but empty"
+    for blank in ("", "''", "' '"):
+        (config := tmp_path / "server.yaml").write_text(f"server:\n  {name}: {blank}")
+        with pytest.raises(lw.ConfigError, match=refusal):
+            load_server_settings(config, {})
+    monkeypatch.setenv(f"LATCHWORK_{'SERVER__' * ('tls' in name)}{name.upper()}", "")
+    with pytest.raises(lw.ConfigError, match=refusal):
+        load_server_settings(None, {name: None})
+    assert getattr(load_server_settings(None, {name: "given"}), name) == "given"
+    assert load_settings({}).token is None  # A client beside it is not held up.
+
+
+def test_it_does_not_start_with_every_token_commented_out(tmp_path):
+    (file := tmp_path / "tokens").write_text(f"# {CLIENT}\n")
+    with pytest.raises(lw.ConfigError, match="has no token"):
+        Listeners(ServerSettings(tokens_file=str(file)))
+    assert Listeners(ServerSettings(tokens_file=str(file), admin_tokens=ADMIN))

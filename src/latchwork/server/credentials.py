@@ -43,6 +43,8 @@ class Credentials:
         self._is_asked = asyncio.Event()
         self._contents = self._read_files()
         self.tokens = self._load_tokens()
+        if self.tokens and not self.tokens.count:
+            raise ConfigError(f"{settings.tokens_file} has no token in it")
         self.tls = self._load_tls()
         self.is_stale = False
         """A file has been refused, and what it held before is still in use."""
@@ -50,7 +52,7 @@ class Credentials:
     def describe(self) -> str:
         parts = ["mutual TLS" if self.tls.client_ca else "TLS"] if self.tls else []
         if self.tokens:
-            parts.append(f"{len(self.tokens)} token{'s' * (len(self.tokens) > 1)}")
+            parts.append(f"{self.tokens.count} token{'s' * (self.tokens.count != 1)}")
         elif not (self.tls and self.tls.client_ca):
             parts.append("no authentication")
         return " and ".join(parts)
@@ -87,8 +89,9 @@ class Credentials:
         except ConfigError as error:
             faults.append(f"kept the old certificates: {error}")
         self.is_stale = bool(faults)
-        if is_news or not faults:
-            on_change(old_ca != (self.tls and self.tls.client_ca))
+        has_new_authorities = old_ca != (self.tls and self.tls.client_ca)
+        if is_news or has_new_authorities or not faults:
+            on_change(has_new_authorities)
             for fault in faults:
                 _log.error("%s", fault)
             if not faults:
@@ -112,7 +115,8 @@ class Credentials:
         return content
 
     def _load_tokens(self) -> Tokens | None:
-        return Tokens(self._settings, self._content("tokens_file"), self._is_exposed) or None
+        tokens = Tokens(self._settings, self._content("tokens_file"), self._is_exposed)
+        return tokens if tokens.count or self._settings.tokens_file else None
 
     def _load_tls(self) -> Tls | None:
         settings = self._settings

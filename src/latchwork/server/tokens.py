@@ -20,6 +20,8 @@ def digest_of(token: str) -> bytes:
 
 
 class Tokens:
+    """It is true even with none left, when it lets nobody in."""
+
     def __init__(self, settings: ServerSettings, file: bytes | None, is_exposed: bool) -> None:
         """`file` is the content of `tokens_file`."""
         self._rights: dict[bytes, Rights] = {}
@@ -40,7 +42,8 @@ class Tokens:
             if self._rights.setdefault(digest_of(token), rights) != rights:
                 raise ConfigError(f"{place} repeats an earlier token with other rights")
 
-    def __len__(self) -> int:
+    @property
+    def count(self) -> int:
         return len(self._rights)
 
     def check(self, token: str) -> Rights | None:
@@ -76,6 +79,8 @@ def _from_file(content: bytes, path: str) -> list[tuple[str, str, Rights]]:
         text = content.decode("utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
     except UnicodeDecodeError:
         raise ConfigError(f"{path} must be saved as UTF-8") from None
+    if not text.strip():  # More likely a failed write than a wish to shut everybody out.
+        raise ConfigError(f"{path} is empty; to revoke all its tokens, leave a # comment in it")
     found = []
     for number, line in enumerate(text.splitlines(), 1):
         place = f"line {number} of {path}"
@@ -94,6 +99,4 @@ def _from_file(content: bytes, path: str) -> list[tuple[str, str, Rights]]:
         if "" in prefixes:
             raise ConfigError(f"{place} has an empty prefix; give none to allow every key")
         found.append((place, words[0], Rights(role, prefixes)))
-    if not found:  # More likely a file that is half written than a wish to shut everybody out.
-        raise ConfigError(f"{path} has no token in it")
     return found
