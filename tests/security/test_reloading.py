@@ -1,9 +1,14 @@
+import asyncio
+
 import pytest
 
 import latchwork as lw
 from latchwork.protocol.commands import InspectGrant, Renew
 from latchwork.protocol.frames import UNAUTHORIZED
 from latchwork.protocol.replies import DENIED, DONE
+from latchwork.server import credentials
+from latchwork.server.certificates import check_validity
+from latchwork.settings import ServerSettings
 from tests.support.secured import CLIENT, LONG_AGO, SECOND, TEAM, SecuredServer, open_wire
 
 
@@ -103,3 +108,30 @@ def test_certificates_change_under_live_holds(tmp_path, connect, ca, other_ca):
             distrusted.locked()
         hold.extend("1m")
         hold.release()
+
+
+def test_authorities_that_load_late_apply_though_the_tokens_are_refused(
+    tmp_path, monkeypatch, ca, other_ca
+):
+    (file := tmp_path / "tokens").write_text(CLIENT)
+    (vouchers := tmp_path / "vouchers.pem").write_text(ca.path.read_text())
+    settings = ServerSettings(
+        tokens_file=str(file), tls_cert=str(ca.issue()), tls_client_ca=str(vouchers)
+    )
+    loaded, changes = credentials.Credentials(settings, is_exposed=False), asyncio.Queue()
+    file.write_text("")
+    vouchers.write_text(other_ca.path.read_text())
+
+    def not_yet_valid(*_):
+        monkeypatch.setattr(credentials, "check_validity", check_validity)
+        raise lw.ConfigError("not yet valid")
+
+    async def watch():
+        watching = asyncio.create_task(loaded.watch(changes.put_nowait))
+        async with asyncio.timeout(30):
+            assert [await changes.get(), await changes.get()] == [False, True]
+        watching.cancel()
+
+    monkeypatch.setattr(credentials, "check_validity", not_yet_valid)
+    monkeypatch.setattr(credentials, "_WATCH_SECONDS", 0.01)
+    asyncio.run(watch())
