@@ -48,6 +48,7 @@ class World:
         self.last_token = 0
         self.last_order = 0
         self.ceiling = 0
+        self._marked_at = 0
 
     def next_token(self) -> int:
         token = self.last_token + 1
@@ -61,6 +62,11 @@ class World:
     def note_time(self) -> None:
         """Called when a row stores the time of day."""
         if self.now > self.ceiling:
+            self._mark()
+
+    def note_passed(self, at: int) -> None:
+        """Called when a reply may say that this time has come, so that no restart is before it."""
+        if at > self._marked_at:
             self._mark()
 
     def next_order(self) -> int:
@@ -77,4 +83,5 @@ class World:
 
     def _mark(self) -> None:
         self.ceiling = max(self.last_token, self.now) + _MARK_LEAD_US
+        self._marked_at = self.now
         self.changes[MARK_ID] = Mark(self.ceiling, self.now)

@@ -144,9 +144,10 @@ class Cell(LastingKernel):
         return self.answer(command.id, int(existed))
 
     def tidy(self) -> None:
-        if self.line and self.line.head() is not None:
-            value = self.value.get(ONLY)
-            if value and value.shape == c.TIMER_SHAPE and value.number <= self.world.now:
+        value, has_waiters = self.value.get(ONLY), self.line and self.line.head() is not None
+        if value and value.shape == c.TIMER_SHAPE and value.number <= self.world.now:
+            self.world.note_passed(value.number)
+            if has_waiters:
                 self._settle(c.REACHED)
         if self.has_expired():
             self.value.drop(ONLY)
