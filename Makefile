@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: .venv/has-core
 	$(BIN)/latchwork demo
 
+# Many tests wait for leases and servers, so even two cores can keep four workers going.
 test: programs lint
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses 4 --dist loadgroup
 
 test-versions: programs .venv/has-dev
 	$(BIN)/python tests/packaging/versions.py $(ON)

@@ -31,12 +31,17 @@ def pytest_addoption(parser):
     parser.addoption("--backend", choices=choices, help="run only the tests on this backend")
 
 
+def _backend_of(item):
+    params = getattr(getattr(item, "callspec", None), "params", {})
+    return params.get("url") or params.get("shared_url")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     chosen = config.getoption("backend")
 
     def is_wanted(item):
-        params = getattr(getattr(item, "callspec", None), "params", {})
-        backend = params.get("url") or params.get("shared_url")
+        backend = _backend_of(item)
         if chosen:
             return backend == chosen
         one_in = SAMPLED_BACKENDS.get(str(backend), 1)
@@ -44,6 +49,11 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+    # One worker takes all of a file, or of a fleet of servers, which costs time even when idle.
+    for item in items:
+        backend = str(_backend_of(item))
+        group = backend if backend in SAMPLED_BACKENDS else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.hookimpl(tryfirst=True)

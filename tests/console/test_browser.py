@@ -6,7 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.console.consoles import Console
 from tests.inspection.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
-from tests.support.servers import find_program
+from tests.support.servers import eventually, find_program
 
 PHONE = {"width": 360, "height": 700}
 
@@ -108,8 +108,9 @@ def test_a_deadlock_is_drawn_in_the_order_of_its_cycle(page):
 def test_the_overview_is_live_and_has_two_themes(page, scene):
     figure, line = page.locator(".chart.keys strong"), page.locator(".chart.keys .line")
     count, path = int(figure.text_content()), line.get_attribute("d")
-    scene.client.atomic_int("fresh").set(1)
-    expect(figure).to_have_text(str(count + 1))
+    for number in range(20):  # More than the scene's short-lived keys, which may go meanwhile.
+        scene.client.atomic_int(f"fresh{number}").set(1)
+    eventually(lambda: int(figure.text_content()) > count, "the new keys")
     assert line.get_attribute("d") != path
     light, dark = "rgb(245, 246, 248)", "rgb(13, 16, 21)"
     expect(page.locator("body")).to_have_css("background-color", light)
