@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Final
 
-from latchwork.durations import FOREVER, Duration, to_lease, to_seconds, to_wait
+from latchwork import settings_values as values
+from latchwork.durations import FOREVER, to_lease, to_wait
 from latchwork.errors import ConfigError
 from latchwork.protocol import limits
 
@@ -94,106 +95,6 @@ class ConsoleSettings:
     tls_key: str | None = None
 
 
-def _text(value: object, what: str) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise TypeError(f"{what} must be text, not {type(value).__name__}")
-    return str(value).strip()
-
-
-def _name(value: object, what: str) -> str:
-    """Unlike a path it goes on the wire, and the environment may hold any bytes."""
-    if re.search("[\ud800-\udfff]", text := _text(value, what)):
-        raise ValueError(f"{what} is not valid UTF-8")
-    return text
-
-
-def _path(value: object, what: str) -> str:
-    return os.path.expanduser(_text(value, what))
-
-
-def _flag(value: object, what: str) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise ValueError(f"{what} must be true or false, not {value!r}")
-    return word in ("true", "yes", "on", "1")
-
-
-def _flag_or_object(value: object, what: str) -> object:
-    return _flag(value, what) if isinstance(value, str | int | float | list | dict) else value
-
-
-def _count(most: int) -> Callable[[object, str], int]:
-    def read(value: object, what: str) -> int:
-        digits = str(value).strip().replace("_", "")
-        if not re.fullmatch(r"[0-9]{1,18}", digits) or not 1 <= int(digits) <= most:
-            raise ValueError(f"{what} must be a whole number from 1 to {most:,}, not {value!r}")
-        return int(digits)
-
-    return read
-
-
-_SIZE_UNITS: Final = {"k": 1, "m": 2, "g": 3, "t": 4}
-
-
-def _size(most: int) -> Callable[[object, str], int]:
-    def read(value: object, what: str) -> int:
-        text = str(value).strip().lower().replace("_", "")
-        size = 0
-        if match := re.fullmatch(r"([0-9]{1,18}(?:\.[0-9]+)?) *(?:([kmgt])(i?))?b?", text):
-            unit = (1024 if match[3] else 1000) ** _SIZE_UNITS.get(match[2], 0)
-            size = int(float(match[1]) * unit) if match[2] or "." not in text else 0
-        if not 1 <= size <= most:
-            raise ValueError(
-                f"{what} must be a size from 1 to {most:,} bytes, such as 4096 or '512KiB', "
-                f"not {value!r}"
-            )
-        return size
-
-    return read
-
-
-def _listen(value: object, what: str) -> str:
-    return _text(str(value) if type(value) is int else value, what)  # A port alone.
-
-
-def _eviction(value: object, what: str) -> str:
-    if (word := str(value).strip().lower()) not in ("refuse", "allow"):
-        raise ValueError(f"{what} must be refuse or allow, not {value!r}")
-    return word
-
-
-def _replicas(value: object, what: str) -> int | None:
-    if not re.fullmatch("auto|[0-9]{1,2}", word := str(value).strip().lower()):
-        raise ValueError(f"{what} must be auto, or how many replicas must confirm, not {value!r}")
-    return None if word == "auto" else int(word)
-
-
-def _endpoints(value: object, what: str) -> str:
-    return ",".join(_text(one, what) for one in (value if isinstance(value, list) else [value]))
-
-
-def _cluster_name(value: object, what: str) -> str:
-    if not re.fullmatch(r"[\w.-]{1,64}", name := _text(value, what)):
-        raise ValueError(f"{what} may have up to 64 letters, digits, dots and dashes: {value!r}")
-    return name
-
-
-def _takeover_after(value: Duration, what: str) -> float:
-    if not 0.5 <= (seconds := to_seconds(value, what)) <= 60:
-        raise ValueError(f"{what} must be from 500ms to 1m, not {value!r}")
-    return seconds
-
-
-def _io_timeout(value: Duration, what: str) -> float:
-    seconds = to_seconds(value, what)
-    if not 0 < seconds <= limits.RESEND_WINDOW_SECONDS:
-        raise ValueError(
-            f"{what} must be above 0 and at most {limits.RESEND_WINDOW_SECONDS}s, "
-            f"so that the backend still remembers a call when it is retried; it is {value!r}"
-        )
-    return seconds
-
-
 _KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
     "lock": {},
     "semaphore": {},
@@ -204,63 +105,67 @@ _KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
 }
 
 _READERS: Final[dict[str, Callable[[Any, str], object]]] = {
-    "url": _text,
-    "default_url": _text,
-    "namespace": _name,
-    "io_timeout": _io_timeout,
-    "max_connections": _count(1000),
-    "token": _name,
-    "tls_ca": _path,
-    "tls_cert": _path,
-    "tls_key": _path,
-    "allow_plaintext": _flag,
-    "eviction": _eviction,
-    "replicas": _replicas,
-    "max_name_bytes": _size(limits.MAX_NAME_BYTES),
-    "max_value_bytes": _size(limits.MAX_VALUE_BYTES),
-    "max_waiters": _count(limits.MAX_COUNT),
-    "max_queue_items": _count(limits.MAX_COUNT),
-    "metrics": _flag_or_object,
-    "tracing": _flag_or_object,
+    "url": values.read_text,
+    "default_url": values.read_text,
+    "namespace": values.read_name,
+    "io_timeout": values.read_io_timeout,
+    "max_connections": values.read_count(1000),
+    "token": values.read_name,
+    "tls_ca": values.read_path,
+    "tls_cert": values.read_path,
+    "tls_key": values.read_path,
+    "allow_plaintext": values.read_flag,
+    "eviction": values.read_eviction,
+    "replicas": values.read_replicas,
+    "max_name_bytes": values.read_size(limits.MAX_NAME_BYTES),
+    "max_value_bytes": values.read_size(limits.MAX_VALUE_BYTES),
+    "max_waiters": values.read_count(limits.MAX_COUNT),
+    "max_queue_items": values.read_count(limits.MAX_COUNT),
+    "metrics": values.read_flag_or_object,
+    "tracing": values.read_flag_or_object,
     **{
         f"{kind}.{name}": reader
         for kind in _KIND_DEFAULTS
-        for name, reader in (("wait", to_wait), ("lease", to_lease), ("key_prefix", _name))
+        for name, reader in (
+            ("wait", to_wait),
+            ("lease", to_lease),
+            ("key_prefix", values.read_name),
+        )
         if name != "lease"
         or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
         if (kind, name) != ("condition", "key_prefix")
     },
-    "console.listen": _listen,
-    "console.token": _name,
-    "console.hosts": _endpoints,
-    "console.tls_cert": _path,
-    "console.tls_key": _path,
-    "server.listen": _listen,
-    "server.data": _path,
-    "server.in_memory": _flag,
-    "server.max_bytes": _size(2**50),
-    "server.etcd": _endpoints,
-    "server.cluster": _cluster_name,
-    "server.advertise": _text,
-    "server.takeover_after": _takeover_after,
-    "server.etcd_compact": _flag,
-    "server.etcd_ca": _path,
-    "server.etcd_cert": _path,
-    "server.etcd_key": _path,
-    "server.etcd_user": _name,
-    "server.etcd_password": _name,
-    "server.tokens": _endpoints,
-    "server.read_only_tokens": _endpoints,
-    "server.admin_tokens": _endpoints,
-    "server.tokens_file": _path,
-    "server.tls_cert": _path,
-    "server.tls_key": _path,
-    "server.tls_client_ca": _path,
-    "server.allow_anonymous": _flag,
-    "server.allow_plaintext": _flag,
-    "server.max_connections": _count(1_000_000),
-    "server.http": _listen,
-    "server.http_open": _flag,
+    "console.listen": values.read_listen,
+    "console.token": values.read_name,
+    "console.hosts": values.read_endpoints,
+    "console.tls_cert": values.read_path,
+    "console.tls_key": values.read_path,
+    "server.listen": values.read_listen,
+    "server.data": values.read_path,
+    "server.in_memory": values.read_flag,
+    "server.max_bytes": values.read_size(2**50),
+    "server.etcd": values.read_endpoints,
+    "server.cluster": values.read_cluster_name,
+    "server.advertise": values.read_text,
+    "server.takeover_after": values.read_takeover_after,
+    "server.etcd_compact": values.read_flag,
+    "server.etcd_ca": values.read_path,
+    "server.etcd_cert": values.read_path,
+    "server.etcd_key": values.read_path,
+    "server.etcd_user": values.read_name,
+    "server.etcd_password": values.read_name,
+    "server.tokens": values.read_endpoints,
+    "server.read_only_tokens": values.read_endpoints,
+    "server.admin_tokens": values.read_endpoints,
+    "server.tokens_file": values.read_path,
+    "server.tls_cert": values.read_path,
+    "server.tls_key": values.read_path,
+    "server.tls_client_ca": values.read_path,
+    "server.allow_anonymous": values.read_flag,
+    "server.allow_plaintext": values.read_flag,
+    "server.max_connections": values.read_count(1_000_000),
+    "server.http": values.read_listen,
+    "server.http_open": values.read_flag,
 }
 
 # As variables, these may go without their SERVER__.
@@ -331,7 +236,7 @@ def _read_file(path: Path) -> dict[str, object]:
                 raise ConfigError(f"{wrapper!r} in {path} must hold names with values")
     found = _read_table(table, f" in {path}")
     for name, value in found.items():
-        if _READERS[name] is _path and value:  # Whatever the working directory is.
+        if _READERS[name] is values.read_path and value:  # Whatever the working directory is.
             found[name] = str(path.absolute().parent / str(value))
     return found
 
