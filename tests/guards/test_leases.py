@@ -214,3 +214,21 @@ async def test_a_release_in_an_outage_follows_later(do, box):
         await do(by_hand.release)
     outage.end()
     assert not lw.lock("a", "b").locked()
+
+
+async def test_a_loss_during_a_downgrade_reaches_the_body_before_any_clean_up(box):
+    sent, backend = [], lw.default_client()._session().backend
+    submit = backend.submit
+
+    async def stall(command, timeout):
+        sent.append(type(command).__name__)
+        if sent == ["Acquire", "Reweigh"]:
+            box.lose("a")
+            await asyncio.Event().wait()
+        return await submit(command, timeout)
+
+    backend.submit = stall
+    with pytest.raises(lw.LockLost):
+        async with lw.lock("a") as hold:
+            await hold.downgrade.aio()
+    assert sent == ["Acquire", "Reweigh", "Release"]

@@ -307,8 +307,10 @@ class Hold(Scoped):
                 if reply.status == NO and not (reply.resent and self._was_own_work(command)):
                     self._lose(_GONE, command.key)
         except BaseException as error:
-            session = self._granted_by
-            yield from clean_up(session, commands[done:], error, until=self._last_deadline())
+            # A lost hold that is still open needs only its release, and its body must hear first.
+            if self._is_released or self._cause_of_loss is None:
+                session = self._granted_by
+                yield from clean_up(session, commands[done:], error, until=self._last_deadline())
             raise
 
     def _was_own_work(self, command: Command) -> bool:
