@@ -87,7 +87,7 @@ async def test_a_client_outlives_its_sentinels(do, fleet, connect):
     ask(fleet.primary, "CLIENT", "KILL", "TYPE", "normal")
     await do(hold.release)
     with pytest.raises(lw.Unavailable, match="no sentinel answers"):
-        await do(connect(fleet.url, io_timeout=0.2).lock("a").locked)
+        await do(connect(fleet.url, io_timeout=1).lock("a").locked)
 
 
 def has_subscriber(sentinel):

@@ -43,7 +43,9 @@ def resend(
         try:
             reply: Reply = yield Attempt(command, min(left, session.attempt_timeout))
         except LinkError as error:
-            failure, sent = error, sent or error.sent
+            sent = sent or error.sent
+            if waited() < started_at + io_timeout:  # One that we cut short says less of the cause.
+                failure = error
         except LatchworkError as error:
             if sent and not command.READ_ONLY:
                 raise _no_answer(session, command, error, sent) from error
