@@ -15,13 +15,11 @@ from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, Reply
 from latchwork.runtime.drivers import warn_caller
-from latchwork.runtime.lease import Lease
+from latchwork.runtime.lease import GONE, Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import clean_up
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Pause, Recipe
-
-_GONE = "the backend no longer has it"
 
 _log = logging.getLogger("latchwork")
 
@@ -169,7 +167,7 @@ class Hold(Scoped):
                 lease_us = max(1, to_micros(min(seconds or kept.seconds, kept.last_end - now)))
                 reply: Reply = yield Transfer(kept.key, kept.id, new_id, owner, lease_us)
                 if reply.status == NO:
-                    self._lose(_GONE, kept.key)
+                    self._lose(GONE, kept.key)
                     raise self._loss()
         except BaseException as error:
             self._lose("detaching it failed", self.key)
@@ -305,7 +303,7 @@ class Hold(Scoped):
                 reply: Reply = yield command
                 done += 1
                 if reply.status == NO and not (reply.resent and self._was_own_work(command)):
-                    self._lose(_GONE, command.key)
+                    self._lose(GONE, command.key)
         except BaseException as error:
             # A lost hold that is still open needs only its release, and its body must hear first.
             if self._is_released or self._cause_of_loss is None:

@@ -8,13 +8,14 @@ from latchwork.errors import Timeout
 from latchwork.primitives.condition import Condition
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.leased import LeasedGuard, LeaseOptions, withdrawal
+from latchwork.primitives.named import caller_label
 from latchwork.primitives.primitive import check_flag
 from latchwork.primitives.templates import Name
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
 from latchwork.runtime.operation import operation
-from latchwork.runtime.owners import current_owner, label_of
+from latchwork.runtime.owners import current_owner
 from latchwork.runtime.requests import ask, clean_up
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -58,7 +59,7 @@ class Lock(LeasedGuard):
     def wait_released(self, session: Session, wait: Duration | None = None) -> Recipe[None]:
         """Wait until all who hold it or wait for it now have released it, without taking it."""
         clock, patience = session.clock, self._patience(session, wait)
-        ends_at, label = clock.waited() + patience, session.label + label_of(current_owner())
+        ends_at, label = clock.waited() + patience, caller_label(session)
         for key in self._keys(session):
             left = max(0.0, ends_at - clock.waited())
             seats = session.settings.max_waiters if left else 0

@@ -20,7 +20,7 @@ from latchwork.protocol.commands import (
 )
 from latchwork.protocol.limits import MAX_COUNT, MAX_NUMBER
 from latchwork.protocol.replies import NO, WAIT, Reply
-from latchwork.runtime.lease import Lease
+from latchwork.runtime.lease import GONE, Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner, current_owner
 from latchwork.runtime.requests import apply_once, ask
@@ -88,7 +88,7 @@ class Party(Kept):
             session, ArriveAtPhase(self.key, session.ids.take(), self._id)
         )
         if reply.status == NO:
-            self._hold._lose("the backend no longer has it", self.key)
+            self._hold._lose(GONE, self.key)
             self.check()
         self.phase = max(self.phase, reply.numbers[0])
         return reply.number

@@ -9,12 +9,13 @@ from latchwork.errors import RateLimited, Unavailable
 from latchwork.primitives.calls import Call
 from latchwork.primitives.decision import Decision
 from latchwork.primitives.guard import Guard, GuardOptions
+from latchwork.primitives.named import caller_label
 from latchwork.primitives.primitive import check_choice
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, Reply
 from latchwork.runtime.operation import operation
-from latchwork.runtime.owners import Owner, current_owner, label_of
+from latchwork.runtime.owners import Owner
 from latchwork.runtime.requests import apply_once, ask
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -121,7 +122,7 @@ class RateLimit(Guard[Decision]):
         self, session: Session, key: str, limits: tuple[Limit, ...], wait: float, must: bool
     ) -> Recipe[Decision]:
         if wait:
-            owner, seats = session.label + label_of(current_owner()), session.settings.max_waiters
+            owner, seats = caller_label(session), session.settings.max_waiters
         else:
             owner, seats = "", 0
         try:

@@ -16,7 +16,7 @@ from typing import Final
 from latchwork.backends.base import Backend
 from latchwork.clock import Clock
 from latchwork.runtime.courier import Courier
-from latchwork.runtime.lease import Holder, Lease, trusted_until
+from latchwork.runtime.lease import GONE, Holder, Lease, trusted_until
 
 _MOST_LOST_REMEMBERED: Final = 1024
 _BATCHES_PER_LEASE: Final = 24
@@ -134,7 +134,7 @@ class Keeper:
             if is_held:
                 self._prolong(lease, asked_at, seconds)
             elif lease.is_kept:
-                self.lose(lease, "the backend no longer has it")
+                self.lose(lease, GONE)
 
     def _why_overdue(self, lease: Lease) -> str:
         if lease.renews:

@@ -9,6 +9,8 @@ from latchwork.protocol.commands import Command, Release, Renew, Withdraw
 from latchwork.protocol.replies import Reply
 from latchwork.runtime.owners import Owner, OwnerRef, has_ended
 
+GONE: Final = "the backend no longer has it"
+
 # Our clock may run slower than the backend's, and the alarm takes a moment to reach the holder.
 _TRUSTED_SHARE: Final = 0.99
 _MARGIN_SECONDS: Final = 0.002
