@@ -140,7 +140,7 @@ def test_probes_fail_while_the_journal_does_and_recover_without_a_call(tmp_path)
 def test_beyond_loopback_metrics_take_tls_and_a_token(tmp_path):
     ca, prelude = (
         Authority(tmp_path),
-        "import latchwork.server.exposure as e; e.is_loopback = lambda _: 0",
+        "import latchwork.server.access.exposure as e; e.is_loopback = lambda _: 0",
     )
     (file := tmp_path / "tokens").write_text(secured.TOKENS_FILE)
     options = ["--in-memory", "--tls-cert", ca.issue(), "--tokens-file", file, *HTTP]

@@ -12,13 +12,15 @@ from latchwork.protocol import frames
 from latchwork.protocol.commands import InspectGrant, ReadCell, SetCell
 from latchwork.protocol.frames import TRY_AGAIN
 from latchwork.protocol.replies import DONE
-from latchwork.server import door
+from latchwork.server.access import door
 from latchwork.server.service import Service
 from tests.support.secured import CLIENT, SECOND, SecuredServer, open_wire
 from tests.support.servers import eventually
 from tests.support.wire import Wire
 
-MODULES = "from latchwork.server import connection, guest, listeners"
+MODULES = (
+    "from latchwork.server import connection, listeners; from latchwork.server.access import guest"
+)
 
 
 @pytest.fixture

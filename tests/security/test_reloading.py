@@ -6,8 +6,8 @@ import latchwork as lw
 from latchwork.protocol.commands import InspectGrant, Renew
 from latchwork.protocol.frames import UNAUTHORIZED
 from latchwork.protocol.replies import DENIED, DONE
-from latchwork.server import credentials
-from latchwork.server.certificates import check_validity
+from latchwork.server.access import credentials
+from latchwork.server.access.certificates import check_validity
 from latchwork.settings import ServerSettings
 from tests.support.secured import CLIENT, LONG_AGO, SECOND, TEAM, SecuredServer, open_wire
 

@@ -13,8 +13,8 @@ from latchwork.protocol import commands as c
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.replies import DENIED, DONE, NO, WAIT
 from latchwork.protocol.reports import read_report
-from latchwork.server import rights
-from latchwork.server.rights import Rights, Screen
+from latchwork.server.access import rights
+from latchwork.server.access.rights import Rights, Screen
 from tests.support.secured import (
     ADMIN,
     CLIENT,

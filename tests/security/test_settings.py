@@ -7,10 +7,10 @@ import pytest
 import trustme
 
 import latchwork as lw
-from latchwork.server.credentials import Credentials
+from latchwork.server.access.credentials import Credentials
+from latchwork.server.access.rights import Rights
+from latchwork.server.access.tokens import Tokens
 from latchwork.server.listeners import Listeners
-from latchwork.server.rights import Rights
-from latchwork.server.tokens import Tokens
 from latchwork.settings import ServerSettings, load_server_settings, load_settings
 from tests.support.secured import ADMIN, CLIENT, LONG_AGO, READER, SECOND
 
@@ -131,7 +131,7 @@ def test_a_certificate_may_come_with_its_chain_and_a_key_apart(tmp_path):
 
 
 def test_http_without_its_extra_gives_the_install_command(monkeypatch):
-    monkeypatch.delitem(sys.modules, "latchwork.server.metrics", raising=False)
+    monkeypatch.delitem(sys.modules, "latchwork.server.monitoring.metrics", raising=False)
     monkeypatch.setitem(sys.modules, "prometheus_client", None)
     with pytest.raises(lw.ConfigError, match=r"pip install 'latchwork\[prometheus\]'"):
         Listeners(ServerSettings(http="9412"))

@@ -72,7 +72,7 @@ async def test_a_server_that_cannot_be_trusted(do, connect, secured, ca, other_c
 
 
 def test_a_certificate_that_has_expired_since_the_server_started(tmp_path, connect, ca):
-    prelude = "import latchwork.server.credentials as c; c.check_validity = lambda *_: 0"
+    prelude = "import latchwork.server.access.credentials as c; c.check_validity = lambda *_: 0"
     options = ["--in-memory", "--tls-cert", ca.issue(**LONG_AGO)]
     with (
         SecuredServer(tmp_path, *options, prelude=prelude) as server,

@@ -20,7 +20,7 @@ from latchwork.console.surveyor import Surveyor
 from latchwork.console.visitors import Reception
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
-from latchwork.server.certificates import server_context
+from latchwork.server.access.certificates import server_context
 from latchwork.settings import ConsoleSettings
 
 _DEFAULT_PORT: Final = 9413

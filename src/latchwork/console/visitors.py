@@ -7,9 +7,9 @@ from typing import Any, Final
 from starlette.requests import Request
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from latchwork.server.door import Door
-from latchwork.server.guest import Guest
-from latchwork.server.tls import TlsLayer
+from latchwork.server.access.door import Door
+from latchwork.server.access.guest import Guest
+from latchwork.server.access.tls import TlsLayer
 
 _MOST_STRANGERS: Final = 128
 _VISITOR: Final = "latchwork.visitor"

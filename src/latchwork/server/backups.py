@@ -7,9 +7,9 @@ from latchwork.engine.world import RowId
 from latchwork.protocol.commands.admin import ADMIN
 from latchwork.protocol.frames import FETCH, RESTORE, RESTORE_BY_FORCE, UPLOAD, Message
 from latchwork.protocol.replies import DENIED, DONE, FULL, INVALID, NO, Reply, refusal
+from latchwork.server.access.rights import Rights
 from latchwork.server.blocks import StreamReader, apply_rows, to_pieces
 from latchwork.server.journals import JournalError
-from latchwork.server.rights import Rights
 from latchwork.server.service import Peer, Service
 
 

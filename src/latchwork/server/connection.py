@@ -18,11 +18,11 @@ from latchwork.protocol.frames import (
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import Reply
+from latchwork.server.access.guest import Guest
+from latchwork.server.access.rights import UNLIMITED, Rights, Screen
+from latchwork.server.access.tokens import digest_of
 from latchwork.server.backups import BackupSession
-from latchwork.server.guest import Guest
-from latchwork.server.rights import UNLIMITED, Rights, Screen
 from latchwork.server.service import BULKY_BYTES, Service
-from latchwork.server.tokens import digest_of
 from latchwork.version import __version__
 
 _STALL_SECONDS: Final = 60

@@ -15,12 +15,13 @@ from typing import Final, cast
 from latchwork.addresses import Address, format_address
 from latchwork.errors import ConfigError
 from latchwork.extras import needing_extra
-from latchwork.server import exposure, probes
+from latchwork.server.access import exposure
+from latchwork.server.access.credentials import Credentials
+from latchwork.server.access.door import MOST_CONNECTIONS, MOST_STRANGERS, Door
+from latchwork.server.access.tls import TlsLayer
 from latchwork.server.connection import Connection
-from latchwork.server.credentials import Credentials
-from latchwork.server.door import MOST_CONNECTIONS, MOST_STRANGERS, Door
+from latchwork.server.monitoring import probes
 from latchwork.server.service import Service
-from latchwork.server.tls import TlsLayer
 from latchwork.settings import ServerSettings
 
 _BACKLOG: Final = 4096
@@ -39,7 +40,7 @@ class Listeners:
         self._http_address, self._is_http_guarded = None, False
         if settings.http:
             with needing_extra("prometheus", "--http"):
-                from latchwork.server.metrics import Metrics
+                from latchwork.server.monitoring.metrics import Metrics
             self._make_metrics = Metrics
             self._http_address = exposure.listening_address(settings.http, probes.DEFAULT_PORT)
             self._is_http_guarded = exposure.check_http_listener(self._http_address, settings)

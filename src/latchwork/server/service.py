@@ -16,11 +16,11 @@ from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
-from latchwork.server.census import Census, Meter
-from latchwork.server.describing import list_nodes
-from latchwork.server.door import Crowd, Door, RationedLog
+from latchwork.server.access.door import Crowd, Door, RationedLog
+from latchwork.server.access.rights import Screen
 from latchwork.server.journals import Journal, JournalError
-from latchwork.server.rights import Screen
+from latchwork.server.monitoring.census import Census, Meter
+from latchwork.server.monitoring.describing import list_nodes
 
 _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200

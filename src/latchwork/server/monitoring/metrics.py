@@ -14,8 +14,8 @@ from prometheus_client.core import (
 from prometheus_client.utils import floatToGoString
 
 from latchwork.protocol.commands import TAGS
-from latchwork.server.census import HOLD_TABLES, WAIT_TABLES, Histogram
-from latchwork.server.credentials import Credentials
+from latchwork.server.access.credentials import Credentials
+from latchwork.server.monitoring.census import HOLD_TABLES, WAIT_TABLES, Histogram
 from latchwork.server.service import Service
 from latchwork.version import __version__
 

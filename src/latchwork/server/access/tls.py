@@ -9,7 +9,7 @@ import contextlib
 import ssl
 from typing import Any, Final, cast
 
-from latchwork.server.guest import Guest
+from latchwork.server.access.guest import Guest
 
 _HANDSHAKE_RECORD: Final = 0x16
 _MOST_HANDSHAKE_BYTES: Final = 64 << 10

@@ -9,8 +9,8 @@ from http import HTTPStatus
 from typing import Final
 
 from latchwork.protocol.commands.admin import INSPECT
-from latchwork.server.door import Door
-from latchwork.server.guest import Guest
+from latchwork.server.access.door import Door
+from latchwork.server.access.guest import Guest
 from latchwork.server.service import Service
 
 DEFAULT_PORT: Final = 9412

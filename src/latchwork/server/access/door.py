@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
-from latchwork.server.tokens import Tokens
+from latchwork.server.access.tokens import Tokens
 
 GREETING_SECONDS: Final = 10
 FAREWELL_SECONDS: Final = 1

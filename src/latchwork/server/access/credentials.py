@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Final, TypeAlias
 
 from latchwork.errors import ConfigError
-from latchwork.server.certificates import check_validity, server_context
-from latchwork.server.tokens import Tokens
+from latchwork.server.access.certificates import check_validity, server_context
+from latchwork.server.access.tokens import Tokens
 from latchwork.settings import ServerSettings
 
 _WATCH_SECONDS: Final = 1.0

@@ -3,7 +3,7 @@
 import asyncio
 from typing import cast
 
-from latchwork.server.door import FAREWELL_SECONDS, GREETING_SECONDS, Door
+from latchwork.server.access.door import FAREWELL_SECONDS, GREETING_SECONDS, Door
 
 
 class Guest(asyncio.Protocol):

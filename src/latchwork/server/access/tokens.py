@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Final
 
 from latchwork.errors import ConfigError
-from latchwork.server.rights import ROLES, Rights
+from latchwork.server.access.rights import ROLES, Rights
 from latchwork.settings import ServerSettings
 
 SHORTEST_EXPOSED: Final = 16

@@ -1,0 +1,1 @@
+"""What the server tells of itself: metrics, health, and its nodes for `latchwork status`."""

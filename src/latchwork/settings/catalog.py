@@ -1,0 +1,81 @@
+"""The name of every setting, and how its value is read."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from latchwork.durations import FOREVER, to_lease, to_wait
+from latchwork.protocol import limits
+from latchwork.settings import values
+
+KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
+    "lock": {},
+    "semaphore": {},
+    "rate_limit": {"wait": 0.0},
+    "election": {"wait": FOREVER},
+    **{kind: {} for kind in ("latch", "barrier", "phaser", "atomic", "timer")},
+    **{kind: {} for kind in ("queue", "topic", "condition")},
+}
+
+READERS: Final[dict[str, Callable[[Any, str], object]]] = {
+    "url": values.read_text,
+    "default_url": values.read_text,
+    "namespace": values.read_name,
+    "io_timeout": values.read_io_timeout,
+    "max_connections": values.read_count(1000),
+    "token": values.read_name,
+    "tls_ca": values.read_path,
+    "tls_cert": values.read_path,
+    "tls_key": values.read_path,
+    "allow_plaintext": values.read_flag,
+    "eviction": values.read_eviction,
+    "replicas": values.read_replicas,
+    "max_name_bytes": values.read_size(limits.MAX_NAME_BYTES),
+    "max_value_bytes": values.read_size(limits.MAX_VALUE_BYTES),
+    "max_waiters": values.read_count(limits.MAX_COUNT),
+    "max_queue_items": values.read_count(limits.MAX_COUNT),
+    "metrics": values.read_flag_or_object,
+    "tracing": values.read_flag_or_object,
+    **{
+        f"{kind}.{name}": reader
+        for kind in KIND_DEFAULTS
+        for name, reader in (
+            ("wait", to_wait),
+            ("lease", to_lease),
+            ("key_prefix", values.read_name),
+        )
+        if name != "lease"
+        or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
+        if (kind, name) != ("condition", "key_prefix")
+    },
+    "console.listen": values.read_listen,
+    "console.token": values.read_name,
+    "console.hosts": values.read_endpoints,
+    "console.tls_cert": values.read_path,
+    "console.tls_key": values.read_path,
+    "server.listen": values.read_listen,
+    "server.data": values.read_path,
+    "server.in_memory": values.read_flag,
+    "server.max_bytes": values.read_size(2**50),
+    "server.etcd": values.read_endpoints,
+    "server.cluster": values.read_cluster_name,
+    "server.advertise": values.read_text,
+    "server.takeover_after": values.read_takeover_after,
+    "server.etcd_compact": values.read_flag,
+    "server.etcd_ca": values.read_path,
+    "server.etcd_cert": values.read_path,
+    "server.etcd_key": values.read_path,
+    "server.etcd_user": values.read_name,
+    "server.etcd_password": values.read_name,
+    "server.tokens": values.read_endpoints,
+    "server.read_only_tokens": values.read_endpoints,
+    "server.admin_tokens": values.read_endpoints,
+    "server.tokens_file": values.read_path,
+    "server.tls_cert": values.read_path,
+    "server.tls_key": values.read_path,
+    "server.tls_client_ca": values.read_path,
+    "server.allow_anonymous": values.read_flag,
+    "server.allow_plaintext": values.read_flag,
+    "server.max_connections": values.read_count(1_000_000),
+    "server.http": values.read_listen,
+    "server.http_open": values.read_flag,
+}
