@@ -1,5 +1,6 @@
 """Where a server listens: a host and port, or the path of a Unix socket."""
 
+import ipaddress
 import re
 from typing import TypeAlias
 
@@ -29,3 +30,8 @@ def format_address(address: Address) -> str:
         return address
     host, port = address[:2]
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def is_loopback(ip: str) -> bool:
+    address = ipaddress.ip_address(ip)
+    return bool((getattr(address, "ipv4_mapped", None) or address).is_loopback)

@@ -3,11 +3,11 @@ import socket
 
 import httpx
 import pytest
+import trustme
+from typer.testing import CliRunner
 
 import latchwork as lw
-from latchwork.console import serving
-from latchwork.inspection.inspector import Inspector
-from latchwork.settings import ConsoleSettings
+from latchwork.cli.main import app
 from tests.console.consoles import Console
 from tests.support.servers import RedisServer, eventually
 
@@ -96,18 +96,28 @@ def test_an_outage_is_shown_and_then_forgotten(web, backend):
 
 
 @pytest.mark.parametrize(
-    ("token", "expose", "said"),
+    ("options", "settings", "said"),
     [
-        (None, False, "without a token of your own"),
-        ("short", True, "could be guessed"),
-        (None, True, "Address already in use"),
-        (TOKEN, False, "Address already in use"),
+        ("--allow-plaintext", {}, "without a token of your own"),
+        ("--allow-plaintext --expose", {"TOKEN": "short"}, "could be guessed"),
+        ("--expose", {}, "in the clear"),
+        ("", {"TOKEN": TOKEN}, "in the clear"),
+        ("", {"TOKEN": TOKEN, "ALLOW_PLAINTEXT": "no"}, "in the clear"),
+        ("--allow-plaintext --expose", {}, "Address already in use"),
+        ("--allow-plaintext", {"TOKEN": TOKEN}, "Address already in use"),
+        ("", {"TOKEN": TOKEN, "ALLOW_PLAINTEXT": "yes"}, "Address already in use"),
+        ("", {"TOKEN": TOKEN, "TLS_CERT": "cert.pem"}, "Address already in use"),
+        ("--listen ./console.sock", {}, "not on a Unix socket"),
     ],
 )
-def test_listening_beyond_loopback(monkeypatch, token, expose, said):
+def test_listening_beyond_loopback(monkeypatch, tmp_path, backend, options, settings, said):
     def refuse(*_, **__):
         raise OSError(errno.EADDRINUSE, "")
 
     monkeypatch.setattr(socket, "create_server", refuse)  # So that nothing is ever exposed.
-    with lw.Client("memory://") as client, pytest.raises(lw.ConfigError, match=said):
-        serving.serve(Inspector(client), ConsoleSettings("0.0.0.0:0", token), expose, print)
+    monkeypatch.chdir(tmp_path)
+    trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path("cert.pem")
+    words = ["console", "--url", backend.url, "--listen", "0.0.0.0:0", *options.split()]
+    variables = {f"LATCHWORK_CONSOLE__{name}": value for name, value in settings.items()}
+    with pytest.raises(lw.ConfigError, match=said):
+        CliRunner().invoke(app, words, env=variables, catch_exceptions=False)

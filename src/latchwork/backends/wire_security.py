@@ -1,24 +1,19 @@
 """What stands between a client's new socket and its HELLO, which holds its token."""
 
 import contextlib
-import ipaddress
 import os
 import socket
 import ssl
 from typing import Final
 
-from latchwork.addresses import Address, format_address
+from latchwork.addresses import Address, format_address, is_loopback
 from latchwork.errors import ConfigError, Unauthorized
 from latchwork.settings import Settings
 
-_LONGEST_TOKEN: Final = 1024
+LONGEST_TOKEN: Final = 1024  # It must fit into a HELLO.
+
 _CUT_SHORT: Final = (ssl.SSLEOFError, ssl.SSLZeroReturnError, ssl.SSLSyscallError)
 _NOT_TLS: Final = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
-
-
-def is_loopback(ip: str) -> bool:
-    address = ipaddress.ip_address(ip)
-    return bool((getattr(address, "ipv4_mapped", None) or address).is_loopback)
 
 
 class Safeguards:
@@ -26,8 +21,8 @@ class Safeguards:
 
     def __init__(self, scheme: str, settings: Settings) -> None:
         token = settings.token or ""
-        if len(token) > _LONGEST_TOKEN or not token.isascii():
-            raise ConfigError(f"token must be up to {_LONGEST_TOKEN:,} ASCII characters")
+        if len(token) > LONGEST_TOKEN or not token.isascii():
+            raise ConfigError(f"token must be up to {LONGEST_TOKEN:,} ASCII characters")
         if scheme == "latchwork" and (settings.tls_ca or settings.tls_cert):
             raise ConfigError("tls_ca and tls_cert do nothing on latchwork://; use latchworks://")
         if settings.tls_key and not settings.tls_cert:

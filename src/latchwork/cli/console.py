@@ -28,6 +28,10 @@ def console(
         bool,
         typer.Option("--expose", help="Listen beyond loopback even with a generated token."),
     ] = False,
+    allow_plaintext: Annotated[
+        bool,
+        typer.Option("--allow-plaintext", help="Take the token without TLS beyond loopback."),
+    ] = False,
     url: Url = None,
     config: Config = None,
     namespace: Namespace = None,
@@ -40,6 +44,7 @@ def console(
     with needing_extra("console", "the console"):
         from latchwork.console import serving
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    settings = load_console_settings(config, {"listen": listen, "hosts": host or None})
+    given = {"listen": listen, "hosts": host or None, "allow_plaintext": allow_plaintext or None}
+    settings = load_console_settings(config, given)
     with open_client(url, config, namespace) as client:
         serving.serve(Inspector(client, prefix), settings, expose, announce=typer.echo)

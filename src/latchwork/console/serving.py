@@ -1,9 +1,7 @@
 """From settings to a console that listens."""
 
 import contextlib
-import ipaddress
 import os
-import re
 import secrets
 import signal
 import socket
@@ -13,29 +11,32 @@ from typing import Any, Final, cast
 
 import uvicorn
 
-from latchwork.addresses import format_address, parse_address
+from latchwork.addresses import format_address
 from latchwork.console.app import make_app
 from latchwork.console.gate import Gate
 from latchwork.console.surveyor import Surveyor
 from latchwork.console.visitors import Reception
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
+from latchwork.server.access import exposure
 from latchwork.server.access.certificates import server_context
 from latchwork.settings import ConsoleSettings
 
 _DEFAULT_PORT: Final = 9413
-_SHORTEST_EXPOSED_TOKEN: Final = 16
 
 
 def serve(
     inspector: Inspector, settings: ConsoleSettings, expose: bool, announce: Callable[[str], object]
 ) -> None:
     """Run until SIGTERM or SIGINT."""
-    text = re.sub(r"^https?://|/$", "", settings.listen)
-    host, port = parse_address(f":{text}" if text.isdigit() else text, _DEFAULT_PORT)
+    address = exposure.listening_address(settings.listen, _DEFAULT_PORT)
+    if isinstance(address, str):
+        raise ConfigError("the console listens on HOST:PORT, and not on a Unix socket")
+    exposure.check_console_listener(address, settings, expose)
+    host, port = address
     token = settings.token or secrets.token_urlsafe(24)
     tls = _load_tls(settings)
-    with _bind(host, port, settings, expose) as listener:
+    with _bind(host, port) as listener:
         with contextlib.suppress(Unavailable):  # The pages show an outage. A refusal ends us.
             inspector.nodes()
         surveyor, port = Surveyor(inspector), listener.getsockname()[1]
@@ -75,27 +76,10 @@ def _load_tls(settings: ConsoleSettings) -> ssl.SSLContext | None:
     return server_context(settings.tls_cert, settings.tls_key, None)
 
 
-def _bind(host: str, port: int, settings: ConsoleSettings, expose: bool) -> socket.socket:
-    place = format_address((host, port))
+def _bind(host: str, port: int) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        if not ipaddress.ip_address(address[0]).is_loopback:
-            _check_exposure(place, settings.token, expose)
         return socket.create_server(address, family=family)
-    except (socket.gaierror, UnicodeError) as error:
-        raise ConfigError(f"cannot listen on {place}: {error}") from None
     except OSError as error:
-        raise ConfigError(f"cannot listen on {place}: {os.strerror(error.errno or 0)}") from None
-
-
-def _check_exposure(place: str, token: str | None, expose: bool) -> None:
-    if token is None and not expose:
-        raise ConfigError(
-            f"will not listen on {place}, beyond loopback, without a token of your own: set "
-            "LATCHWORK_CONSOLE__TOKEN, or give --expose to use a generated one"
-        )
-    if token is not None and len(token) < _SHORTEST_EXPOSED_TOKEN:
-        raise ConfigError(
-            f"will not listen on {place}, beyond loopback, with a token that could be guessed: "
-            f"console.token needs {_SHORTEST_EXPOSED_TOKEN} characters or more"
-        )
+        cause = os.strerror(error.errno or 0)
+        raise ConfigError(f"cannot listen on {format_address((host, port))}: {cause}") from None

@@ -87,6 +87,7 @@ class ConsoleSettings:
     hosts: str = ""
     tls_cert: str | None = None
     tls_key: str | None = None
+    allow_plaintext: bool = False
 
 
 def load_settings(given: Mapping[str, object]) -> Settings:

@@ -52,6 +52,7 @@ READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "console.hosts": values.read_endpoints,
     "console.tls_cert": values.read_path,
     "console.tls_key": values.read_path,
+    "console.allow_plaintext": values.read_flag,
     "server.listen": values.read_listen,
     "server.data": values.read_path,
     "server.in_memory": values.read_flag,

@@ -1,13 +1,13 @@
-"""Where the server may listen, given how it is protected."""
+"""Where the server and the console may listen, given how they are protected."""
 
 import os
 import socket
 
-from latchwork.addresses import Address, format_address, parse_address
-from latchwork.backends.wire_security import is_loopback
+from latchwork.addresses import Address, format_address, is_loopback, parse_address
 from latchwork.errors import ConfigError
 from latchwork.protocol.limits import DEFAULT_PORT
-from latchwork.settings import ServerSettings
+from latchwork.server.access.tokens import SHORTEST_EXPOSED
+from latchwork.settings import ConsoleSettings, ServerSettings
 
 
 def listening_address(text: str, default_port: int = DEFAULT_PORT) -> Address:
@@ -55,6 +55,31 @@ def check_http_listener(address: Address, settings: ServerSettings) -> bool:
         )
     _check_tokens_are_hidden(address, settings)
     return True
+
+
+def check_console_listener(address: Address, settings: ConsoleSettings, expose: bool) -> None:
+    """With `expose`, a generated token will do."""
+    if not is_beyond_loopback(address):
+        return
+    if settings.token is None and not expose:
+        raise _refusal(
+            address,
+            "without a token of your own: set LATCHWORK_CONSOLE__TOKEN, or give --expose to use a "
+            "generated one",
+        )
+    if settings.token is not None and len(settings.token) < SHORTEST_EXPOSED:
+        raise _refusal(
+            address,
+            f"with a token that could be guessed: console.token needs {SHORTEST_EXPOSED} "
+            "characters or more",
+        )
+    if not (settings.tls_cert or settings.allow_plaintext):
+        raise _refusal(
+            address,
+            "with a token that would travel in the clear: set console.tls_cert and "
+            "console.tls_key. If the network encrypts by itself, or only a proxy that serves HTTPS "
+            "can reach it, give --allow-plaintext",
+        )
 
 
 def _check_tokens_are_hidden(address: Address, settings: ServerSettings) -> None:

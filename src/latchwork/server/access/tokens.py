@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Iterator
 from typing import Final
 
+from latchwork.backends.wire_security import LONGEST_TOKEN
 from latchwork.errors import ConfigError
 from latchwork.server.access.rights import ROLES, Rights
 from latchwork.settings import ServerSettings
 
 SHORTEST_EXPOSED: Final = 16
-_LONGEST: Final = 1024  # It must fit into a HELLO.
 
 
 def digest_of(token: str) -> bytes:
@@ -29,10 +29,10 @@ class Tokens:
         if file is not None:
             found += _from_file(file, settings.tokens_file or "")
         for place, token, rights in found:
-            if not re.fullmatch(rf"[!-~]{{1,{_LONGEST}}}", token) or "," in token:
+            if not re.fullmatch(rf"[!-~]{{1,{LONGEST_TOKEN}}}", token) or "," in token:
                 raise ConfigError(
-                    f"{place} is not a token: write up to {_LONGEST:,} ASCII characters, without "
-                    "spaces or commas"
+                    f"{place} is not a token: write up to {LONGEST_TOKEN:,} ASCII characters, "
+                    "without spaces or commas"
                 )
             if is_exposed and len(token) < SHORTEST_EXPOSED:
                 raise ConfigError(
