@@ -61,7 +61,7 @@ def test_a_restore_replaces_state_only_by_force_and_only_if_whole(connect, tmp_p
             (whole[:-9], "cut short"),
             (whole.replace(b"old", b"odd"), "fails its checksum"),
             (whole + whole, "past its end"),
-            (whole.replace(b"format 1", b"format 2"), "newer release"),
+            (whole.replace(b"format 2", b"format 3"), "newer release"),
             (b"", "not a Latchwork backup"),
         ]:
             bad.write_bytes(data)

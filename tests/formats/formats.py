@@ -18,7 +18,7 @@ import msgspec
 import redis
 
 from latchwork import localdir
-from latchwork.cli.backup import backup, restore
+from latchwork.cli.backup import backup, files, restore
 from latchwork.server.blocks import StreamReader
 from latchwork.server.cluster.layout import Entry
 from latchwork.server.journals.sqlite import DATABASE_FILE
@@ -101,7 +101,8 @@ class Backup:
             yield server.url, clock
 
     def rows(self, path):
-        return _rows_of(path.read_bytes().partition(b"\n")[2])
+        with files.reading(path) as pieces:
+            return _rows_of(b"".join(pieces))
 
 
 def _rows_of(stream):

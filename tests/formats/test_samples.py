@@ -12,7 +12,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.backends.redis import scripts
-from latchwork.cli import backup
+from latchwork.cli.backup import files
 from latchwork.engine.engine import PROCESSES, ROW_TYPES
 from latchwork.engine.kernels import KERNELS
 from latchwork.server.cluster import layout
@@ -27,7 +27,8 @@ CURE = "add it to tests/formats/contents.py if need be, and run `make samples`"
 
 
 def samples(name):
-    return [release / FORMATS[name].FILE for release in RELEASES]
+    """A release needs none of a format that it has left as it was."""
+    return [path for release in RELEASES if (path := release / FORMATS[name].FILE).exists()]
 
 
 def check(name, release, directory, is_still, etcd=None):
@@ -42,8 +43,11 @@ def check(name, release, directory, is_still, etcd=None):
 
 
 @pytest.mark.parametrize("is_still", [True, False], ids=["at once", "years later"])
-@pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [(path.parent, name) for name in FORMATS for path in samples(name)],
+    ids=lambda value: Path(value).name,
+)
 def test_a_sample_opens_with_every_value(release, name, is_still, tmp_path, request):
     etcd = request.getfixturevalue("shared_etcd") if name == "etcd" else None
     check(name, release, tmp_path, is_still, etcd)
@@ -114,4 +118,4 @@ def test_each_formats_present_version_has_a_sample():
     assert sqlite.FORMAT_VERSION in user_versions, CURE
     assert layout.FORMAT_VERSION in {head["format"] for head in heads}, CURE
     assert set(layout.Head.__struct_fields__) in [set(head) for head in heads], CURE
-    assert any(path.read_bytes().startswith(backup._FIRST_LINE) for path in samples("backup")), CURE
+    assert any(path.read_bytes().startswith(files._FIRST_LINE) for path in samples("backup")), CURE

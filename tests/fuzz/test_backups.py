@@ -5,6 +5,7 @@ import copy
 import functools
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 import latchwork as lw
@@ -13,7 +14,7 @@ from latchwork.server import blocks
 from latchwork.server.blocks import DamagedStream, StreamReader, to_pieces
 from latchwork.server.cluster import term
 from latchwork.server.cluster.etcd import Etcd, rpc
-from latchwork.server.cluster.layout import Keys
+from latchwork.server.cluster.layout import Keys, Manifest, part_key
 from latchwork.server.cluster.replica import Replica
 from latchwork.server.journals import JournalError
 from tests.fuzz.commands import any_state
@@ -64,6 +65,31 @@ def test_a_damaged_backup_changes_nothing_on_a_server(tmp_path, connect):
         file.write_bytes(whole)
         restore(file, server.url, force=True)
         assert client.queue("q").size() == 50
+
+
+def blocks_of(stream):
+    while stream:
+        end = 8 + int.from_bytes(stream[:4])
+        yield stream[:end]
+        stream = stream[end:]
+
+
+def test_a_backup_with_a_whole_block_missing_doubled_or_moved_is_refused(tmp_path, connect):
+    file = tmp_path / "backup"
+    with LatchworkServer(tmp_path, "--in-memory") as server:
+        client = connect(server.url)
+        for name in "abc":
+            client.atomic(name, bytes).set(bytes(blocks._BLOCK_BYTES))
+        backup(file, server.url)
+        client.atomic("a", bytes).set(b"newer")
+        whole = file.read_bytes()
+        start = whole.index(b"\n") + 1 + 32
+        a, b, c, *rest = blocks_of(whole[start:])
+        for kept in ([b, c], [a, c], [a, b], [a, b, b, c], [b, a, c]):
+            file.write_bytes(b"".join([whole[:start], *kept, *rest]))
+            with pytest.raises(lw.ConfigError, match="do not match its digest"):
+                restore(file, server.url, force=True)
+            assert client.atomic("a", bytes).get() == b"newer"
 
 
 class DirectEtcd(Etcd):
@@ -125,4 +151,16 @@ def test_a_manifest_that_has_lost_its_parts_is_not_taken_for_an_empty_snapshot()
     store = copy.deepcopy(original)
     store.values[keys.manifest] = store.values[keys.manifest].replace(b"parts", b"ports")
     with pytest.raises(JournalError, match="is damaged"):
+        asyncio.run(Replica(DirectEtcd(store), keys).catch_up())
+
+
+def test_a_snapshot_with_a_whole_block_missing_is_refused():
+    original, keys, _ = stored_cluster()
+    store = copy.deepcopy(original)
+    manifest = msgspec.json.decode(store.values[keys.manifest], type=Manifest)
+    prefix = keys.snapshot(manifest.position, manifest.term)
+    parts = [part_key(prefix, number) for number in range(manifest.parts)]
+    _, *rest = blocks_of(b"".join(store.values[part] for part in parts))
+    store.values |= dict.fromkeys(parts, b"") | {parts[0]: b"".join(rest)}
+    with pytest.raises(JournalError, match="not of the size"):
         asyncio.run(Replica(DirectEtcd(store), keys).catch_up())

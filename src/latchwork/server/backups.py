@@ -60,6 +60,7 @@ class BackupSession:
         service = self._service
         self._reader.finish()
         rows, self._uploaded, self._reader = self._uploaded, {}, StreamReader()
+        self._uploaded_bytes = 0
         loaded = await asyncio.to_thread(service.prepare, rows.items(), service.clock.now_us())
         engine, clock, _ = loaded
         await asyncio.to_thread(engine.world.changes.update, engine.rows())

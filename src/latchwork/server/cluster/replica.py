@@ -132,13 +132,16 @@ class Replica:
         self.advance(rows, checksum, size)
 
     async def _load_snapshot(self) -> None:
-        manifest, reader = self.manifest, StreamReader()
+        manifest, reader, size = self.manifest, StreamReader(), 0
         rows: dict[RowId, bytes] = {}
         if manifest.parts:
             prefix = self._keys.snapshot(manifest.position, manifest.term)
             async for part in self._read_parts(prefix, manifest.parts):
                 apply_rows(rows, reader.feed(part))
+                size += len(part)
             reader.finish()
+            if size != manifest.size:  # The blocks' checksums would not show that one is missing.
+                raise DamagedStream("its snapshot is not of the size that its manifest states")
         elif manifest.position:
             raise DamagedStream("its manifest names no snapshot")
         _log.info("loaded a snapshot of %d rows, as of position %d", len(rows), manifest.position)

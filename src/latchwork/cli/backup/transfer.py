@@ -1,0 +1,81 @@
+"""The client's end of `server/backups.py`."""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Final
+
+from latchwork.backends import split_url
+from latchwork.backends.base import LinkError
+from latchwork.backends.local import LocalDialer
+from latchwork.backends.sockets.link import Dialer, Link
+from latchwork.backends.wire import WireDialer
+from latchwork.errors import ConfigError, LimitExceeded, OutcomeUnknown, Unauthorized, Unavailable
+from latchwork.protocol import frames
+from latchwork.protocol.ids import RequestIds
+from latchwork.protocol.replies import DENIED, FULL, NO, Reply
+from latchwork.settings import load_settings
+
+_STEP_SECONDS: Final = 300  # One step may commit the whole state.
+
+
+@contextlib.contextmanager
+def connect(url: str | None, config: Path | None) -> Iterator[Link]:
+    settings, inbox = load_settings({"url": url, "config": config}), RequestIds().inbox
+    scheme, rest = split_url(settings.url) if settings.url else ("", "")
+    dialer: Dialer
+    if scheme == "local":
+        dialer = LocalDialer(rest, inbox)
+    elif scheme.startswith("latchwork"):
+        dialer = WireDialer(scheme, rest, settings, inbox)
+    else:
+        raise ConfigError("give the --url of a server: latchwork://HOST:9410 or local://")
+    deadline = time.monotonic() + settings.io_timeout
+    while True:
+        try:
+            link = dialer.dial(settings.attempt_timeout)
+            break
+        except LinkError as error:
+            if time.monotonic() > deadline:
+                raise Unavailable(f"no answer from {dialer.name} ({error})") from None
+            time.sleep(0.1)
+    with contextlib.closing(link):
+        yield link
+
+
+def download(link: Link) -> Iterator[bytes]:
+    is_last = 0
+    while not is_last:
+        reply = _take_step(link, frames.FETCH)
+        is_last = reply.number
+        yield reply.values[0]
+
+
+def upload(link: Link, pieces: Iterable[bytes], force: bool) -> int:
+    """Gives the number of names. Nothing is restored unless `pieces` runs to its end."""
+    for piece in pieces:
+        _take_step(link, frames.UPLOAD, piece)
+    reply = _take_step(link, frames.RESTORE_BY_FORCE if force else frames.RESTORE)
+    if reply.status == NO:
+        raise ConfigError(
+            f"the server has {reply.number:,} names in use, and nothing was restored; "
+            "--force replaces them"
+        )
+    return reply.number
+
+
+def _take_step(link: Link, action: int, piece: bytes = b"") -> Reply:
+    request = frames.pack(backup={"action": action, "piece": piece})
+    try:
+        [reply] = link.exchange(request, 1, _STEP_SECONDS)
+    except LinkError as error:
+        if action in (frames.FETCH, frames.UPLOAD):
+            raise Unavailable(f"the server went away, and nothing was changed ({error})") from None
+        raise OutcomeUnknown(
+            f"the server went away ({error}); the backup was restored whole or not at all"
+        ) from None
+    if reply.status > NO:
+        kind = {FULL: LimitExceeded, DENIED: Unauthorized}.get(reply.status, ConfigError)
+        raise kind(f"the server refused the backup: {reply.values[0].decode(errors='replace')}")
+    return reply
