@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import latchwork as lw
-from latchwork.cli.main import app
+from latchwork.cli.main import make_app
 from latchwork.inspection.inspector import Inspector
 from tests.inspection.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
 from tests.support.children import Child, hear, say
@@ -19,7 +19,9 @@ def latchwork(namespace):
     """Runs a command in this process, which saves starting one."""
 
     def run(url, *words, **env):
-        result = CliRunner().invoke(app, [*words, "--url", url, "--namespace", namespace], env=env)
+        result = CliRunner().invoke(
+            make_app(), [*words, "--url", url, "--namespace", namespace], env=env
+        )
         assert result.exit_code == 0, result.exception
         return json.loads(result.stdout) if "--json" in words else result.output
 

@@ -7,7 +7,7 @@ import trustme
 from typer.testing import CliRunner
 
 import latchwork as lw
-from latchwork.cli.main import app
+from latchwork.cli.main import make_app
 from tests.console.consoles import Console
 from tests.support.servers import RedisServer, eventually
 
@@ -120,4 +120,4 @@ def test_listening_beyond_loopback(monkeypatch, tmp_path, backend, options, sett
     words = ["console", "--url", backend.url, "--listen", "0.0.0.0:0", *options.split()]
     variables = {f"LATCHWORK_CONSOLE__{name}": value for name, value in settings.items()}
     with pytest.raises(lw.ConfigError, match=said):
-        CliRunner().invoke(app, words, env=variables, catch_exceptions=False)
+        CliRunner().invoke(make_app(), words, env=variables, catch_exceptions=False)

@@ -6,7 +6,8 @@ from typing import Annotated, Final, TypeAlias
 import typer
 
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
-from latchwork.cli.output import Screen, fail_on, print_json, warn
+from latchwork.cli.output import fail_on, print_json, warn
+from latchwork.cli.screen import Screen
 from latchwork.errors import ConfigError
 from latchwork.inspection import wording
 from latchwork.inspection.details import holder_data, key_data, state_of
@@ -68,7 +69,9 @@ def ls(
         for key in listing.keys
         if kind in (None, key.kind) and (key.waiters or not waiting) and key.key > after
     ]
-    shown = keys[: limit or None] if limit is not None or as_json else keys[:_ROWS]
+    if limit is None:
+        limit = 0 if as_json else _ROWS
+    shown = keys[:limit] if limit else keys
     if as_json:
         print_json(list(map(key_data, shown)))
     elif shown:

@@ -1,36 +1,43 @@
 """Puts the commands together, and turns errors into one line each."""
 
+import atexit
+import gc
+import importlib
 import sys
-from typing import Annotated, Any
+from collections.abc import Iterable
+from typing import Annotated, Any, Final
 
 import typer
 
-from latchwork.cli.backup import backup, restore
-from latchwork.cli.cluster import cluster
-from latchwork.cli.console import console
-from latchwork.cli.demo import demo
-from latchwork.cli.keys import ls, release, show
-from latchwork.cli.run import run
-from latchwork.cli.serve import serve
-from latchwork.cli.status import status
 from latchwork.errors import LatchworkError
 from latchwork.inspection.text import visible
 from latchwork.version import __version__
 
 _UsageError: Any = typer.BadParameter.__base__  # Typer does not export it.
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-app.command()(demo)
-app.command()(serve)
-app.command()(cluster)
-app.command()(backup)
-app.command()(restore)
-app.command()(run)
-app.command()(status)
-app.command()(ls)
-app.command()(show)
-app.command()(release)
-app.command()(console)
+_MODULE_OF_COMMAND: Final = {
+    "demo": "demo",
+    "serve": "serve",
+    "cluster": "cluster",
+    "backup": "backup",
+    "restore": "backup",
+    "run": "run",
+    "status": "status",
+    "ls": "keys",
+    "show": "keys",
+    "release": "keys",
+    "console": "console",
+}
+
+
+def make_app(commands: Iterable[str] = _MODULE_OF_COMMAND) -> typer.Typer:
+    """It imports only these commands."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for name in commands:
+        module = importlib.import_module(f"latchwork.cli.{_MODULE_OF_COMMAND[name]}")
+        app.command()(getattr(module, name))
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -39,7 +46,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -50,8 +56,11 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Or the last collections would take a tenth of a short command.
+    words = sys.argv[1:] or ["--help"]
+    app = make_app(words[:1]) if words[0] in _MODULE_OF_COMMAND else make_app()
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="latchwork", standalone_mode=False))
+        sys.exit(app(words, prog_name="latchwork", standalone_mode=False))
     except _UsageError as error:
         command = error.ctx.command_path if error.ctx else "latchwork"
         cause = " ".join(error.format_message().split()).rstrip(".")

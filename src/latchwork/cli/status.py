@@ -6,7 +6,8 @@ import msgspec
 
 from latchwork.cli.keys import draw_keys
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
-from latchwork.cli.output import Screen, fail_on, print_json
+from latchwork.cli.output import fail_on, print_json
+from latchwork.cli.screen import Screen
 from latchwork.inspection import wording
 from latchwork.inspection.details import deadlock_data, key_data
 from latchwork.inspection.inspector import Inspector

@@ -6,7 +6,7 @@ from typing import Annotated, Final
 
 import typer
 
-from latchwork.backends.local import LocalDialer
+from latchwork.backends import split_url
 from latchwork.cli.options import Config, Namespace, Url, open_client
 from latchwork.cli.output import warn
 from latchwork.cli.run.job import Job, LostWhileRunning, Warden
@@ -72,7 +72,10 @@ def run(
                 guard = client.semaphore(name, permits, wait=wait, lease=lease, on_lost="ignore")
             seconds = to_lease(lease or client.settings.kinds[guard.KIND].lease)
             with Warden(to_seconds(grace, "grace"), seconds) as warden:
-                LocalDialer.lives_as = warden.pid
+                if split_url(client.settings.url or "")[0] == "local":
+                    from latchwork.backends.local import LocalDialer
+
+                    LocalDialer.lives_as = warden.pid
                 status = _hold_and_run(guard, command, warden)
     except Busy as error:
         status = _complain(error, os.EX_TEMPFAIL)

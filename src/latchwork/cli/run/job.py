@@ -18,6 +18,7 @@ _ENDING: Final = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _OTHERS: Final = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP)
 _SIGNALLED: Final = 128
 _TICK_SECONDS: Final = 0.02
+_FIRST_TICK_SECONDS: Final = 0.001  # So that a short command holds the lock no longer than it must.
 
 
 class LostWhileRunning(Exception):
@@ -113,6 +114,7 @@ class Job:
 
     def watch(self, hold: Hold) -> int:
         """Gives the exit status, once nothing of the command needs the lock any more."""
+        patience = _FIRST_TICK_SECONDS
         try:
             while not (cause := self._cause_to_stop(hold)):
                 self._warden.allow(hold.remaining)
@@ -121,7 +123,8 @@ class Job:
                     if cause := self._cause_to_stop(hold):
                         break
                     return self._conclude(hold)
-                self._warden.has_stepped_in(_TICK_SECONDS)
+                self._warden.has_stepped_in(patience)
+                patience = min(2 * patience, _TICK_SECONDS)
             self._stop(hold)
             raise LostWhileRunning(cause)
         finally:
