@@ -11,7 +11,7 @@ import msgspec
 from latchwork.backends import split_url
 from latchwork.client import Client
 from latchwork.errors import LatchworkError, NotHeld, Unauthorized, Unavailable
-from latchwork.inspection.keys import Key, Naming
+from latchwork.inspection.keys import Key, Naming, outermost
 from latchwork.protocol.commands import Command, DescribeKey, ForceRelease, ListKeys, ListNodes
 from latchwork.protocol.limits import MAX_KEY_BYTES
 from latchwork.protocol.replies import DONE, NO, Reply
@@ -44,7 +44,7 @@ class Inspector:
         self._naming = Naming(settings.kinds)
         self._prefix = prefix
         known = [f"{settings.namespace}:", *self._naming.prefixes.values()]
-        self.prefixes = _outermost(known) if prefix is None else [_checked(prefix)]
+        self.prefixes = outermost(known) if prefix is None else [_checked(prefix)]
         self.backend_name = client._session().backend.name
         scheme, self._place = split_url(settings.url or "memory://")
         self._scanner = None
@@ -156,11 +156,6 @@ class Inspector:
 def _ask(command: Command) -> Recipe[Reply]:
     reply: Reply = yield command
     return reply
-
-
-def _outermost(prefixes: list[str]) -> list[str]:
-    unique = sorted(set(prefixes))
-    return [p for p in unique if not any(p.startswith(other) for other in unique if other != p)]
 
 
 def _checked(text: str) -> str:

@@ -1,7 +1,7 @@
 """Reports in users' terms: kinds, names, owners and seconds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Final
 
 import msgspec
@@ -62,12 +62,19 @@ def candidates_value(entry: Entry) -> str | None:
     return value if has_one else None
 
 
+def outermost(prefixes: Iterable[str]) -> list[str]:
+    """In order, and without those that another one covers."""
+    unique = sorted(set(prefixes))
+    return [p for p in unique if not any(p.startswith(other) for other in unique if other != p)]
+
+
 class Naming:
     """Tells kinds and names from keys, by the prefixes in a client's settings."""
 
     def __init__(self, kinds: Mapping[str, KindSettings]) -> None:
         # A condition's key starts with that of its lock.
         self.prefixes = {k: its.key_prefix for k, its in kinds.items() if k != "condition"}
+        self._grants_by_longest_prefix = sorted(GRANT_KINDS, key=lambda k: -len(self.prefixes[k]))
 
     def key_of(self, report: Report) -> Key:
         kind = self._kind_of(report)
@@ -82,9 +89,9 @@ class Naming:
             entry = (report.holding or report.waiting or (None,))[0]
             if entry is not None and "\n" in entry.owner:
                 return "election"
-            kinds = [k for k in GRANT_KINDS if report.key.startswith(self.prefixes[k])]
-            if kinds:
-                return max(kinds, key=lambda kind: len(self.prefixes[kind]))
+            for kind in self._grants_by_longest_prefix:
+                if report.key.startswith(self.prefixes[kind]):
+                    return kind
             return "semaphore" if _looks_like_a_semaphore(report) else "lock"
         if report.kernel == "cell":
             if re.fullmatch("a latch of [0-9]+", report.shape):

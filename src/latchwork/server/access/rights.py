@@ -13,6 +13,7 @@ from typing import Final
 
 from latchwork.engine.engine import Engine
 from latchwork.engine.kernels.grant import Grant
+from latchwork.inspection.keys import outermost
 from latchwork.protocol.commands import (
     TAGS,
     Command,
@@ -116,8 +117,7 @@ class Screen:
     def _list_own_keys(self, engine: Engine, command: ListKeys, now_us: int) -> Reply:
         """One prefix after another. A wider listing's pages would tell of others' keys, even if
         those were taken out."""
-        own = sorted({p for p in self.rights.prefixes if p.startswith(command.key)})
-        own = [p for p in own if not any(p != other and p.startswith(other) for other in own)]
+        own = outermost(p for p in self.rights.prefixes if p.startswith(command.key))
         if not own:
             return self._refuse_key()
         turn, _, command.cursor = (command.cursor or "0/").partition("/")
