@@ -6,12 +6,18 @@ from collections.abc import Iterator
 from latchwork.errors import ConfigError
 
 
+class MissingExtra(ConfigError, ModuleNotFoundError):
+    """Either is what its caller may expect: it comes from a setting, or from an `import`."""
+
+
 @contextlib.contextmanager
 def needing_extra(extra: str, feature: str) -> Iterator[None]:
     """Around the imports of an extra, so that a missing one gives its install command."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ConfigError(
+        missing = MissingExtra(
             f"{feature} needs the module {error.name}: pip install 'latchwork[{extra}]'"
-        ) from None
+        )
+        missing.name = error.name
+        raise missing from None

@@ -20,17 +20,16 @@ import msgspec
 
 import latchwork as lw
 from latchwork.durations import LONGEST_SECONDS, to_lease
-from latchwork.integrations.extras import require
+from latchwork.extras import needing_extra
 from latchwork.primitives.guard import Guard
 from latchwork.primitives.primitive import check_choice, check_text
 from latchwork.primitives.templates import Arguments, Keywords, Name, Namer, compile_name
 
-require("celery")
-
-from celery import Task, signals, states
-from celery.exceptions import Reject, Retry
-from celery.result import EagerResult
-from celery.utils.time import maybe_iso8601, maybe_make_aware
+with needing_extra("celery", "this integration"):
+    from celery import Task, signals, states
+    from celery.exceptions import Reject, Retry
+    from celery.result import EagerResult
+    from celery.utils.time import maybe_iso8601, maybe_make_aware
 
 __all__ = ["GuardedTask"]
 

@@ -5,20 +5,19 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
 
 import latchwork as lw
-from latchwork.integrations.extras import require
+from latchwork.extras import needing_extra
 from latchwork.primitives.block import Grant
 from latchwork.primitives.guard import Guard
 
-require("fastapi")
+with needing_extra("fastapi", "this integration"):
+    from starlette.requests import HTTPConnection
 
-from starlette.requests import HTTPConnection
-
-from latchwork.integrations.starlette import (
-    LatchworkMiddleware,
-    Lifespan,
-    RequestLimit,
-    client_address,
-)
+    from latchwork.integrations.starlette import (
+        LatchworkMiddleware,
+        Lifespan,
+        RequestLimit,
+        client_address,
+    )
 
 __all__ = ["LatchworkMiddleware", "Lifespan", "RequestLimit", "client_address", "dependency"]
 

@@ -1,7 +1,7 @@
 """For Flask: an extension that reads `app.config["LATCHWORK"]`."""
 
 import latchwork as lw
-from latchwork.integrations.extras import require
+from latchwork.extras import needing_extra
 from latchwork.integrations.http import (
     REFUSALS,
     RequestLimit,
@@ -11,9 +11,8 @@ from latchwork.integrations.http import (
 )
 from latchwork.primitives.rate_watch import RateWatch
 
-require("flask")
-
-from flask import Flask, Response, current_app, request
+with needing_extra("flask", "this integration"):
+    from flask import Flask, Response, current_app, request
 
 __all__ = ["Latchwork", "RequestLimit", "client_address"]
 

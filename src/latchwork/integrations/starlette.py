@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import latchwork as lw
 from latchwork.client import RedisClient
-from latchwork.integrations.extras import require
+from latchwork.extras import needing_extra
 from latchwork.integrations.http import (
     REFUSALS,
     Gate,
@@ -17,12 +17,11 @@ from latchwork.integrations.http import (
 )
 from latchwork.primitives.rate_watch import RateWatch
 
-require("starlette")
-
-from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
-from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+with needing_extra("starlette", "this integration"):
+    from starlette.datastructures import MutableHeaders
+    from starlette.requests import HTTPConnection
+    from starlette.responses import Response
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 __all__ = ["LatchworkMiddleware", "Lifespan", "RequestLimit", "client_address"]
 

@@ -1,13 +1,12 @@
 """For Django: an app that reads the setting `LATCHWORK`, and a middleware."""
 
-from latchwork.integrations.extras import require
+from latchwork.extras import needing_extra
 
-require("django")
-
-from latchwork.integrations.django.commands import guard_command
-from latchwork.integrations.django.middleware import LatchworkMiddleware, client_address
-from latchwork.integrations.django.transactions import locked_atomic, outside_transactions
-from latchwork.integrations.http import RequestLimit
+with needing_extra("django", "this integration"):
+    from latchwork.integrations.django.commands import guard_command
+    from latchwork.integrations.django.middleware import LatchworkMiddleware, client_address
+    from latchwork.integrations.django.transactions import locked_atomic, outside_transactions
+    from latchwork.integrations.http import RequestLimit
 
 __all__ = [
     "LatchworkMiddleware",
