@@ -59,7 +59,8 @@ def _begin() -> None:
 
 
 def _add_headers(response: Response) -> Response:
-    if watch := request.environ.get(_WATCH):  # Or an earlier hook has answered.
+    watch = request.environ.get(_WATCH)  # There is none if an earlier hook has answered.
+    if watch and watch.tightest is not None:
         response.headers.update(rate_headers(watch, response.headers.__contains__))
     return response
 

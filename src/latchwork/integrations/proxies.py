@@ -1,5 +1,6 @@
 """Who sent a request, when proxies may stand in between."""
 
+import functools
 import ipaddress
 import re
 from collections.abc import Iterable
@@ -7,11 +8,14 @@ from typing import Final, TypeAlias
 
 from latchwork.errors import ConfigError
 
-Address: TypeAlias = ipaddress.IPv4Address | ipaddress.IPv6Address
+_Hop: TypeAlias = tuple[str, bool]
+"""The name by which it would be counted, and whether it is a trusted proxy."""
 
 UNKNOWN: Final = "unknown"
 
 _MOST_HOPS: Final = 32
+_LONGEST_HOP: Final = 100
+_MOST_REMEMBERED: Final = 4096
 _WITH_PORT = re.compile(r"\[([^\]]*)\](?::[0-9]+)?|([^:]*):[0-9]+")
 
 
@@ -29,29 +33,31 @@ class Proxies:
                 f"or 'unix': {error}"
             ) from None
         self._trusts_unix = "unix" in words
+        # Parsing an address costs more than all else that a middleware does.
+        self._remembered_hop = functools.lru_cache(_MOST_REMEMBERED)(self._parse_hop)
 
     def client_address(self, peer: str | None, forwarded_for: str) -> str:
         """Each proxy adds its peer at the right, so a client can invent only what lies beyond."""
-        address = _parse(peer or "")
+        client, is_proxy = self._hop(peer or "") or (UNKNOWN, self._trusts_unix)
         hops = forwarded_for.rsplit(",", _MOST_HOPS)
-        while hops and self._trusts(address) and (earlier := _parse(hops.pop())) is not None:
-            address = earlier
-        if isinstance(address, ipaddress.IPv6Address):  # One subscriber has a whole /64.
-            return str(ipaddress.IPv6Network((int(address), 64), strict=False))
-        return UNKNOWN if address is None else str(address)
+        while is_proxy and hops and (earlier := self._hop(hops.pop())):
+            client, is_proxy = earlier
+        return client
 
-    def _trusts(self, address: Address | None) -> bool:
-        if address is None:
-            return self._trusts_unix
-        return any(address in network for network in self._networks)
+    def _hop(self, text: str) -> _Hop | None:
+        """None if it is no address."""
+        text = text.strip()
+        return self._remembered_hop(text) if len(text) <= _LONGEST_HOP else None
 
-
-def _parse(text: str) -> Address | None:
-    text = text.strip()
-    if match := _WITH_PORT.fullmatch(text):
-        text = match[1] or match[2] or ""
-    try:
-        address = ipaddress.ip_address(text)
-    except ValueError:
-        return None
-    return getattr(address, "ipv4_mapped", None) or address
+    def _parse_hop(self, text: str) -> _Hop | None:
+        if match := _WITH_PORT.fullmatch(text):
+            text = match[1] or match[2] or ""
+        try:
+            address = ipaddress.ip_address(text)
+        except ValueError:
+            return None
+        address = getattr(address, "ipv4_mapped", None) or address
+        is_proxy = any(address in network for network in self._networks)
+        if address.version == 6:  # One subscriber has a whole /64.
+            return str(ipaddress.IPv6Network((int(address), 64), strict=False)), is_proxy
+        return str(address), is_proxy

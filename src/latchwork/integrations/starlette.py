@@ -58,16 +58,16 @@ class LatchworkMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
-        request, gate, has_answered = HTTPConnection(scope), self._gate, False
+        gate, peer, has_answered = self._gate, scope.get("client"), False
+        hops = [value for name, value in scope["headers"] if name == b"x-forwarded-for"]
         address = scope[_ADDRESS] = gate.proxies.client_address(
-            request.client and request.client.host,
-            ",".join(request.headers.getlist("x-forwarded-for")),
+            peer and peer[0], b",".join(hops).decode("latin-1")
         )
 
         async def send_with_headers(message: Message) -> None:
             nonlocal has_answered
             has_answered = True
-            if message["type"] in _RESPONSE_STARTS:
+            if watch.tightest is not None and message["type"] in _RESPONSE_STARTS:
                 # A copy, since an application may send one response object again and again.
                 headers = MutableHeaders(raw=list(message.get("headers") or ()))
                 headers.update(rate_headers(watch, headers.__contains__))
@@ -77,7 +77,7 @@ class LatchworkMiddleware:
         with RateWatch() as watch:
             try:
                 if gate.limit is not None:
-                    await gate.limit.check_async(request, address)
+                    await gate.limit.check_async(HTTPConnection(scope), address)
                 await self._app(scope, receive, send_with_headers)
             except REFUSALS as error:
                 if has_answered:
