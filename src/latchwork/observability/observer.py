@@ -16,6 +16,8 @@ from latchwork.settings import Settings
 
 T = TypeVar("T")
 
+HOLD: Final = "hold"
+
 # Templates and scenes are few, unless a program builds them from its data.
 _MOST_NAMES: Final = 500
 _OTHER_NAMES: Final = "(other)"
@@ -43,9 +45,8 @@ End: TypeAlias = Callable[[str, float], None]
 
 
 class Recorder(Protocol):
-    def start_call(self, subject: Subject, operation: str) -> End: ...
-
-    def start_hold(self, subject: Subject) -> End: ...
+    def start(self, subject: Subject, operation: str) -> End:
+        """A call begins, or with the operation `HOLD` a hold."""
 
 
 class Observer:
@@ -59,7 +60,7 @@ class Observer:
         subject = self._subject(target, template)
         is_try = operation.startswith("try_") or operation == "acquire"
         operation = _ITERATIONS.get(operation, operation).removeprefix("try_")
-        span = _Span(self._recorders, lambda recorder: recorder.start_call(subject, operation))
+        span = _Span(self._recorders, subject, operation)
         try:
             result = yield from recipe
         except BaseException as error:
@@ -72,11 +73,11 @@ class Observer:
             span.end("refused" if is_try and is_refused else "ok")
         if isinstance(result, Hold | Kept):
             hold = result if isinstance(result, Hold) else result._hold
-            hold._on_end = _HoldSpan(self._recorders, subject)
+            hold._on_end = _Span(self._recorders, subject, HOLD)
         return result
 
     def _subject(self, target: Any, template: str) -> Subject:
-        if isinstance(target, Hold) and isinstance(target._on_end, _HoldSpan):
+        if isinstance(target, Hold) and isinstance(target._on_end, _Span):
             return target._on_end.subject
         kind = getattr(target, "KIND", None) or _KINDS.get(type(target).__name__, "lock")
         name = "#".join(filter(None, (getattr(target, "_scene", None), template)))
@@ -90,12 +91,13 @@ class Observer:
 class _Span:
     """It ends once. A recorder that fails must not cost the caller its result, or a release."""
 
-    def __init__(self, recorders: Sequence[Recorder], start: Callable[[Recorder], End]) -> None:
+    def __init__(self, recorders: Sequence[Recorder], subject: Subject, operation: str) -> None:
+        self.subject = subject
         self._started_at = time.perf_counter()
         self._ends: list[End] = []
         for recorder in recorders:
             try:
-                self._ends.append(start(recorder))
+                self._ends.append(recorder.start(subject, operation))
             except Exception:
                 _log.exception("cannot record a call")
 
@@ -108,13 +110,7 @@ class _Span:
             except Exception:
                 _log.exception("cannot record a call")
 
-
-class _HoldSpan(_Span):
-    def __init__(self, recorders: Sequence[Recorder], subject: Subject) -> None:
-        super().__init__(recorders, lambda recorder: recorder.start_hold(subject))
-        self.subject = subject
-
-    __call__ = _Span.end
+    __call__ = end  # For a hold, as its `_on_end`.
 
 
 def _outcome_of(error: BaseException) -> str:

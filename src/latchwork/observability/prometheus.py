@@ -1,5 +1,6 @@
 """Calls and holds as Prometheus histograms."""
 
+import functools
 import threading
 import weakref
 from typing import Final
@@ -7,7 +8,7 @@ from typing import Final
 from prometheus_client import REGISTRY, CollectorRegistry, Histogram
 
 from latchwork.errors import ConfigError
-from latchwork.observability.observer import End, Subject
+from latchwork.observability.observer import HOLD, End, Subject
 
 _BUCKETS: Final = (0.0005, 0.002, 0.01, 0.05, 0.25, 1, 5, 30, 120, 600)
 
@@ -28,12 +29,16 @@ class Metrics:
             registry=registry,
             buckets=_BUCKETS,
         )
+        # `labels` costs more than recording does. The histograms keep every series anyway.
+        self._series = functools.cache(self._find_series)
 
-    def start_call(self, subject: Subject, operation: str) -> End:
-        return lambda outcome, took: self._calls.labels(*subject, operation, outcome).observe(took)
+    def start(self, subject: Subject, operation: str) -> End:
+        return lambda outcome, seconds: self._series(subject, operation, outcome).observe(seconds)
 
-    def start_hold(self, subject: Subject) -> End:
-        return lambda outcome, took: self._holds.labels(*subject, outcome).observe(took)
+    def _find_series(self, subject: Subject, operation: str, outcome: str) -> Histogram:
+        if operation == HOLD:
+            return self._holds.labels(*subject, outcome)
+        return self._calls.labels(*subject, operation, outcome)
 
 
 _by_registry: "weakref.WeakKeyDictionary[CollectorRegistry, Metrics]" = weakref.WeakKeyDictionary()

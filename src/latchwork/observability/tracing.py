@@ -5,7 +5,7 @@ from typing import Final
 from opentelemetry import trace
 
 from latchwork.errors import ConfigError
-from latchwork.observability.observer import End, Subject
+from latchwork.observability.observer import HOLD, End, Subject
 from latchwork.version import __version__
 
 _NO_FAILURE: Final = {"ok", "refused", "cancelled", "released", "detached"}
@@ -18,13 +18,8 @@ class Spans:
         provider = setting if isinstance(setting, trace.TracerProvider) else None
         self._tracer = trace.get_tracer("latchwork", __version__, provider)
 
-    def start_call(self, subject: Subject, operation: str) -> End:
-        return self._start(subject, operation, trace.SpanKind.CLIENT)
-
-    def start_hold(self, subject: Subject) -> End:
-        return self._start(subject, "hold", trace.SpanKind.INTERNAL)
-
-    def _start(self, subject: Subject, operation: str, kind: trace.SpanKind) -> End:
+    def start(self, subject: Subject, operation: str) -> End:
+        kind = trace.SpanKind.INTERNAL if operation == HOLD else trace.SpanKind.CLIENT
         attributes = {
             "latchwork.kind": subject.kind,
             "latchwork.name": subject.name,
