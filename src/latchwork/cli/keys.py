@@ -78,7 +78,7 @@ def ls(
         draw_keys(Screen(), shown)
     else:
         places = ", ".join(map(repr, inspector.prefixes))
-        warn(f"no keys{' match' * bool(listing.keys or containing)} under {places}")
+        warn(f"no keys{' match' if listing.keys or containing else ''} under {places}")
     if len(shown) < len(keys):
         warn(f"{len(keys) - len(shown):,} more follow: give --after {shown[-1].key!r} or --limit 0")
     fail_on(listing.gaps)

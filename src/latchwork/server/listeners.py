@@ -63,8 +63,10 @@ class Listeners:
             if self._http_address:
                 await self._open_http(stack, service, self._http_address)
             bound = await _listen(stack, self.address, functools.partial(self._accept, service))
-            scheme = "+unix" if isinstance(bound, str) else "s" * bool(credentials.tls)
-            url = f"latchwork{scheme}://{format_address(bound)}"
+            scheme = "latchworks" if credentials.tls else "latchwork"
+            if isinstance(bound, str):
+                scheme += "+unix"
+            url = f"{scheme}://{format_address(bound)}"
             _log.info("listening on %s, with %s, and with %s", url, storage, credentials.describe())
             yield 0 if isinstance(bound, str) else bound[1]
 

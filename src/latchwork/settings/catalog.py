@@ -15,6 +15,7 @@ KIND_DEFAULTS: Final[dict[str, dict[str, float]]] = {
     **{kind: {} for kind in ("latch", "barrier", "phaser", "atomic", "timer")},
     **{kind: {} for kind in ("queue", "topic", "condition")},
 }
+LEASED_KINDS: Final = ("lock", "semaphore", "election", "queue", "barrier", "phaser")
 
 READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "url": values.read_text,
@@ -35,21 +36,13 @@ READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "max_queue_items": values.read_count(limits.MAX_COUNT),
     "metrics": values.read_flag_or_object,
     "tracing": values.read_flag_or_object,
-    **{
-        f"{kind}.{name}": reader
-        for kind in KIND_DEFAULTS
-        for name, reader in (
-            ("wait", to_wait),
-            ("lease", to_lease),
-            ("key_prefix", values.read_name),
-        )
-        if name != "lease"
-        or kind in ("lock", "semaphore", "election", "queue", "barrier", "phaser")
-        if (kind, name) != ("condition", "key_prefix")
-    },
+    **{f"{kind}.wait": to_wait for kind in KIND_DEFAULTS},
+    **{f"{kind}.lease": to_lease for kind in LEASED_KINDS},
+    # A condition's key starts with that of its lock.
+    **{f"{kind}.key_prefix": values.read_name for kind in KIND_DEFAULTS if kind != "condition"},
     "console.listen": values.read_listen,
     "console.token": values.read_name,
-    "console.hosts": values.read_endpoints,
+    "console.hosts": values.read_list,
     "console.tls_cert": values.read_path,
     "console.tls_key": values.read_path,
     "console.allow_plaintext": values.read_flag,
@@ -57,7 +50,7 @@ READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.data": values.read_path,
     "server.in_memory": values.read_flag,
     "server.max_bytes": values.read_size(2**50),
-    "server.etcd": values.read_endpoints,
+    "server.etcd": values.read_list,
     "server.cluster": values.read_cluster_name,
     "server.advertise": values.read_text,
     "server.takeover_after": values.read_takeover_after,
@@ -67,9 +60,9 @@ READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.etcd_key": values.read_path,
     "server.etcd_user": values.read_name,
     "server.etcd_password": values.read_name,
-    "server.tokens": values.read_endpoints,
-    "server.read_only_tokens": values.read_endpoints,
-    "server.admin_tokens": values.read_endpoints,
+    "server.tokens": values.read_list,
+    "server.read_only_tokens": values.read_list,
+    "server.admin_tokens": values.read_list,
     "server.tokens_file": values.read_path,
     "server.tls_cert": values.read_path,
     "server.tls_key": values.read_path,

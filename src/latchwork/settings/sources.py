@@ -22,7 +22,7 @@ NEVER_BLANK: Final = tuple(
     f"server.{name}" for name in (*_SERVERS_OWN, "tls_cert", "tls_client_ca")
 )
 
-# Any other is then not set.
+# Any other setting counts as not set when it is empty.
 _MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd", *NEVER_BLANK)
 
 # Kubernetes sets the last ones in every pod once a service is named latchwork.
@@ -61,9 +61,9 @@ def _read_file(path: Path) -> dict[str, object]:
 def _read_environment() -> dict[str, object]:
     found = {}
     for variable, value in os.environ.items():
-        rest = variable.upper().removeprefix(ENV_PREFIX)
         if not variable.upper().startswith(ENV_PREFIX):
             continue
+        rest = variable.upper().removeprefix(ENV_PREFIX)
         name = rest.lower().replace("__", ".")
         name = f"server.{name}" if name in _SERVERS_OWN else name
         if not value.strip() and name not in NEVER_BLANK:

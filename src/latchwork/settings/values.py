@@ -83,7 +83,8 @@ def read_replicas(value: object, what: str) -> int | None:
     return None if word == "auto" else int(word)
 
 
-def read_endpoints(value: object, what: str) -> str:
+def read_list(value: object, what: str) -> str:
+    """With commas between its entries, as it is written in a variable."""
     return ",".join(read_text(one, what) for one in (value if isinstance(value, list) else [value]))
 
 

@@ -4,8 +4,11 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from typing import Final
 
 from latchwork.clock import Clock, Job, Worker, steady_seconds
+
+_START_SECONDS: Final = 1000  # Not 0, which callers take for "never".
 
 
 class ManualClock(Clock):
@@ -19,7 +22,7 @@ class ManualClock(Clock):
         self._epoch_us = time.time_ns() // 1000
         self._workers: list[_ManualWorker] = []
         self._is_working = threading.Lock()
-        self.now = lambda: 1000 + self._elapsed
+        self.now = lambda: _START_SECONDS + self._elapsed
         self.waited = lambda: steady_seconds() + self._elapsed
 
     def now_us(self) -> int:
@@ -37,7 +40,7 @@ class ManualClock(Clock):
     def advance(self, seconds: float) -> None:
         """Move on, stopping for each piece of background work that falls due on the way."""
         end = self._elapsed + seconds
-        while (due := self._first_due() - 1000) <= end:
+        while (due := self._first_due() - _START_SECONDS) <= end:
             self._elapsed = max(self._elapsed, due + 1e-9)
             with self._is_working:
                 self._work()

@@ -10,17 +10,17 @@ from latchwork.client import Client, all_clients, redirect_clients
 from latchwork.durations import LONGEST_SECONDS, Duration, to_lease, to_micros, to_seconds
 from latchwork.engine.engine import Engine
 from latchwork.errors import Busy, NotHeld
+from latchwork.inspection.keys import GRANT_KINDS
 from latchwork.protocol.commands import Acquire, Release
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import DONE
 from latchwork.runtime.session import Session
 from latchwork.settings import load_settings
+from latchwork.settings.catalog import LEASED_KINDS
 from latchwork.testing.clock import ManualClock
 
 _FOR_GOOD_US: Final = to_micros(LONGEST_SECONDS)
-_GRANTED: Final = ("lock", "semaphore", "election")
-_LEASED: Final = (*_GRANTED, "queue", "phaser", "barrier")
 
 
 class Sandbox:
@@ -40,7 +40,7 @@ class Sandbox:
         """Make this name's lock, semaphore and election busy, until released or for `lease`."""
         lease_us = _FOR_GOOD_US if lease is None else to_micros(to_lease(lease))
         hold = ForeignHold(self._store)
-        for key in self._keys(name, _GRANTED):
+        for key in self._keys(name, GRANT_KINDS):
             request = Acquire(key, hold.id, "another process", lease_us, EXCLUSIVE, EXCLUSIVE, 0)
             if self._store.apply(request).status != DONE:
                 hold.release()
@@ -53,7 +53,7 @@ class Sandbox:
         leases = [
             (session, lease)
             for session in self._all_sessions
-            for key in (name, *self._keys(name, _LEASED))
+            for key in (name, *self._keys(name, LEASED_KINDS))
             for lease in session.keeper.leases(key)
             if lease.cause_of_loss is None
         ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Final, TypeAlias
 
 from latchwork.errors import ConfigError
+from latchwork.inspection.text import counted
 from latchwork.server.access.certificates import check_validity, server_context
 from latchwork.server.access.tokens import Tokens
 from latchwork.settings import ServerSettings
@@ -52,7 +53,7 @@ class Credentials:
     def describe(self) -> str:
         parts = ["mutual TLS" if self.tls.client_ca else "TLS"] if self.tls else []
         if self.tokens:
-            parts.append(f"{self.tokens.count} token{'s' * (self.tokens.count != 1)}")
+            parts.append(counted(self.tokens.count, "token"))
         elif not (self.tls and self.tls.client_ca):
             parts.append("no authentication")
         return " and ".join(parts)

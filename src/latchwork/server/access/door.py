@@ -1,4 +1,8 @@
-"""What all of a listener's connections share, so that no few of them can use it up."""
+"""What all of a listener's connections share, so that no few of them can use it up.
+
+A connection is a stranger until it has said who it is. Strangers have a deadline and a bound of
+their own, so they can never take the places of those who have been let in.
+"""
 
 import asyncio
 import logging

@@ -80,7 +80,7 @@ UNLIMITED: Final = Rights("admin")
 
 
 class Screen:
-    """One connection's."""
+    """Stands between one connection and the engine."""
 
     def __init__(self, token: str, inbox: str, rights: Rights) -> None:
         digest = hashlib.sha256(f"{inbox}{token}".encode()).digest()

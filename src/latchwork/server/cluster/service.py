@@ -91,14 +91,18 @@ class ClusterService(Service):
 
     def why_unhealthy(self) -> str:
         """A leader's heartbeats, ours or another's, prove that etcd can be written and read."""
+        if problem := super().why_unhealthy():
+            return problem
         is_silent = time.monotonic() > self._log_moved_at + 2 * self._takeover_after
-        return super().why_unhealthy() or "no write to etcd has been seen lately" * is_silent
+        return "no write to etcd has been seen lately" if is_silent else ""
 
     def why_unready(self) -> str:
         if self._term is None:
             return self.why_unhealthy() or "this node does not lead"
+        if problem := super().why_unhealthy():
+            return problem
         is_late = time.monotonic() > self._term.written_at + self._takeover_after
-        return super().why_unhealthy() or "etcd cannot be reached or has no quorum" * is_late
+        return "etcd cannot be reached or has no quorum" if is_late else ""
 
     def _sweep(self) -> None:
         super()._sweep()

@@ -41,17 +41,16 @@ class Metrics:
 
     def _of_leases(self) -> Iterator[Metric]:
         meter = self._meter
-        for names, tables in (
-            (("holds", "hold_seconds", "holds_expired"), HOLD_TABLES),
-            (("waiters", "wait_seconds", "waiters_expired"), WAIT_TABLES),
+        for what, lasting, tables in (
+            ("holds", "hold_seconds", HOLD_TABLES),
+            ("waiters", "wait_seconds", WAIT_TABLES),
         ):
-            what = names[0]
             count = GaugeMetricFamily(f"latchwork_{what}", f"Current {what}.", labels=["kind"])
             times = HistogramMetricFamily(
-                f"latchwork_{names[1]}", f"How long {what} lasted.", labels=["kind"]
+                f"latchwork_{lasting}", f"How long {what} lasted.", labels=["kind"]
             )
             expired = CounterMetricFamily(
-                f"latchwork_{names[2]}", f"The {what} whose lease ran out.", labels=["kind"]
+                f"latchwork_{what}_expired", f"The {what} whose lease ran out.", labels=["kind"]
             )
             for kind, its_tables in _by_kind(tables).items():
                 count.add_metric([kind], sum(len(meter.census.tables[t]) for t in its_tables))
@@ -65,10 +64,8 @@ class Metrics:
             "latchwork_operations", "Commands decided.", labels=["kind", "operation", "outcome"]
         )
         for kind, counts in meter.operations.items():
-            for outcome, count in zip(_OUTCOMES, counts, strict=True):
-                if any(
-                    counts
-                ):  # All of a command's at once, or a first fault would be no increase.
+            if any(counts):  # All of a command's at once, or a first fault would be no increase.
+                for outcome, count in zip(_OUTCOMES, counts, strict=True):
                     operations.add_metric([*TAGS[kind].split("_", 1), outcome], count)
         commits = HistogramMetricFamily(
             "latchwork_commit_seconds", "How long batches took to store."
