@@ -12,55 +12,66 @@ from statistics import median
 from time import perf_counter
 
 import latchwork as lw
-from benchmarks.results import Result
-from tests.support.servers import LatchworkServer, LocalServer, RedisServer
+from benchmarks.backends import BACKENDS
+from benchmarks.results import Measured, Result
+
+# Rounds, and the seconds of each.
+_NUMBERED, _NAMED, _QUICK = (9, 0.25), (5, 0.08), (1, 0.005)
 
 
 class Bench(contextlib.ExitStack):
-    """Servers last for the whole run. All else that a row opens is closed when the row ends."""
+    """Servers last until the group changes. All else that a row opens ends with the row."""
 
-    def __init__(self, scratch, *, quick):
+    def __init__(self, scratch, *, quick, rounds=None, seconds=None):
         super().__init__()
         self.quick = quick
-        self.rounds = 1 if quick else 9
-        self.seconds = 0.02 if quick else 0.25
+        self._asked = (rounds, seconds)
         self._scratch = self.enter_context(
             tempfile.TemporaryDirectory(prefix="latchwork-bench-", dir=scratch)
         )
-        self._servers = {}
+        self._group, self._servers = None, {}
+        self._group_stack = self.enter_context(contextlib.ExitStack())
 
     def measure(self, row):
+        started_at = perf_counter()
+        if row.group != self._group:  # Even an idle cluster takes its share of the processors.
+            self._group_stack.close()
+            self._group, self._servers = row.group, {}
+        self._is_numbered, self._namespace = row.label.isdigit(), f"bench-{row.label}"
+        usual = _QUICK if self.quick else _NUMBERED if self._is_numbered else _NAMED
+        self.rounds, self.seconds = (a or b for a, b in zip(self._asked, usual, strict=True))
         with asyncio.Runner() as self._runner, contextlib.ExitStack() as self._row_stack:
-            self._namespace = f"bench-{row.label}"
             found = row.measure(self)
-        return [found] if isinstance(found, Result) else found
+        results = [found] if isinstance(found, Result) else found
+        took = perf_counter() - started_at
+        return Measured(row.label, row.group, row.backend, row.work, results, took)
 
     # Things to measure with
+
+    def size(self, full, quick):
+        return quick if self.quick else full
 
     def directory(self):
         return Path(tempfile.mkdtemp(dir=self._scratch))
 
-    def server(self, kind, *options):
-        """`kind(directory, *options)`, entered at first need and shared by all rows."""
-        if (kind, options) not in self._servers:
-            self._servers[kind, options] = self.enter_context(kind(self.directory(), *options))
-        return self._servers[kind, options]
+    def shared(self, start):
+        """`start(directory)`, entered at first need and shared by the rows of the group."""
+        if start not in self._servers:
+            self._servers[start] = self._group_stack.enter_context(start(self.directory()))
+        return self._servers[start]
 
-    def url(self, backend):
-        """Of a server that one of the rows' usual backends runs on."""
-        return self.server(
-            *{
-                "redis": [RedisServer],
-                "durable redis": [RedisServer, "--appendonly", "yes", "--appendfsync", "always"],
-                "server": [LatchworkServer, "--in-memory"],
-                "durable server": [LatchworkServer],
-                "local": [LocalServer],
-            }[backend]
-        ).url
+    def server(self, backend):
+        return self.shared(BACKENDS[backend].start)
 
-    def client(self, url):
-        """It has default settings, and the row's own namespace."""
-        return self.enter(lw.Client(url, namespace=self._namespace))
+    def own_server(self, backend):
+        """For a row that leaves much behind, or measures the server itself."""
+        return self.enter(BACKENDS[backend].start(self.directory()))
+
+    def client(self, server):
+        """Of a server, or a backend's name. It has default settings, and the row's namespace."""
+        server = self.server(server) if isinstance(server, str) else server
+        settings = getattr(server, "settings", {})
+        return self.enter(lw.Client(server.url, namespace=self._namespace, **settings))
 
     def enter(self, manager):
         """Enter a context manager, blocking or async, until the row ends."""
@@ -76,19 +87,22 @@ class Bench(contextlib.ExitStack):
 
     # Measuring
 
-    def compare(self, ours, peers=None, *, target=None, unit="cycles/s"):
+    def compare(self, ours, peers, *, target=None, unit="cycles/s"):
         """The rates of our work and of `peers`, a mapping of names to work. The fastest counts.
 
         Work is a function that does one operation, or a list of them to be repeated side by
         side: async ones as tasks, and blocking ones as threads.
         """
-        peers = peers or {}
-        mine, *others = self.interleave(
-            *(functools.partial(self.rate, work) for work in (ours, *peers.values()))
-        )
-        named = zip(peers, others, strict=True)
-        peer, theirs = max(named, key=lambda pair: median(pair[1]), default=("", None))
-        return Result(unit, mine, peer, theirs, target)
+        samplers = {name: functools.partial(self.rate, work) for name, work in peers.items()}
+        figures = {}
+        if len(samplers) > 1 and not self._is_numbered:  # To save time, one round picks the peer.
+            figures = dict(zip(peers, self.interleave(*samplers.values(), rounds=1), strict=True))
+            fastest = max(figures, key=figures.get)
+            samplers = {fastest: samplers[fastest]}
+        mine, *theirs = self.interleave(functools.partial(self.rate, ours), *samplers.values())
+        figures.update(zip(samplers, theirs, strict=True))
+        peer = max(samplers, key=lambda name: median(figures[name]))
+        return Result(unit, mine, peer, figures.pop(peer), target, False, figures, self.seconds)
 
     def interleave(self, *samplers, rounds=None):
         """Call each once in every round, after one round to warm up. Gives a list for each.
@@ -104,11 +118,11 @@ class Bench(contextlib.ExitStack):
             turns.append(turns.pop(0))
         return [taken[1:] for taken in samples]
 
-    def rate(self, work):
+    def rate(self, work, seconds=None):
         """Operations a second, over one round."""
         steps = [work] if callable(work) else work
         started_at = perf_counter()
-        ends_at = started_at + self.seconds
+        ends_at = started_at + (seconds or self.seconds)
         if inspect.iscoroutinefunction(steps[0]):
             counts = self.run(_repeat_as_tasks(steps, ends_at))
         elif len(steps) == 1:
@@ -117,6 +131,17 @@ class Bench(contextlib.ExitStack):
             with ThreadPoolExecutor(len(steps)) as threads:
                 counts = list(threads.map(_repeat, steps, [ends_at] * len(steps)))
         return sum(counts) / (perf_counter() - started_at)
+
+
+def milliseconds(work):
+    """A sampler of how long it takes."""
+
+    def sample():
+        started_at = perf_counter()
+        work()
+        return (perf_counter() - started_at) * 1000
+
+    return sample
 
 
 def _repeat(step, ends_at):

@@ -1,7 +1,7 @@
-"""What a row has measured."""
+"""What a row has measured, and a run as it is saved."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 
@@ -15,6 +15,9 @@ class Result:
     target: float | None = None
     """For our median over the peer's."""
     less_is_better: bool = False
+    other_peers: dict[str, list[float]] = field(default_factory=dict)
+    round_seconds: float | None = None
+    """None if a round takes as long as its work does."""
 
     @property
     def ratio(self):
@@ -25,6 +28,38 @@ class Result:
         if self.target is None or self.ratio is None:
             return None
         return self.ratio <= self.target if self.less_is_better else self.ratio >= self.target
+
+    def as_advantage(self, ratio):
+        """The ratio or the target, turned so that more is better."""
+        return 1 / ratio if self.less_is_better else ratio
+
+
+def bounded(unit, figures, limit):
+    """For a target that is an amount, and has no peer."""
+    return Result(unit, figures, "the limit", [limit], 1, less_is_better=True)
+
+
+@dataclass(frozen=True)
+class Measured:
+    label: str
+    group: str
+    backend: str
+    work: str
+    results: list[Result]
+    took_seconds: float
+
+
+@dataclass(frozen=True)
+class Run:
+    rows: list[Measured]
+    conditions: list[str]
+
+
+def merge(runs):
+    """A row of a later run replaces the same row of an earlier one."""
+    rows = {row.label: row for run in runs for row in run.rows}
+    conditions = dict.fromkeys(note for run in runs for note in run.conditions)
+    return Run(list(rows.values()), list(conditions))
 
 
 def spread(figures):

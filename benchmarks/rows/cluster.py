@@ -10,9 +10,9 @@ import grpc
 from aetcd import rpc
 
 from benchmarks.catalog import row
+from benchmarks.matches import TASKS
 from benchmarks.results import Result
-from benchmarks.work import TASKS, async_cycles
-from tests.support.clusters import Cluster
+from benchmarks.work import block
 
 ELECTION = b"/latchwork/peer/election"  # Under our root, or the nodes would stop compacting.
 SHORTEST_LEASE_SECONDS = 2
@@ -48,9 +48,9 @@ def take(key, lease=0):
     )
 
 
-@row(11, "3 nodes on 3 etcd members", f"lock, {TASKS} tasks")
+@row(11, "cluster", f"lock, {TASKS.title}")
 def cluster_lock_tasks(bench):
-    cluster = bench.enter(Cluster(bench.directory()))
+    cluster = bench.server("cluster")
     channel = bench.enter(connect(cluster.etcd.leader()))  # Which saves the peer a hop.
     kv = rpc.KVStub(channel)
 
@@ -68,15 +68,15 @@ def cluster_lock_tasks(bench):
         return step
 
     lease = bench.run(grant_lease())
-    direct = [etcd_cycle(b"/latchwork/peer/%d" % number, lease) for number in range(TASKS)]
-    ours = async_cycles(bench.client(cluster.url).lock)
+    direct = [etcd_cycle(b"/latchwork/peer/%d" % number, lease) for number in range(TASKS.count)]
+    ours = TASKS.steps(block, bench.client(cluster).lock)
     return bench.compare(ours, {"etcd, a transaction and a delete": direct}, target=4)
 
 
 @row(12, "3 nodes", "leader killed, until the next grant")
 def cluster_takeover(bench):
-    cluster = bench.enter(Cluster(bench.directory()))
-    lock = bench.client(cluster.url).lock("takeover")
+    cluster = bench.server("cluster")
+    lock = bench.client(cluster).lock("takeover")
     member = cluster.etcd.leader()
     channel = bench.enter(connect(member))
     # Each kill falls at another moment between two renewals.

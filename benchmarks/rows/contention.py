@@ -6,11 +6,9 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import redis
-import redis_lock
-
 import latchwork as lw
 from benchmarks.catalog import row
+from benchmarks.peers import waking_lock
 from benchmarks.results import Result
 
 PROCESSES = 8
@@ -24,17 +22,20 @@ _worker = {}
 
 @row(6, "Redis", f"one lock, {PROCESSES} processes, held 1 ms")
 def contended_lock(bench):
-    context = multiprocessing.get_context("spawn")
-    set_up = (bench.url("redis"), context.Barrier(PROCESSES))
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    set_up = (bench.server("redis").url, context.Barrier(PROCESSES))
     pool = bench.enter(ProcessPoolExecutor(PROCESSES, context, _set_up, set_up))
     # Long rounds, since no wait can be much longer than its round.
-    race = functools.partial(_race, pool, 2 * bench.seconds)
+    seconds = 2 * bench.seconds
+    race = functools.partial(_race, pool, seconds)
     ours, theirs = bench.interleave(lambda: race("ours"), lambda: race(PEER))
     our_waits, our_rates = zip(*ours, strict=True)
     their_waits, their_rates = zip(*theirs, strict=True)
+    result = functools.partial(Result, round_seconds=seconds)
     return [
-        Result("ms longest wait", our_waits, PEER, their_waits, 0.25, less_is_better=True),
-        Result("cycles/s", our_rates, PEER, their_rates, 0.95),
+        result("ms longest wait", our_waits, PEER, their_waits, 0.25, less_is_better=True),
+        result("cycles/s", our_rates, PEER, their_rates, 0.95),
     ]
 
 
@@ -51,10 +52,7 @@ def _race(pool, seconds, side):
 def _set_up(url, start):
     _worker["start"] = start
     _worker["ours"] = lw.Client(url).lock("contended")
-    # It waits in BLPOP, which a socket timeout would cut short. Its renewal is off, as by
-    # default, since that would start a thread for each hold.
-    connection = redis.Redis.from_url(url, socket_timeout=None)
-    _worker[PEER] = redis_lock.Lock(connection, "contended", expire=30)
+    _worker[PEER] = waking_lock(url)("contended")
 
 
 def _contend(side, seconds):

@@ -7,13 +7,17 @@ import functools
 import itertools
 import os
 
-import redis
-import redis.asyncio
+from benchmarks.catalog import dotted, row
+from benchmarks.matches import TASKS, THREAD
+from benchmarks.peers import redis_client
 
-from benchmarks.catalog import row
-from benchmarks.work import TASKS
-
-SIZES = {"small": b"a typical job: 32 bytes of text.", "100 KB": os.urandom(100_000)}
+BACKENDS = ("redis", "server")
+SIZES = {
+    "": ("32 bytes", b"a typical job: 32 bytes of text."),
+    "1kb": ("1 KB", os.urandom(1000)),
+    "large": ("100 KB", os.urandom(100_000)),
+    "1mb": ("1 MB", os.urandom(1_000_000)),
+}
 RETAINED = 64  # Or 64 topics of large messages would need gigabytes.
 
 
@@ -21,11 +25,11 @@ class Plan:
     """The calls that make one operation, run by either driver."""
 
     def __init__(self, is_async):
-        self._is_async = is_async
+        self.is_async = is_async
 
     def ours(self, *calls):
         """Each call is a method and its arguments."""
-        return self.peer(*((call.aio if self._is_async else call, *args) for call, *args in calls))
+        return self.peer(*((call.aio if self.is_async else call, *args) for call, *args in calls))
 
     def peer(self, *calls):
         bound = [functools.partial(*call) for call in calls]
@@ -38,7 +42,7 @@ class Plan:
             for call in bound:
                 await call()
 
-        return async_step if self._is_async else step
+        return async_step if self.is_async else step
 
 
 def add(plan, client, peer, name, value):
@@ -78,7 +82,7 @@ def put_claim_and_ack(plan, client, peer, name, value):
         await (await queue.claim.aio()).ack.aio()
 
     theirs = plan.peer((peer.rpush, name, value), (peer.lmove, name, claimed), (peer.lpop, claimed))
-    return async_ours if isinstance(peer, redis.asyncio.Redis) else ours, theirs
+    return async_ours if plan.is_async else ours, theirs
 
 
 def publish(plan, client, peer, name, value):
@@ -86,36 +90,36 @@ def publish(plan, client, peer, name, value):
     return ours, plan.peer((peer.publish, name, value))
 
 
-def measure(bench, work, backend, is_async, value):
-    plan, client = Plan(is_async), bench.client(bench.url(backend))
-    peer = bench.enter((redis.asyncio if is_async else redis).Redis.from_url(bench.url("redis")))
-    names = [f"{work.__name__}{is_async}{len(value)}.{n}" for n in range(TASKS if is_async else 1)]
+def measure(bench, backend, work, callers, value, target=None):
+    plan, client = Plan(callers.is_async), bench.client(backend)
+    peer = redis_client(bench, backend, callers.is_async)
+    names = callers.names(f"{client.settings.namespace}.")
     ours, theirs = zip(*(work(plan, client, peer, name, value) for name in names), strict=True)
-    target = (3 if is_async else 1) if backend == "redis" else None
     result = bench.compare(list(ours), {"redis-py": list(theirs)}, target=target, unit="ops/s")
     for name in names:
         client.topic(name).delete()
     return result
 
 
-WORK = [
-    ("add", add, "atomic int: add (INCRBY)", ["small"]),
-    ("value", set_and_get, "atomic: set, get (SET, GET)", SIZES),
-    ("latch", count_down, "latch: count down (DECR)", ["small"]),
-    ("timer", schedule, "timer: schedule (PSETEX)", ["small"]),
-    ("queue", put_and_get, "queue: put, get (RPUSH, LPOP)", SIZES),
-    ("claim", put_claim_and_ack, "queue: put, claim, ack (RPUSH, LMOVE, LPOP)", SIZES),
-    ("topic", publish, "topic: publish (PUBLISH)", SIZES),
-]
+WORK = {
+    "add": (add, "atomic int: add (INCRBY)"),
+    "value": (set_and_get, "atomic: set, get (SET, GET)"),
+    "latch": (count_down, "latch: count down (DECR)"),
+    "timer": (schedule, "timer: schedule (PSETEX)"),
+    "queue": (put_and_get, "queue: put, get (RPUSH, LPOP)"),
+    "claim": (put_claim_and_ack, "queue: put, claim, ack (RPUSH, LMOVE, LPOP)"),
+    "topic": (publish, "topic: publish (PUBLISH)"),
+}
 
-for (backend, title), (label, work, text, sizes) in itertools.product(
-    [("redis", "Redis"), ("server", "server, in memory")], WORK
-):
-    for size, is_async in itertools.product(sizes, (False, True)):
-        is_large = size != "small"
-        labels = [label, "large" * is_large, "tasks" * is_async, "server" * (backend == "server")]
-        words = [text, size * is_large, f"{TASKS} tasks" if is_async else "one thread"]
 
-        @row(".".join(filter(None, labels)), title, ", ".join(filter(None, words)))
-        def _(bench, choice=(work, backend, is_async, SIZES[size])):
-            return measure(bench, *choice)
+def case(backend, kind, callers, size=""):
+    """The arguments for a `row` of `measure`."""
+    (work, text), (amount, value) = WORK[kind], SIZES[size]
+    text = ", ".join([text, *([amount] if size else []), callers.title])
+    return dotted(kind, size, callers.label, backend), backend, text, backend, work, callers, value
+
+
+for backend, kind in itertools.product(BACKENDS, WORK):
+    sizes = ("", "large") if kind in ("value", "queue", "claim", "topic") else ("",)
+    for size, (callers, target) in itertools.product(sizes, [(THREAD, 1), (TASKS, 3)]):
+        row(*case(backend, kind, callers, size), target if backend == "redis" else None)(measure)

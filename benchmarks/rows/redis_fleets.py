@@ -3,12 +3,15 @@
 We wait for replicas and redis-py does not, so Sentinel is also measured without that.
 """
 
+from types import SimpleNamespace
+
 import redis
 import redis.asyncio
 
 from benchmarks.catalog import row
-from benchmarks.rows.guards import LEASE_SECONDS
-from benchmarks.work import TASKS, async_cycles, cycle
+from benchmarks.matches import TASKS, THREAD
+from benchmarks.peers import redis_py_lock
+from benchmarks.work import block
 from tests.support.redis_fleets import RedisCluster, RedisSentinel
 
 
@@ -28,26 +31,19 @@ class _Cluster(RedisCluster):
         return bench.enter(module.RedisCluster("127.0.0.1", self.primaries[0].port))
 
 
-def _add_rows(label, backend, kind, options=""):
-    @row(f"1-{label}", backend, "lock, one thread")
-    def on_one_thread(bench):
-        fleet = bench.server(kind)
-        peer = fleet.peer(bench, redis)
-        return bench.compare(
-            cycle(bench.client(fleet.url + options).lock("thread")),
-            {"redis-py Lock": cycle(peer.lock("thread", timeout=LEASE_SECONDS))},
-        )
-
-    @row(f"3-{label}", backend, f"lock, {TASKS} tasks")
-    def in_tasks(bench):
-        fleet = bench.server(kind)
-        peer = fleet.peer(bench, redis.asyncio)
-        return bench.compare(
-            async_cycles(bench.client(fleet.url + options).lock),
-            {"redis.asyncio Lock": async_cycles(lambda key: peer.lock(key, timeout=LEASE_SECONDS))},
-        )
+def measure(bench, kind, options, callers):
+    fleet = bench.shared(kind)
+    client = bench.client(SimpleNamespace(url=fleet.url + options))
+    module = redis.asyncio if callers.is_async else redis
+    theirs = callers.steps(block, redis_py_lock(fleet.peer(bench, module)))
+    peer = "redis.asyncio Lock" if callers.is_async else "redis-py Lock"
+    return bench.compare(callers.steps(block, client.lock), {peer: theirs})
 
 
-_add_rows("sentinel", "Sentinel, one replica", _Sentinel)
-_add_rows("sentinel-0", "Sentinel, replicas=0", _Sentinel, "?replicas=0")
-_add_rows("redis-cluster", "Redis Cluster, no replicas", _Cluster)
+for label, backend, kind, options in [
+    ("sentinel", "Sentinel, one replica", _Sentinel, ""),
+    ("sentinel-0", "Sentinel, replicas=0", _Sentinel, "?replicas=0"),
+    ("redis-cluster", "Redis Cluster, no replicas", _Cluster, ""),
+]:
+    for number, callers in [(1, THREAD), (3, TASKS)]:
+        row(f"{number}-{label}", backend, f"lock, {callers.title}", kind, options, callers)(measure)

@@ -7,20 +7,22 @@ import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import redis
-import redis.asyncio
-
-from benchmarks.catalog import row
+from benchmarks.catalog import dotted, row
+from benchmarks.peers import redis_client, redis_py_lock
 from benchmarks.results import Result
 from benchmarks.rows.primitives import SIZES
-from benchmarks.work import async_cycle, cycle
+from benchmarks.work import block
 
+BACKENDS = ("redis", "local")
 MANAGER = "multiprocessing manager"
 
 
 def rounds_per_second(bench, parties):
-    """Each party is a function that takes its part in one round."""
-    count = 3 if bench.quick else 300
+    """Each party is a function that takes its part in one meeting.
+
+    All must stop together, so a sample has as many meetings as the last one would have fitted in.
+    """
+    count = bench.size(20, 2)
 
     async def as_task(party):
         for _ in range(count):
@@ -30,13 +32,16 @@ def rounds_per_second(bench, parties):
         await asyncio.gather(*map(as_task, parties))
 
     def sample():
+        nonlocal count
         started_at = time.perf_counter()
         if inspect.iscoroutinefunction(parties[0]):
             bench.run(as_tasks())
         else:
             with ThreadPoolExecutor(len(parties)) as threads:
                 list(threads.map(lambda party: [party() for _ in range(count)], parties))
-        return count / (time.perf_counter() - started_at)
+        rate = count / (time.perf_counter() - started_at)
+        count = max(2, round(rate * bench.seconds))
+        return rate
 
     return sample
 
@@ -44,7 +49,7 @@ def rounds_per_second(bench, parties):
 def versus(bench, ours, peer, theirs, unit="rounds/s"):
     samplers = [rounds_per_second(bench, side) for side in (ours, theirs)]
     mine, others = bench.interleave(*samplers)
-    return Result(unit, mine, peer, others)
+    return Result(unit, mine, peer, others, round_seconds=bench.seconds)
 
 
 def awaiting(method):
@@ -54,23 +59,23 @@ def awaiting(method):
     return party
 
 
-def manager(bench):
-    return bench.enter(multiprocessing.get_context("spawn").Manager())
+def manager(directory):
+    return multiprocessing.get_context("spawn").Manager()
 
 
-def barrier(bench, client, is_async):
+def barrier(bench, client, peer, is_async):
     wait = client.barrier("b", 2).wait
     ours = [awaiting(wait) if is_async else wait] * 2
-    return versus(bench, ours, MANAGER, [manager(bench).Barrier(2).wait] * 2)
+    return versus(bench, ours, MANAGER, [bench.shared(manager).Barrier(2).wait] * 2)
 
 
-def phaser(bench, client, is_async):
+def phaser(bench, client, peer, is_async):
     parties = [bench.enter(client.phaser("p").register()).arrive_and_wait for _ in range(2)]
     ours = list(map(awaiting, parties)) if is_async else parties
-    return versus(bench, ours, f"{MANAGER}, barrier", [manager(bench).Barrier(2).wait] * 2)
+    return versus(bench, ours, f"{MANAGER}, barrier", [bench.shared(manager).Barrier(2).wait] * 2)
 
 
-def condition(bench, client, is_async):
+def condition(bench, client, peer, is_async):
     """Two parties take turns. Whose turn it is lies in memory, so only the condition is timed."""
 
     def taking_turns(lock, changed):
@@ -94,20 +99,17 @@ def condition(bench, client, is_async):
 
         return party
 
-    lock, turn, theirs = client.lock("l"), [0], manager(bench).Condition()
+    lock, turn, theirs = client.lock("l"), [0], bench.shared(manager).Condition()
     changed = lock.condition("c")
     ours = [async_party(0), async_party(1)] if is_async else taking_turns(lock, changed)
     return versus(bench, ours, MANAGER, taking_turns(theirs, theirs))
 
 
 def delivery(value):
-    def measure(bench, client, is_async):
+    def measure(bench, client, peer, is_async):
         """A message is published, and then read by a subscriber."""
         topic = client.topic("t", bytes, retain=64)
         reader = bench.enter(topic.subscribe())
-        peer = bench.enter(
-            (redis.asyncio if is_async else redis).Redis.from_url(bench.url("redis"))
-        )
         listener = bench.enter(peer.pubsub())
 
         def ours():
@@ -134,27 +136,35 @@ def delivery(value):
     return measure
 
 
-def election(bench, client, is_async):
-    peer = bench.enter((redis.asyncio if is_async else redis).Redis.from_url(bench.url("redis")))
-    once = async_cycle if is_async else cycle
-    ours = once(client.election("e").campaign("10.0.0.1:8000"))
-    return bench.compare(ours, {"redis-py Lock": once(peer.lock("election", timeout=30))})
+def election(value):
+    def measure(bench, client, peer, is_async):
+        ours = block(lambda name: client.election(name).campaign(value), "e")[is_async]
+        theirs = block(redis_py_lock(peer), "election")[is_async]
+        return bench.compare(ours, {"redis-py Lock": theirs})
+
+    return measure
 
 
-WORK = [
-    ("barrier", barrier, "barrier of 2"),
-    ("phaser", phaser, "phaser of 2"),
-    ("condition", condition, "condition, 2 taking turns"),
-    ("delivery", delivery(SIZES["small"]), "topic: publish, read"),
-    ("delivery.large", delivery(SIZES["100 KB"]), "topic: publish, read, 100 KB"),
-    ("election", election, "election: campaign, resign"),
-]
+WORK = {
+    "barrier": (barrier, "barrier of 2"),
+    "phaser": (phaser, "phaser of 2"),
+    "condition": (condition, "condition, 2 taking turns"),
+    "delivery": (delivery(SIZES[""][1]), "topic: publish, read"),
+    "delivery.large": (delivery(SIZES["large"][1]), "topic: publish, read, 100 KB"),
+    "election": (election("10.0.0.1:8000"), "election: campaign, resign"),
+}
 
-for (backend, title), (label, work, text), is_async in itertools.product(
-    [("redis", "Redis"), ("local", "local://")], WORK, (False, True)
-):
-    labels = [label, "async" * is_async, "local" * (backend == "local")]
 
-    @row(".".join(filter(None, labels)), title, f"{text}, {'asyncio' if is_async else 'blocking'}")
-    def _(bench, backend=backend, work=work, is_async=is_async):
-        return work(bench, bench.client(bench.url(backend)), is_async)
+def measure(bench, backend, work, is_async):
+    return work(bench, bench.client(backend), redis_client(bench, backend, is_async), is_async)
+
+
+def case(backend, kind, is_async):
+    """The arguments for a `row` of `measure`."""
+    work, text = WORK[kind]
+    text += ", asyncio" if is_async else ", blocking"
+    return dotted(kind, "async" * is_async, backend), backend, text, backend, work, is_async
+
+
+for choice in itertools.product(BACKENDS, WORK, (False, True)):
+    row(*case(*choice))(measure)

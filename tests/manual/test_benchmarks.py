@@ -3,38 +3,105 @@
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
-from benchmarks import catalog
+from benchmarks import catalog, report
 from benchmarks.bench import Bench
-from benchmarks.results import Result, spread
+from benchmarks.results import Measured, Result, Run, merge, spread
+
+# Some rows of each group. `make bench ROWS=--quick` runs all of them.
+SAMPLES = {
+    "numbered": "1-11",
+    "guards": "multi.new.aio read.decorator semaphore.acquire reentrant.with.aio rate.new.aio "
+    "stacked bucket.tasks lock.one-name lock.redis-tls lock.server-tls lock.redis-1ms *.memory",
+    "others": "claim.tasks barrier.async batch election.1kb 1-sentinel cli.run inspect-redis-100 "
+    "starlette.lock fastapi.dependency flask.rate django.rate celery.unique "
+    "scale.*.redis scale.churn.server scale.cold",
+}
 
 
-def test_a_quick_run_gives_each_row_a_ratio(pytestconfig, tmp_path):
-    table = tmp_path / "table.md"
-    options = ["--quick", "--markdown", table, "--scratch", tmp_path]
-    run = subprocess.run(
-        [sys.executable, "-m", "benchmarks", "1-10", *options],
-        cwd=pytestconfig.rootpath,
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr
-    assert "Traceback" not in run.stderr
-    lines = [line.split(" | ") for line in table.read_text().splitlines() if line.startswith("|")]
-    assert [int(line[0].strip("| ")) for line in lines[2:]] == [1, 2, 3, 4, 5, 6, 6, 7, 8, 9, 10]
-    for line in lines[2:]:
-        assert line[6].endswith("×")
-        assert line[6] in run.stdout
-    assert list(tmp_path.iterdir()) == [table]
+@pytest.fixture
+def benchmarks(pytestconfig):
+    def run(*arguments):
+        command = [sys.executable, "-m", "benchmarks", *arguments]
+        done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout
+
+    return run
 
 
-def test_rows_are_chosen_by_label_range_or_group():
-    chosen = catalog.choose(["10", "contention", "2-3", "3"])
-    assert [row.label for row in chosen] == ["2", "3", "6", "10"]
-    assert catalog.choose([]) == catalog.all_rows()
+def labels(words):
+    return [row.label for row in catalog.choose(words, catalog.all_rows())]
+
+
+def measured(label, *results):
+    return Measured(label, "group", "Redis", f"work of {label}", list(results), 1)
+
+
+def test_the_samples_cover_every_group():
+    rows = catalog.all_rows()
+    chosen = catalog.choose(" ".join(SAMPLES.values()).split(), rows)
+    assert {row.group for row in chosen} == {row.group for row in rows}
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_a_quick_run_gives_each_row_its_figures(benchmarks, tmp_path, sample):
+    words, saved = SAMPLES[sample].split(), tmp_path / "run.json"
+    shown = benchmarks(*words, "--quick", "--json", saved, "--scratch", tmp_path)
+    rows = msgspec.json.decode(saved.read_bytes(), type=Run).rows
+    assert [row.label for row in rows] == labels(words)
+    for row, result in report.lines_of(rows):
+        if row.group != "inspection" and row.label != "scale.churn.redis":  # They have no peer.
+            assert f"{result.ratio:.2f}×" in shown
+    assert list(tmp_path.iterdir()) == [saved]
+
+
+def test_saved_runs_give_a_table_and_the_same_chart_each_time(benchmarks, tmp_path):
+    rate = Result("cycles/s", [30], "fast", [10], 2, False, {"slow": [5]}, 0.25)
+    wait = Result("ms", [40], "waiter", [10], 0.5, less_is_better=True)
+    runs = {
+        "first": Run([measured("1", wait), measured("2", wait)], ["A machine."]),
+        "second": Run([measured("1", rate)], ["A machine."]),
+    }
+    options = ["--markdown", tmp_path / "table.md", "--worst-first"]
+    for name, run in runs.items():
+        (tmp_path / name).write_bytes(msgspec.json.encode(run))
+        options += ["--load", tmp_path / name]
+    charts = [tmp_path / "one.svg", tmp_path / "two.svg"]
+    for chart in charts:
+        benchmarks(*options, "--chart", chart)
+    assert (tmp_path / "table.md").read_text().splitlines()[2:4] == [
+        "| 2 | Redis | work of 2 | 40 ms | waiter | 10 | 4.00× | ≤ 0.5×, missed |",
+        "| 1 | Redis | work of 1 | 30 cycles/s | fast | 10 | 3.00× | ≥ 2×, met |",
+    ]
+    notes = report.notes_on(merge(runs.values()).rows, [])
+    assert {"Other peers of row 1: slow 5.", "1 round of 0.25 s: 1."} <= set(notes)
+    assert charts[0].read_text() == charts[1].read_text()
+    assert "0.25×  waiter" in charts[0].read_text()
+
+
+def test_rows_are_chosen_by_label_pattern_range_or_group():
+    assert labels(["10", "contention", "2-3", "3"]) == ["2", "3", "6", "10"]
+    assert labels(["flask.*", "1"]) == ["1", "flask.rate", "flask.lock"]
+    assert len(labels([])) == len(catalog.all_rows())
     with pytest.raises(LookupError, match="'gaurds'"):
-        catalog.choose(["1", "gaurds"])
+        labels(["1", "gaurds"])
+
+
+@pytest.mark.parametrize(("label", "slower_rounds"), [("1", 3), ("named", 1)])
+def test_the_fastest_peer_counts(tmp_path, label, slower_rounds):
+    def measure(bench):
+        return bench.compare(6, {"slow": 1, "fast": 3, "middling": 2})
+
+    with Bench(tmp_path, quick=False, rounds=3, seconds=0.5) as bench:
+        bench.rate = lambda work: work
+        [result] = bench.measure(catalog.Row(label, "group", "", "", measure)).results
+    assert (result.peer, result.theirs, result.ratio) == ("fast", [3, 3, 3], 2)
+    assert result.other_peers == {"slow": [1] * slower_rounds, "middling": [2] * slower_rounds}
+    assert result.round_seconds == 0.5
 
 
 def test_samplers_take_turns_at_going_first_and_the_warm_up_is_dropped(tmp_path):

@@ -1,0 +1,16 @@
+"""Over TLS, and with a millisecond added to each round trip. The peers have the same."""
+
+from benchmarks.catalog import row
+from benchmarks.matches import TASKS, THREAD, THREADS, case, match
+from benchmarks.rows import primitives
+
+USUAL = [("lock", THREAD), ("lock", TASKS), ("rate", THREAD)]
+
+for backend in ("redis-tls", "server-tls"):
+    for choice in USUAL:
+        row(*case(backend, *choice))(match)
+    row(*primitives.case(backend, "value", THREAD, "large"))(primitives.measure)
+
+for backend in ("redis-1ms", "server-1ms"):
+    for choice in [*USUAL, ("lock", THREADS), ("multi", THREAD), ("stacked", THREAD)]:
+        row(*case(backend, *choice))(match)

@@ -1,0 +1,221 @@
+"""What must not grow with the amount of state, and what a start costs."""
+
+import asyncio
+import dataclasses
+import functools
+import subprocess
+import sys
+import threading
+import time
+
+import redis
+
+from benchmarks import work
+from benchmarks.catalog import row
+from benchmarks.matches import ONE_RATE, TASKS, as_text
+from benchmarks.peers import LEASE_SECONDS
+from benchmarks.results import Result, bounded
+from benchmarks.rows.primitives import SIZES
+from latchwork.protocol.commands import Acquire, InspectGrant
+from latchwork.protocol.limits import EXCLUSIVE, REFRESH_US
+from tests.inspection.scenes import hold_many
+from tests.support.servers import LocalServer
+
+MOST_GROWTH = 1.5
+FLAT = 1.1
+
+
+def growth(bench, what, sampler, sizes, things, seconds=None, rounds=None):
+    """`sampler(size)` gives calls a second. The result is the cost at one size over the other's."""
+    samplers = [functools.partial(sampler, size) for size in sizes]
+    few, many = ([1e6 / x for x in rates] for rates in bench.interleave(*samplers, rounds=rounds))
+    result = Result(f"µs, {what}", many, f"with {sizes[0]:,} {things}", few, MOST_GROWTH, True)
+    return dataclasses.replace(result, round_seconds=seconds or bench.seconds)
+
+
+def resident_kib(server):
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)]))
+
+
+def require(condition, what):
+    if not condition:
+        raise AssertionError(f"{what}, so the row measures something else")
+
+
+def rate_limits(client):
+    return functools.partial(client.rate_limit, limit=as_text(ONE_RATE))
+
+
+def live_names(bench, backend):
+    sizes, clients = bench.size((1000, 1_000_000), (10, 1000)), {}
+    for size in sizes:
+        server = bench.own_server(backend)
+        client = clients[size] = bench.client(server)
+        client.lock("connects").locked()
+        empty = resident_kib(server)
+        hold_many(client, size)
+        require(client.lock(f"n{size - 1}").locked(), "the last lock was refused")
+    each = (resident_kib(server) - empty) / size
+
+    def cost(what, guards):
+        def sample(size):
+            return bench.rate(work.new_block(guards(clients[size]), "order")[0])
+
+        return growth(bench, what, sample, sizes, "names")
+
+    costs = [cost("a lock", lambda client: client.lock), cost("a rate limit", rate_limits)]
+    return [*costs, bounded("KiB for each held lock", [each], 1)]
+
+
+def waiters(bench, backend):
+    client = bench.client(bench.own_server(backend))
+    sizes, session = bench.size((10, 10_000), (2, 20)), client._session()
+    seconds = bench.size(REFRESH_US / 1e6, bench.seconds)  # So each waiter keeps its seat once.
+
+    @functools.cache
+    def line(size):
+        lock = client.lock(f"line{size}")
+        bench.enter(lock)
+        terms = ("waiter", 1_000_000, EXCLUSIVE, EXCLUSIVE, size)
+        return lock, [Acquire(lock.key, session.ids.take(), *terms) for _ in range(size)]
+
+    def refusals(size):
+        """The waiters are only seats, so this is what the line costs the backend."""
+        lock, seats = line(size)
+        require(
+            session.backend.call_urgently(seats, 30)[-1].numbers[1] == size, "seats are missing"
+        )
+        return bench.rate(lock.try_acquire)
+
+    async def hand_overs(size):
+        """The waiters are tasks of this process, and each joins the line again after its turn."""
+        lock, turns = client.lock(f"turns{size}", wait="forever"), 0
+
+        async def take_turns():
+            nonlocal turns
+            while True:
+                async with lock:
+                    turns += 1
+
+        async with asyncio.TaskGroup() as group, asyncio.timeout(60):
+            async with lock:
+                tasks = [group.create_task(take_turns()) for _ in range(size)]
+                while (await session.backend.submit(InspectGrant(lock.key), 30)).numbers[1] < size:
+                    await asyncio.sleep(0.01)
+            started_at = time.perf_counter()
+            while not turns or time.perf_counter() < started_at + seconds:
+                await asyncio.sleep(seconds / 20)
+            rate = turns / (time.perf_counter() - started_at)
+            for task in reversed(tasks):
+                task.cancel()
+        return rate
+
+    def turns(size):
+        return bench.run(hand_overs(size))
+
+    return [
+        growth(bench, "a refused try", refusals, sizes, "waiters"),
+        growth(bench, "a hand-over", turns, sizes, "waiters", seconds, min(3, bench.rounds)),
+    ]
+
+
+def queued_items(bench, backend):
+    client, (_, item) = bench.client(bench.own_server(backend)), SIZES[""]
+    sizes = bench.size((100, 100_000), (10, 100))
+    queues = {size: client.queue(f"items{size}", bytes) for size in sizes}
+    for size, queue in queues.items():
+        queue.put_many([item] * (size - 1))  # With the next one, the larger is at its limit.
+
+    def cost(what, take):
+        def sample(size):
+            queue = queues[size]
+            return bench.rate(lambda: (queue.put(item), take(queue)))
+
+        return growth(bench, what, sample, sizes, "items")
+
+    return [cost("put, get", lambda q: q.get()), cost("put, claim, ack", lambda q: q.claim().ack())]
+
+
+def kept_holds(bench, backend):
+    """The processor's time is taken over a third of the lease, in which each is renewed once."""
+    others = set(threading.enumerate())
+    client = bench.client(bench.own_server(backend))
+    holds = [client.lock(f"n{number}").acquire() for number in range(bench.size(10_000, 10))]
+    seconds = bench.size(LEASE_SECONDS / 3, bench.seconds)
+    time.sleep(seconds / 10)
+    used_before = time.process_time()
+    time.sleep(seconds)
+    percent = 100 * (time.process_time() - used_before) / seconds
+    require(all(hold.remaining > LEASE_SECONDS * 2 / 3 for hold in holds), "one was not renewed")
+    keepers = [t for t in set(threading.enumerate()) - others if t.name == "latchwork-keeper"]
+    require(keepers, "no keeper was found")
+    return [bounded("% of a core", [percent], 5), bounded("keeper", [len(keepers)], 1)]
+
+
+for backend in ("server", "redis"):
+    for name, text, measure in [
+        ("names", "1,000,000 live names", live_names),
+        ("waiters", "10,000 waiters", waiters),
+        ("items", "100,000 queued items", queued_items),
+        ("holds", "10,000 holds kept by one process", kept_holds),
+    ]:
+        row(f"scale.{name}.{backend}", backend, text, backend)(measure)
+
+
+def churn(bench, server):
+    """Gives a function that uses ever new names for so many seconds."""
+    client = bench.client(server)
+    steps = TASKS.steps(work.new_block, client.lock)
+    steps += TASKS.steps(work.new_block, rate_limits(client))
+    return lambda seconds: bench.rate(steps, bench.size(seconds, bench.seconds))
+
+
+@row("scale.churn.server", "durable", "locks and rate limits on ever new names, for 20 s")
+def churn_on_the_server(bench):
+    server = bench.own_server("durable")
+    go_on, memory, disk = churn(bench, server), [], []
+    for seconds in (5, 15):
+        go_on(seconds)
+        memory.append(resident_kib(server) / 1024)
+        disk.append(sum(f.stat().st_size for f in (server.directory / "data").iterdir()) / 2**20)
+    return [
+        Result(f"MiB {where}", [last], "after 5 s", [first], FLAT, less_is_better=True)
+        for where, (first, last) in {"in memory": memory, "on disk": disk}.items()
+    ]
+
+
+@row("scale.churn.redis", "redis", "locks and rate limits on ever new names")
+def churn_on_redis(bench):
+    """A name's key outlasts its lease by a minute, for the token. Memory is flat if none stays."""
+    server = bench.own_server("redis")
+    churn(bench, server)(0.5)
+    with redis.Redis.from_url(server.url) as plain, plain.pipeline(transaction=False) as lives:
+        for key in plain.keys():  # noqa: SIM118
+            lives.pttl(key)
+        milliseconds = lives.execute()
+    require(-1 not in milliseconds, "a key never expires")
+    return Result("s until the last key is gone", [max(milliseconds) / 1000], less_is_better=True)
+
+
+def in_a_new_process(code, *arguments):
+    """Its milliseconds, without those of Python's own start."""
+    clock = "time.perf_counter()"
+    program = f"import sys, time; at = {clock}; {code}; print(1000 * ({clock} - at))"
+    return float(subprocess.check_output([sys.executable, "-c", program, *arguments]))
+
+
+@row("scale.import", "none", "import latchwork")
+def importing(bench):
+    samplers = [functools.partial(in_a_new_process, f"import {m}") for m in ("latchwork", "redis")]
+    ours, theirs = bench.interleave(*samplers)
+    return Result("ms", ours, "import redis", theirs, 1, less_is_better=True)
+
+
+@row("scale.cold", "local", "import, start the server, take a lock")
+def cold_start(bench):
+    def sample():
+        with LocalServer(bench.directory()) as server:
+            code = "import latchwork; hold = latchwork.Client(sys.argv[1]).lock('a').acquire()"
+            return in_a_new_process(code, server.url)
+
+    return bounded("ms", bench.interleave(sample)[0], 1000)
