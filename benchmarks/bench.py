@@ -16,7 +16,7 @@ from benchmarks.backends import BACKENDS
 from benchmarks.results import Measured, Result
 
 # Rounds, and the seconds of each.
-_NUMBERED, _NAMED, _QUICK = (9, 0.25), (5, 0.08), (1, 0.005)
+_NUMBERED, _NAMED, _QUICK = (9, 0.25), (5, 0.06), (1, 0.005)
 
 
 class Bench(contextlib.ExitStack):

@@ -57,4 +57,4 @@ def draw(lines, path):
 
 def _name(row, result):
     needs_unit = len({other.unit for other in row.results}) > 1
-    return f"{row.backend}: {row.work}" + f" ({result.unit})" * needs_unit
+    return f"{row.backend} · {row.work}" + f" ({result.unit})" * needs_unit

@@ -10,7 +10,7 @@ import grpc
 from aetcd import rpc
 
 from benchmarks.catalog import row
-from benchmarks.matches import TASKS
+from benchmarks.matches import TASK, TASKS
 from benchmarks.results import Result
 from benchmarks.work import block
 
@@ -48,8 +48,9 @@ def take(key, lease=0):
     )
 
 
-@row(11, "cluster", f"lock, {TASKS.title}")
-def cluster_lock_tasks(bench):
+@row(11, "cluster", f"lock, {TASKS.title}", TASKS, target=4)
+@row("lock.aio.cluster", "cluster", f"lock, {TASK.title}", TASK)
+def cluster_lock(bench, callers, target=None):
     cluster = bench.server("cluster")
     channel = bench.enter(connect(cluster.etcd.leader()))  # Which saves the peer a hop.
     kv = rpc.KVStub(channel)
@@ -68,9 +69,9 @@ def cluster_lock_tasks(bench):
         return step
 
     lease = bench.run(grant_lease())
-    direct = [etcd_cycle(b"/latchwork/peer/%d" % number, lease) for number in range(TASKS.count)]
-    ours = TASKS.steps(block, bench.client(cluster).lock)
-    return bench.compare(ours, {"etcd, a transaction and a delete": direct}, target=4)
+    direct = [etcd_cycle(b"/latchwork/peer/%d" % number, lease) for number in range(callers.count)]
+    ours = callers.steps(block, bench.client(cluster).lock)
+    return bench.compare(ours, {"etcd, a transaction and a delete": direct}, target=target)
 
 
 @row(12, "3 nodes", "leader killed, until the next grant")

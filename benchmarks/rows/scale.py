@@ -204,7 +204,7 @@ def in_a_new_process(code, *arguments):
     return float(subprocess.check_output([sys.executable, "-c", program, *arguments]))
 
 
-@row("scale.import", "none", "import latchwork")
+@row("scale.import", "client", "import latchwork")
 def importing(bench):
     samplers = [functools.partial(in_a_new_process, f"import {m}") for m in ("latchwork", "redis")]
     ours, theirs = bench.interleave(*samplers)
