@@ -8,6 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 
 import latchwork as lw
 from latchwork.protocol import frames
@@ -15,13 +16,22 @@ from latchwork.protocol.commands import TAGS, InspectGrant, Limit, ReadCell, Rel
 from latchwork.protocol.frames import MALFORMED, OVERSIZED, WRONG_VERSION
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import DONE, WAIT
+from tests.support.servers import HamperedServer
 from tests.support.wire import Wire
 
+
+def compact(body):
+    return (len(body) + 1).to_bytes(4) + b"\0" + body
+
+
+ENDLESS_VALUES = msgpack.encode([["cell_read", "k", "", 0, 0, []]])[:-1] + b"\xdd\xff\xff\xff\xff"
+DEEP = msgpack.encode([["grant_inspect", "k", 0]])[:-1] + b"\x91" * 100_000
 LOOKUP = {"grant_inspect": {"key": "k"}}
 BAD_OPENINGS = {
     "http": (lambda wire: b"GET / HTTP/1.1\r\n\r\n", OVERSIZED, "past the limit"),
     "junk": (lambda wire: b"\0\0\0\3\xff\xff\xff", MALFORMED, "not valid Protobuf"),
     "no hello": (lambda wire: frames.pack(calls=[LOOKUP]), MALFORMED, "must be a HELLO"),
+    "compact": (lambda wire: frames.pack_compactly([InspectGrant("k")]), MALFORMED, "a HELLO"),
     "version": (lambda wire: wire.hello(protocol=99), WRONG_VERSION, "and not 99; upgrade"),
     "inbox": (lambda wire: wire.hello(inbox="short"), MALFORMED, "inbox of 16"),
 }
@@ -32,6 +42,14 @@ BAD_FRAMES = {
     "empty": (frames.pack(), MALFORMED, "must hold calls"),
     "unknown": (frames.pack(calls=[{}]), MALFORMED, "no command"),
     "bounds": (frames.pack_calls([Release("k", "short")]), MALFORMED, "grant_release"),
+    "compact, empty": (compact(b""), MALFORMED, "truncated"),
+    "compact, no calls": (compact(b"\x90"), MALFORMED, "length >= 1"),
+    "compact, many": (compact(msgpack.encode([InspectGrant("k")] * 1025)), MALFORMED, "<= 1024"),
+    "compact, unknown": (compact(msgpack.encode([["grant_all", "k"]])), MALFORMED, "grant_all"),
+    "compact, bounds": (frames.pack_compactly([Release("k", "short")]), MALFORMED, ">= 36"),
+    "compact, not text": (compact(b"\x91\x92\xadgrant_inspect\xa1\xff"), MALFORMED, "utf-8"),
+    "compact, endless": (compact(ENDLESS_VALUES), MALFORMED, "not valid"),
+    "compact, deep": (compact(DEEP), MALFORMED, "recursion"),
 }
 
 
@@ -124,6 +142,20 @@ def test_a_client_of_something_else_is_told_so():
         client = lw.Client(f"latchwork://127.0.0.1:{listener.getsockname()[1]}")
         with client, pytest.raises(lw.ConfigError, match="check the address"):
             client.lock("a").locked()
+
+
+def test_a_client_speaks_protobuf_to_a_server_that_knows_no_compact_frames(tmp_path, connect):
+    class OldServer(HamperedServer):
+        prelude = (
+            "from latchwork.server.connection import Connection as C; greet = C._greet; "
+            "C._greet = lambda c, frame: (frame.hello.ClearField('compact'), greet(c, frame)); "
+            "from latchwork.protocol import frames; frames._batch_decoder = lambda kinds: None"
+        )
+
+    with OldServer(tmp_path, "--in-memory") as old:
+        client = connect(old.url)
+        with client.lock("a"):
+            assert client.rate_limit("b", "5/day").acquire().remaining == 4
 
 
 def test_the_compiled_descriptor_matches_the_proto(tmp_path):

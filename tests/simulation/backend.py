@@ -104,12 +104,12 @@ class _Link(asyncio.Protocol):
         self._reader.max_bytes = MAX_FRAME_BYTES
         self._timer = backend.process.call_later(_GREETING_SECONDS, self.end, "no greeting")
         self.transport = backend.network.connect(backend.process, self, self._host)
-        hello = {"protocol": frames.PROTOCOL_VERSION, "inbox": backend.inbox}
+        hello = {"protocol": frames.PROTOCOL_VERSION, "inbox": backend.inbox, "compact": True}
         self.transport.write(frames.pack(hello={**hello, "wants_hints": wants_hints}))
 
     def data_received(self, data):
         for frame in self._reader.feed(data):
-            if frame.HasField("failure"):
+            if type(frame) is not list and frame.HasField("failure"):
                 assert frame.failure.cause == frames.TRY_AGAIN, frame.failure.message
                 self.end(frame.failure.message)
                 return
@@ -169,7 +169,7 @@ class _Channel:
         elif self._unsent and self._link.is_greeted:
             calls, self._unsent = self._unsent, []
             self._unanswered += calls
-            self._link.transport.write(frames.pack_calls([call.command for call in calls]))
+            self._link.transport.write(frames.pack_compactly([call.command for call in calls]))
 
     def _hear(self, frame):
         if replies := frames.unpack_replies(frame):

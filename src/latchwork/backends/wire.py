@@ -31,19 +31,20 @@ def _ignore(cluster: Message) -> None:
 
 
 class WireCodec:
-    def __init__(self, reader: FrameReader, on_cluster: Callable[[Message], None]) -> None:
+    def __init__(
+        self, reader: FrameReader, on_cluster: Callable[[Message], None], is_compact: bool
+    ) -> None:
         self._reader = reader
         self._on_cluster = on_cluster
+        self._pack = frames.pack_compactly if is_compact else frames.pack_calls
 
     def encode(self, command: Command) -> bytes:
-        return frames.pack_calls((command,))
+        return self._pack((command,))
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
-        return frames.pack_calls(commands)
+        return self._pack(commands)
 
     def decode(self, data: bytes) -> list[Reply]:
-        if self._reader.is_plain_done(data):
-            return [Reply()]
         replies: list[Reply] = []
         try:
             for frame in self._reader.feed(data):
@@ -56,6 +57,9 @@ class WireCodec:
         except FrameError as error:
             raise LinkError(str(error), sent=True) from None
         return replies
+
+    def recognize(self, data: bytes) -> None:
+        """A whole frame takes a short way as it is."""
 
     def decode_hints(self, data: bytes) -> list[str]:
         hints: list[str] = []
@@ -93,11 +97,8 @@ def greet(
     """Say HELLO on a new socket, which is closed unless that succeeds."""
     reader = FrameReader()
     try:
-        sock.sendall(
-            frames.pack(
-                hello={"protocol": frames.PROTOCOL_VERSION, "release": __version__, **hello}
-            )
-        )
+        ours = {"protocol": frames.PROTOCOL_VERSION, "release": __version__, "compact": True}
+        sock.sendall(frames.pack(hello=ours | hello))
         answer = _first_frame(sock, reader)
         on_cluster(answer.cluster)
         _check_welcome(answer, server)
@@ -107,13 +108,15 @@ def greet(
     except BaseException:
         sock.close()
         raise
-    return Link(sock, WireCodec(reader, on_cluster))
+    return Link(sock, WireCodec(reader, on_cluster, answer.welcome.compact))
 
 
 def _first_frame(sock: socket.socket, reader: FrameReader) -> Message:
     while data := sock.recv(RECEIVE_BYTES):
-        arrived = reader.feed(data)
+        arrived = iter(reader.feed(data))
         for frame in arrived:
+            if type(frame) is list:
+                raise FrameError(frames.MALFORMED, "it answered a call that was not made")
             reader.max_bytes = MAX_FRAME_BYTES
             list(arrived)  # Only hints and news can follow, but the reader must keep its place.
             return frame

@@ -1,9 +1,14 @@
-"""The wire's frames, and the way of commands and replies into and out of them."""
+"""The wire's frames, and the way of commands and replies into and out of them.
 
-from collections.abc import Callable, Iterator, Sequence
+A frame is Protobuf, which any language can speak. A batch of calls or replies may instead be a
+compact frame, which is MessagePack: Python reads and writes that in a tenth of the time.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, Final, TypeAlias
+from typing import Annotated, Any, Final, TypeAlias, Union
 
 import msgspec
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -30,6 +35,11 @@ RESTORE: Final = 2
 RESTORE_BY_FORCE: Final = 3
 
 MAX_GREETING_BYTES: Final = 4096
+
+_COMPACT_MARK: Final = b"\0"  # No Protobuf message starts so.
+_REPLY_FIELDS: Final = ("status", "number", "numbers", "values", "wake_us")
+
+_as_msgpack: Final = msgspec.msgpack.Encoder().encode
 
 Message: TypeAlias = Any
 
@@ -59,51 +69,44 @@ def pack(**fields: object) -> bytes:
 
 
 def pack_calls(commands: Sequence[Command]) -> bytes:
+    return _pack_batch(_calls_as_protobuf, commands)
+
+
+def pack_replies(replies: Sequence[Reply]) -> bytes:
+    return _pack_batch(_replies_as_protobuf, replies)
+
+
+def pack_compactly(batch: Sequence[Command] | Sequence[Reply]) -> bytes:
+    return _pack_batch(_as_msgpack, batch, _COMPACT_MARK)
+
+
+def _pack_batch(encode: Callable[[Any], bytes], batch: Sequence[Any], mark: bytes = b"") -> bytes:
+    if len(batch) <= MAX_CALLS_PER_FRAME:
+        body = mark + encode(batch)
+        if len(body) <= MAX_FRAME_BYTES or len(batch) == 1:
+            return len(body).to_bytes(4) + body
+    half = len(batch) // 2
+    return _pack_batch(encode, batch[:half], mark) + _pack_batch(encode, batch[half:], mark)
+
+
+def _calls_as_protobuf(commands: Sequence[Command]) -> Any:
     calls = []
     for command in commands:
         fields = asdict(command)
         if "limits" in fields:
             fields["limits"] = [asdict(limit) for limit in fields["limits"]]
         calls.append({TAGS[type(command)]: fields})
-    return _pack_batch("calls", calls)
+    return Frame(calls=calls).SerializeToString()
 
 
-PLAIN_DONE: Final = pack(replies=[{}])
-"""The answer to a lone release, put or renewal, which both ends know by sight."""
-
-_PLAIN_REPLIES: Final = [Reply()]
-
-
-def pack_replies(replies: Sequence[Reply]) -> bytes:
-    if replies == _PLAIN_REPLIES:
-        return PLAIN_DONE
-    return _pack_batch(
-        "replies",
-        [
-            {
-                "status": reply.status,
-                "number": reply.number,
-                "numbers": reply.numbers,
-                "values": reply.values,
-                "wake_us": reply.wake_us,
-            }
-            if reply.status or reply.numbers or reply.values
-            else {"number": reply.number}
-            for reply in replies
-        ],
-    )
-
-
-def _pack_batch(field: str, batch: list[Any]) -> bytes:
-    if len(batch) <= MAX_CALLS_PER_FRAME:
-        body: bytes = Frame(**{field: batch}).SerializeToString()
-        if len(body) <= MAX_FRAME_BYTES or len(batch) == 1:
-            return len(body).to_bytes(4) + body
-    half = len(batch) // 2
-    return _pack_batch(field, batch[:half]) + _pack_batch(field, batch[half:])
+def _replies_as_protobuf(replies: Sequence[Reply]) -> Any:
+    fields = [{name: getattr(reply, name) for name in _REPLY_FIELDS} for reply in replies]
+    return Frame(replies=fields).SerializeToString()
 
 
 def unpack_replies(frame: Message) -> list[Reply]:
+    if type(frame) is list:
+        return frame
     return [
         Reply(reply.status, reply.number, reply.numbers, reply.values, reply.wake_us)
         for reply in frame.replies
@@ -147,23 +150,35 @@ def unpack_calls(frame: Message) -> list[Command]:
     return commands
 
 
+@functools.cache
+def _batch_decoder(kinds: tuple[type, ...]) -> Callable[[bytes], Any]:
+    bounds = msgspec.Meta(min_length=1, max_length=MAX_CALLS_PER_FRAME)
+    return msgspec.msgpack.Decoder(Annotated[list[Union[kinds]], bounds]).decode  # type: ignore[valid-type]  # noqa: UP007
+
+
 class FrameReader:
-    """Cuts a stream into frames. A frame that is too long is refused on its length alone."""
+    """Cuts a stream into frames. A frame that is too long is refused on its length alone.
 
-    def __init__(self) -> None:
+    A compact frame comes out as a list of `kinds`.
+    """
+
+    def __init__(self, kinds: Iterable[type] = (Reply,)) -> None:
         self.max_bytes = MAX_GREETING_BYTES
-        self._partial = bytearray()
+        self.unfinished = bytearray()
         self._needed = 0
+        self._decode_batch = _batch_decoder(tuple(kinds))
 
-    def is_plain_done(self, data: bytes) -> bool:
-        return data == PLAIN_DONE and not self._partial
+    def feed(self, data: bytes) -> Iterable[Message]:
+        if not self.unfinished and int.from_bytes(data[:4]) == len(data) - 4 <= self.max_bytes:
+            return (self._parse(data, 4, len(data)),)
+        return self._cut(data)
 
-    def feed(self, data: bytes) -> Iterator[Message]:
-        if self._partial:
-            self._partial += data
-            if len(self._partial) < self._needed:
+    def _cut(self, data: bytes) -> Iterator[Message]:
+        if self.unfinished:
+            self.unfinished += data
+            if len(self.unfinished) < self._needed:
                 return
-            data, self._partial = bytes(self._partial), bytearray()
+            data, self.unfinished = bytes(self.unfinished), bytearray()
         start, size = 0, len(data)
         while start < size:
             end = start + 4
@@ -176,12 +191,18 @@ class FrameReader:
                     )
                 end += length
             if end > size:
-                self._partial += data[start:]
+                self.unfinished += data[start:]
                 self._needed = end - start
                 return
-            try:
-                frame = Frame.FromString(data[start + 4 : end])
-            except DecodeError:
-                raise FrameError(MALFORMED, "a frame is not valid Protobuf") from None
-            yield frame
+            yield self._parse(data, start + 4, end)
             start = end
+
+    def _parse(self, data: bytes, start: int, end: int) -> Message:
+        try:
+            if start < end and not data[start]:
+                return self._decode_batch(data[start + 1 : end])
+            return Frame.FromString(data[start:end])
+        except DecodeError:
+            raise FrameError(MALFORMED, "a frame is not valid Protobuf") from None
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise FrameError(MALFORMED, f"a compact frame is not valid: {error!s:.200}") from None

@@ -20,7 +20,7 @@ DENIED: Final = 7
 FAULT: Final = 8
 
 
-class Reply(msgspec.Struct, gc=False):
+class Reply(msgspec.Struct, array_like=True, gc=False):
     """What the fields mean is given with each command."""
 
     status: int = DONE
@@ -32,7 +32,7 @@ class Reply(msgspec.Struct, gc=False):
     resent: bool = False
     """Set by the client: an earlier copy of the command may have arrived, or may yet."""
     asked_at: float = 0.0
-    """Set by the client: when it sent the command, which is when a lease starts to run."""
+    """Set by the driver: when it sent the command, which is when a lease starts to run."""
 
 
 def refusal(status: int, cause: str) -> Reply:

@@ -1,11 +1,11 @@
 """One client's connection. Whatever it sends costs no more than the connection itself."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Final, cast
 
 from latchwork.protocol import frames
-from latchwork.protocol.commands import Command
+from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.frames import (
     MALFORMED,
     TRY_AGAIN,
@@ -29,21 +29,17 @@ _STALL_SECONDS: Final = 60
 _MOST_WAITING_BYTES: Final = 256 << 20
 
 
-class _Reader(FrameReader):
-    def unfinished_bytes(self) -> int:
-        return len(self._partial)
-
-
 class Connection(Guest):
     _backup_step: asyncio.Task[None]
 
     def __init__(self, service: Service) -> None:
         super().__init__(service.door)
         self._service = service
-        self._reader = _Reader()
+        self._reader = FrameReader(TAGS)
         self._is_trusted = self.door.tokens is None  # With the addresses of the cluster's nodes.
         self._is_greeted = self._is_congested = self._is_paused = False
         self._screen: Screen | None = None
+        self._pack_replies: Callable[[Sequence[Reply]], bytes] = frames.pack_replies
         self._backlog: list[Command] = []  # While there is any, nothing more is read.
         self._backlog_bytes = 0
         self._waiting_bytes = 0  # Our part of the door's.
@@ -74,6 +70,8 @@ class Connection(Guest):
                 self._has_progressed = True
                 if not self._is_greeted:
                     self._greet(frame)
+                elif type(frame) is list:
+                    self._backlog += frame
                 elif commands := frames.unpack_calls(frame):
                     self._backlog += commands
                 elif frame.HasField("backup"):
@@ -119,14 +117,14 @@ class Connection(Guest):
         if self._is_paused != bool(backlog):
             self._is_paused = not self._is_paused
             (self._transport.pause_reading if backlog else self._transport.resume_reading)()
-        if backlog or self._waiting_bytes or self._reader.unfinished_bytes():
+        if backlog or self._waiting_bytes or self._reader.unfinished:
             self._account_for_input()
 
     def send_replies(self, replies: Sequence[Reply]) -> None:
         self._unanswered -= len(replies)
         self.owed_bytes = 0
         if not self._is_dismissed and not self._transport.is_closing():
-            self._transport.write(frames.pack_replies(replies))
+            self._transport.write(self._pack_replies(replies))
             if self._backlog or self._ending:
                 asyncio.get_running_loop().call_soon(self.proceed)
 
@@ -173,14 +171,14 @@ class Connection(Guest):
     def _leave(self) -> None:
         self._service.part(self)
         self._backlog.clear()
-        self._reader = _Reader()
+        self._reader = FrameReader(TAGS)
         self.door.waiting_bytes -= self._waiting_bytes
         self._waiting_bytes = 0
         if self._stall:
             self._stall.cancel()
 
     def _account_for_input(self) -> None:
-        unfinished = self._reader.unfinished_bytes()
+        unfinished = len(self._reader.unfinished)
         waiting = max(self._backlog_bytes, unfinished) if self._backlog else unfinished
         growth, self._waiting_bytes = waiting - self._waiting_bytes, waiting
         self.door.waiting_bytes += growth
@@ -197,7 +195,7 @@ class Connection(Guest):
 
     def _check_stall(self) -> None:
         self._stall = None
-        if not self._is_congested and not self._reader.unfinished_bytes():
+        if not self._is_congested and not self._reader.unfinished:
             return
         if self._has_progressed or (self._is_paused and not self._is_congested):
             self._watch_for_stall()
@@ -219,7 +217,7 @@ class Connection(Guest):
         self._backup_step = asyncio.create_task(self._backup.take_step(step, self.rights))
 
     def _greet(self, frame: Message) -> None:
-        if not frame.HasField("hello"):
+        if type(frame) is list or not frame.HasField("hello"):
             raise FrameError(MALFORMED, "the first frame must be a HELLO")
         hello = frame.hello
         rights = self._authenticate(hello.token)
@@ -241,7 +239,13 @@ class Connection(Guest):
         self.let_in()
         self._is_greeted = True
         self._reader.max_bytes = MAX_FRAME_BYTES
-        welcome = {"protocol": frames.PROTOCOL_VERSION, "release": __version__}
+        if hello.compact:
+            self._pack_replies = frames.pack_compactly
+        welcome = {
+            "protocol": frames.PROTOCOL_VERSION,
+            "release": __version__,
+            "compact": hello.compact,
+        }
         self._transport.write(
             frames.pack(welcome=welcome, cluster=self._service.describe_cluster())
         )

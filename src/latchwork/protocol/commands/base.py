@@ -1,12 +1,19 @@
 """What all commands have, and the bounds of their fields."""
 
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, ClassVar, Final, TypeAlias
 
 import msgspec
 from msgspec import Meta
 
 from latchwork.protocol.ids import ID_LENGTH
-from latchwork.protocol.limits import MAX_KEY_BYTES, MAX_NUMBER
+from latchwork.protocol.limits import (
+    MAX_BATCH_BYTES,
+    MAX_KEY_BYTES,
+    MAX_NUMBER,
+    VALUE_OVERHEAD_BYTES,
+)
+
+_MOST_VALUES: Final = MAX_BATCH_BYTES // VALUE_OVERHEAD_BYTES
 
 Key: TypeAlias = Annotated[str, Meta(min_length=1, max_length=MAX_KEY_BYTES)]
 Id: TypeAlias = Annotated[str, Meta(min_length=ID_LENGTH, max_length=ID_LENGTH)]
@@ -14,9 +21,9 @@ Label: TypeAlias = Annotated[str, Meta(max_length=512)]
 Natural: TypeAlias = Annotated[int, Meta(ge=0, le=MAX_NUMBER)]
 Positive: TypeAlias = Annotated[int, Meta(ge=1, le=MAX_NUMBER)]
 Signed: TypeAlias = Annotated[int, Meta(ge=-MAX_NUMBER, le=MAX_NUMBER)]
-Values: TypeAlias = tuple[bytes, ...]
+Values: TypeAlias = Annotated[tuple[bytes, ...], Meta(max_length=_MOST_VALUES)]
 """Users' data. A command has it last, as `values`."""
-SomeValues: TypeAlias = Annotated[Values, Meta(min_length=1)]
+SomeValues: TypeAlias = Annotated[tuple[bytes, ...], Meta(min_length=1, max_length=_MOST_VALUES)]
 
 
 class Command(msgspec.Struct, array_like=True, gc=False):
