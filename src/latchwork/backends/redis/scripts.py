@@ -22,17 +22,18 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "grant_solo_release clock grant_solo_acquire store receipts line timetable "
-    "grant_evict grant",
-    "rate": "clock window_log rate_one_window store receipts line meters rate",
-    "cell": "cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
-    "barrier": "clock store receipts line timetable lasting barrier",
-    "phase": "clock store receipts line timetable lasting phase",
-    "queue": "clock quiet queue_quiet store receipts line timetable lasting queue_items queue",
-    "topic": "clock quiet topic_quiet store receipts line lasting topic",
-    "signal": "clock store receipts line timetable signal",
-    "bridge": "bridge",
-    "admin": "clock reading meters describing",
+    "grant": "grant_solo_release clock grant_solo_acquire command store receipts line "
+    "timetable grant_evict grant",
+    "rate": "command clock window_log rate_one_window store receipts line meters rate",
+    "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
+    "barrier": "command clock store receipts line timetable lasting barrier",
+    "phase": "command clock store receipts line timetable lasting phase",
+    "queue": "command clock quiet queue_quiet store receipts line timetable lasting "
+    "queue_items queue",
+    "topic": "command clock quiet topic_quiet store receipts line lasting topic",
+    "signal": "command clock store receipts line timetable signal",
+    "bridge": "command bridge",
+    "admin": "command clock reading meters describing",
 }
 
 _CONSTANTS: Final = {
@@ -65,7 +66,7 @@ def build(kernel: str, replaced: Mapping[str, str] | None = None) -> Script:
     source = "\n".join((replaced or {}).get(part) or _read(part) for part in _PARTS[kernel].split())
     if is_confirmed:
         source = _read("confirmed").replace("KERNEL", source)
-    source = _read("command") + source
+    source = _read("start") + source
     constants = {**_CONSTANTS, "SIGNATURE": FORMAT + kernel}
     source = re.sub(r"(?m)^\s*--.*\n", "", source)
     source = re.sub(

@@ -1,6 +1,4 @@
--- The start of every script. ARGV[1] is the command as a MessagePack array, in the order of
--- protocol/commands: its tag, the key, and for most an id. Any values follow as ARGV[2] and on.
--- All of a name's state is one hash.
-local call, key = redis.call, KEYS[1]
+-- ARGV[1] is the command as a MessagePack array, in the order of protocol/commands: its tag, the
+-- key, and for most an id. Any values follow as ARGV[2] and on.
 local command = cmsgpack.unpack(ARGV[1])
 local tag, id = command[1], command[3]

@@ -1,7 +1,7 @@
 -- A short cut for a name that is free. The hold goes into the one field 'solo', and grant.lua moves
 -- it in with the others if anything but its release comes next. Long leases take the long way, where
 -- a release shortens the key's life.
-if tag == 'grant_acquire' and command[5] <= RECEIPT_US and command[6] <= command[7] then
+if tag == 'grant_acquire' and lease_us <= RECEIPT_US and weight <= permits then
   local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
   local header, state, receipt = found[1], found[2], found[4]
   local token, expires_at
@@ -13,13 +13,13 @@ if tag == 'grant_acquire' and command[5] <= RECEIPT_US and command[6] <= command
     if token < now then token = now end
   end
   if token then
-    local ends_at = now + command[5]
-    local solo = struct.pack('>c0dddc0', id, ends_at, token, command[6], command[4])
-    if ends_at + RECEIPT_US <= expires_at then
-      call('HSET', key, 'state', struct.pack('>d', token), 'solo', solo)
+    local numbers = struct.pack('>ddd', now + lease_us, token, weight)
+    local last_token, solo = string.sub(numbers, 9, 16), id .. numbers .. owner
+    if now + lease_us + RECEIPT_US <= expires_at then
+      call('HSET', key, 'state', last_token, 'solo', solo)
     else
-      local life_us = command[5] + RECEIPT_US + EXPIRY_SLACK_US
-      call('HSET', key, 'state', struct.pack('>d', token), 'solo', solo,
+      local life_us = lease_us + RECEIPT_US + EXPIRY_SLACK_US
+      call('HSET', key, 'state', last_token, 'solo', solo,
         'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE))
       call('PEXPIRE', key, math.ceil(life_us / 1000))
     end
