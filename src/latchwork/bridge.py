@@ -14,10 +14,10 @@ from latchwork.runtime.session import Session
 class _BridgedLock(Lock):
     OPTIONS = Lock.OPTIONS - {"scene"}
 
-    def _keys(self, session: Session, names: Sequence[Name] | None = None) -> list[str]:
+    def _keys_for(self, session: Session, names: Sequence[Name]) -> list[str]:
         """Ours comes first, so that new code waits in its fair line, and only one of it polls."""
-        [key] = super()._keys(session, names)
-        [name] = self._names if names is None else names
+        [key] = super()._keys_for(session, names)
+        [name] = names
         return [key, f"{BRIDGE_MARK}{name}"]
 
 

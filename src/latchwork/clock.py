@@ -45,6 +45,10 @@ class Clock:
         self.waited = steady_seconds
         """The time by which waits run out."""
 
+    def waited_at(self, moment: float) -> float:
+        """What `waited` showed when `now` showed `moment`."""
+        return self.waited() - (self.now() - moment)
+
     def worker(self, name: str, job: Job) -> Worker:
         return _ThreadWorker(name, job)
 

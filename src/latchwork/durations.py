@@ -71,7 +71,8 @@ def to_lease(value: Duration, what: str = "lease") -> float:
 
 
 def to_micros(seconds: float) -> int:
-    return round(seconds * 1e6)
+    """Rounded up, so that nothing ends or comes early."""
+    return math.ceil(seconds * 1e6)
 
 
 def describe(seconds: float) -> str:

@@ -9,13 +9,14 @@ from latchwork.primitives.election import Election
 from latchwork.primitives.guard import GuardOptions
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.latch import Latch
-from latchwork.primitives.leased import LeaseOptions, release_ticket
+from latchwork.primitives.leased import LeaseOptions
 from latchwork.primitives.lock import Lock, LockOptions, ReadWriteLock
 from latchwork.primitives.named import LastingOptions
 from latchwork.primitives.phaser import Phaser
 from latchwork.primitives.queue import Queue
 from latchwork.primitives.rate_limit import RateLimit, ShapeOptions
 from latchwork.primitives.rates import Counts, Rates
+from latchwork.primitives.resuming import release_ticket, resume_ticket
 from latchwork.primitives.semaphore import Semaphore
 from latchwork.primitives.shelf import ShelfOptions
 from latchwork.primitives.templates import Name
@@ -174,8 +175,8 @@ class Factories:
     ) -> Recipe[Hold]:
         """Take over the hold that `detach()` gave this ticket for. A ticket works once."""
         keys, detached_id = read_ticket(ticket)
-        guard = Lock(self._session, keys, options)
-        return guard._resume(session, keys, detached_id, current_owner())
+        terms = Lock(self._session, keys, options)._terms
+        return resume_ticket(terms, session, keys, detached_id, current_owner())
 
     @operation
     def release(self, session: Session, ticket: str) -> Recipe[None]:

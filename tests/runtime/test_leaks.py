@@ -56,8 +56,8 @@ def test_loops_that_are_dropped_and_never_closed_leave_none(proxy, connect):
     lock = connect(proxy.url).lock("a")
     for _ in range(5):
         asyncio.new_event_loop().run_until_complete(lock.locked.aio())
-    gc.collect()
-    eventually(lambda: not proxy.connections)
+    # The thread that dialed may refer to its loop a moment longer.
+    eventually(lambda: gc.collect() >= 0 and not proxy.connections)
 
 
 def count_leases():

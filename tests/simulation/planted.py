@@ -115,9 +115,10 @@ BUGS = {
         ("delay",),
     ),
     "lease-counted-from-reply": Bug(
-        "runtime.requests",
-        "if reply.status != WAIT:\n            reply.asked_at = asked_at",
-        "if reply.status != WAIT:\n            reply.asked_at = clock.now()",
+        "runtime.drivers",
+        "await run_async(session, probe(session, step))\n                reply.asked_at = asked_at",
+        "await run_async(session, probe(session, step))\n"
+        "                reply.asked_at = session.clock.now()",
         "EXCLUSION WARNING",
         _GRANTS,
     ),
@@ -184,8 +185,8 @@ BUGS = {
     ),
     "cancel-leaves-hold": Bug(
         "runtime.requests",
-        "if is_seated or _may_have_been_applied(error):",
-        "if is_seated:",
+        "if _may_have_been_applied(error):",
+        "if False:",
         "PROGRESS NO_LOSS",
         f"queue {_GRANTS}",
         ("cancel",),

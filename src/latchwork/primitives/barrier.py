@@ -1,10 +1,9 @@
 """Cyclic barriers."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Final
 
-from latchwork.durations import Duration, describe
+from latchwork.durations import Duration, describe, to_micros
 from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.kept import keep
@@ -38,10 +37,8 @@ class BarrierOptions(NamedOptions, total=False):
 
 
 class _ArrivalLease(Lease):
-    __slots__ = ()
-
     def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewArrival(self.key, self.id, math.ceil(seconds * 1e6))
+        return RenewArrival(self.key, self.id, to_micros(seconds))
 
     def ending(self) -> Command:
         return _giving_up(self)
@@ -75,7 +72,7 @@ class Barrier(Named):
         key, patience = self._key(session, self.name), self._timeout(session, timeout)
         self._check_size(session, key)
         seconds, started_at = self._lease_seconds(session), session.clock.waited()
-        lease_us, has_action = math.ceil(seconds * 1e6), self._action is not None
+        lease_us, has_action = to_micros(seconds), self._action is not None
         request = Arrive(
             key, session.ids.take(), caller_label(session), lease_us, self.parties, has_action
         )
@@ -146,6 +143,8 @@ class Barrier(Named):
 
 def _keep_arrival(session: Session, request: Arrive, reply: Reply, seconds: float) -> Hold:
     owner = current_owner()
-    hold = keep(session, _ArrivalLease(request.key, request.id, reply, 0, seconds, owner, owner))
+    hold = keep(
+        session, _ArrivalLease.granted(request.key, request.id, reply, 0, seconds, owner, owner)
+    )
     hold._in_block = True
     return hold

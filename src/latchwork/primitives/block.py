@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Final, Protocol, Self, TypeVar, cast
 
+import msgspec
+
 from latchwork.errors import NotHeld
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.session import Session
@@ -33,19 +35,17 @@ class Grant(Protocol):
     def _raise_if_lost(self) -> None: ...
 
 
-class Block:
+class Block(msgspec.Struct, eq=False):
     """As a context manager it shows its grant to `current()` on entry, and ends it on exit."""
 
-    __slots__ = ("_cancellations", "_task", "grant", "is_open", "outer")
-
-    def __init__(self, grant: Grant) -> None:
-        self.grant = grant
-        self.is_open = False
-        self.outer: Block | None = None
-        # Weak, or a task that was left behind in a closed loop would keep its hold for ever.
-        self._task: weakref.ref[asyncio.Task[Any]] | None = None
-        self._cancellations = 0  # Ours that the task has not yet been told to discount.
-        grant._attach(self)
+    grant: Any
+    """None once it has been left, for a context may refer to the block for long."""
+    is_open: bool = False
+    outer: "Block | None" = None
+    _task: "weakref.ref[asyncio.Task[Any]] | None" = None
+    """Weak, or a task that was left behind in a closed loop would keep its hold for ever."""
+    _cancellations: int = 0
+    """Ours that the task has not yet been told to discount."""
 
     def show(self) -> None:
         outer = _innermost.get()
@@ -53,12 +53,13 @@ class Block:
             outer = outer.outer
         self.outer, self.is_open = outer, True
         _innermost.set(self)
+        self.grant._attach(self)
 
-    def hide(self) -> None:
-        # Not `reset`: a block may be left out of order, or in another context.
-        self.is_open = False
-        if _innermost.get() is self:
-            _innermost.set(self.outer)
+    def close(self) -> Grant:
+        """It may be left out of order, or in another context, so contexts just pass it over."""
+        grant: Grant = self.grant
+        self.grant, self.is_open = None, False
+        return grant
 
     def suspend(self) -> "Block | None":
         """Hide a generator's block, and those open within it, from its consumer."""
@@ -104,15 +105,13 @@ class Block:
             self._cancellations = 1
 
     def leave(self, error: BaseException | None) -> None:
-        self.hide()
-        grant = self.grant
+        grant = self.close()
         if (recipe := grant._leave(CLOSED if type(error) is GeneratorExit else error)) is not None:
             run_blocking(grant._granted_by, recipe)
 
     async def leave_async(self, error: BaseException | None) -> None:
         own_error = self.disarm(error)
-        self.hide()
-        grant = self.grant
+        grant = self.close()
         if (recipe := grant._leave(own_error)) is not None:
             await run_async(grant._granted_by, recipe)
         if own_error is not error:

@@ -185,7 +185,10 @@ class GuardedFunction:
     ) -> tuple[Session, str, Recipe[Any]]:
         guard, namers = self._guard, self._namers
         session = guard._session()
-        keys = guard._keys(session, namers and [namer(args, kwargs) for namer in namers])
+        if namers:
+            keys = guard._keys_for(session, [namer(args, kwargs) for namer in namers])
+        else:
+            keys = guard._keys(session)
         must = self._handler is None
         wait = guard._patience(session, None) if must else guard._wait or 0
         call = Call(args, kwargs, generator)

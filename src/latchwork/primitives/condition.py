@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from msgspec.structs import replace
+
 from latchwork.durations import FOREVER, Duration
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld
 from latchwork.primitives.hold import Hold
@@ -142,7 +144,7 @@ class Condition(Named):
         key, owners = self.lock._keys(session)[0], (caller, current_owner())
         for lease in reversed(session.keeper.leases(key)):
             is_callers = any(owner in owners for owner in (lease.owner(), lease.caller()))
-            if is_callers and lease.weight == self.lock._weight:
+            if is_callers and lease.weight == self.lock._terms.weight:
                 for hold in list(lease.holders):
                     hold.check()
                     return lease
@@ -177,8 +179,9 @@ class _Absence:
 
     def end(self, wait: float) -> Recipe[None]:
         session, old = self._session, self._lease
-        guard = self._lock._changed({"lease": old.seconds, "reentrant": False})
-        fresh = yield from guard._take(session, [old.key], wait, True, current_owner(), None)
+        lock, caller = self._lock, current_owner()
+        terms = replace(lock._terms, lease=old.seconds, is_reentrant=False)
+        fresh = yield from lock._take(session, [old.key], wait, True, caller, None, terms)
         assert fresh is not None
         [new] = fresh._leases
         with session.keeper.lock:

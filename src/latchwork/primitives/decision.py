@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from latchwork.errors import LatchworkError, NotHeld, OutcomeUnknown, Unavailable
 from latchwork.primitives.block import Block
+from latchwork.primitives.rate_watch import report
 from latchwork.primitives.rates import Counts, by_label
 from latchwork.protocol.commands import Limit, Settle
 from latchwork.protocol.replies import DONE, Reply
@@ -135,7 +136,7 @@ class Decision:
     # A block has nothing to end or to lose.
 
     def _attach(self, block: Block) -> None:
-        pass
+        report(self)
 
     def _leave(self, error: BaseException | None) -> None:
         pass

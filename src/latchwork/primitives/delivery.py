@@ -1,9 +1,8 @@
 """An item that has been claimed from a queue."""
 
-import math
 from typing import Generic, TypeVar
 
-from latchwork.durations import Duration, to_seconds
+from latchwork.durations import Duration, to_micros, to_seconds
 from latchwork.primitives.kept import Kept
 from latchwork.protocol.commands import Acknowledge, Command, GiveBack, RenewClaim
 from latchwork.runtime.lease import Lease
@@ -15,14 +14,12 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class ClaimLease(Lease):
-    __slots__ = ("is_done", "max_attempts", "retry_delay_us")
-
-    is_done: bool
-    max_attempts: int
-    retry_delay_us: int
+    is_done: bool = False
+    max_attempts: int = 0
+    retry_delay_us: int = 0
 
     def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewClaim(self.key, self.id, math.ceil(seconds * 1e6))
+        return RenewClaim(self.key, self.id, to_micros(seconds))
 
     def ending(self) -> Command:
         if self.is_done:
@@ -50,7 +47,7 @@ class Delivery(Kept, Generic[T_co]):
     def nack(self, session: Session, delay: Duration | None = None) -> Recipe[None]:
         """Put the item back, as a failed attempt. `delay` replaces the queue's `retry_delay`."""
         if delay is not None:
-            self._lease.retry_delay_us = math.ceil(to_seconds(delay, "delay") * 1e6)
+            self._lease.retry_delay_us = to_micros(to_seconds(delay, "delay"))
         self._lease.is_done = False
         return self._end(session)
 

@@ -4,6 +4,8 @@ import base64
 from collections.abc import Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack
 
+from msgspec.structs import replace
+
 from latchwork.errors import ConfigError
 from latchwork.primitives.calls import Call
 from latchwork.primitives.condition import leaving, signal_key
@@ -11,6 +13,7 @@ from latchwork.primitives.hold import Hold
 from latchwork.primitives.leased import LeaseOptions
 from latchwork.primitives.lock import Lock
 from latchwork.primitives.named import Named, caller_label, through_outages
+from latchwork.primitives.terms import Terms
 from latchwork.primitives.values import Codec, codec_for
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
@@ -35,6 +38,7 @@ class Campaign(Lock):
     KIND = "election"
     OPTIONS = LeaseOptions.__optional_keys__ - {"scene"}
 
+    _terms = Terms(KIND)
     _codec: Codec[Any]
     _value: object
 
@@ -46,10 +50,12 @@ class Campaign(Lock):
         must: bool,
         caller: Owner,
         call: Call | None,
+        terms: Terms | None = None,
     ) -> Recipe[Hold | None]:
         data = self._codec.encode(session, keys[0], self._value)
-        self._statement = "\n" + (base64.b64encode(data) if self._codec.is_raw else data).decode()
-        hold = yield from super()._take(session, keys, wait, must, caller, call)
+        statement = "\n" + (base64.b64encode(data) if self._codec.is_raw else data).decode()
+        terms = replace(terms or self._terms, statement=statement)
+        hold = yield from super()._take(session, keys, wait, must, caller, call, terms)
         if hold is not None:
             session.keeper.courier.send_later(Notify(_observers_key(keys[0]), unattached_id(), 0))
         return hold

@@ -5,7 +5,7 @@ import sys
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from types import FrameType, TracebackType
-from typing import Any, Generic, Self, TypedDict, TypeVar, cast, overload
+from typing import Any, Final, Generic, Self, TypeAlias, TypedDict, TypeVar, cast, overload
 
 from latchwork.durations import Duration
 from latchwork.errors import NotHeld
@@ -21,6 +21,13 @@ from latchwork.runtime.steps import Recipe
 F = TypeVar("F", bound=Callable[..., Any])
 G = TypeVar("G", bound=Grant)
 H = TypeVar("H")
+
+_Entry: TypeAlias = "tuple[Block, OwnerRef, _Entry | None]"
+"""A block, who entered it, and the entry that the same frame made before."""
+
+_Known: TypeAlias = tuple[Session | None, list[str], float]
+"""The session that was used last, and the keys and the wait that its settings give."""
+_UNKNOWN: Final[_Known] = (None, [], 0)
 
 
 class GuardOptions(TypedDict, total=False):
@@ -39,8 +46,8 @@ class Guard(Primitive, Generic[G]):
     ) -> None:
         Primitive.__init__(self, session, options)
         self._names = [name if callable(name) else check_text(name, "name") for name in names]
-        self._known_keys: tuple[Session, list[str]] | None = None
-        self._entries: dict[FrameType, list[tuple[Block, OwnerRef]]] = {}
+        self._known = _UNKNOWN
+        self._entries: dict[FrameType, _Entry] = {}
 
     def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
         super()._configure(**rest)
@@ -48,7 +55,7 @@ class Guard(Primitive, Generic[G]):
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
         changed = super()._changed(changes)
-        changed._entries, changed._known_keys = {}, None
+        changed._entries, changed._known = {}, _UNKNOWN
         if not changed._names and changed._scene is None:
             raise TypeError("a guard needs a name, or else a scene")
         return changed
@@ -65,21 +72,26 @@ class Guard(Primitive, Generic[G]):
         """When refused it raises if it `must` succeed, and else gives something false."""
         raise NotImplementedError
 
-    def _keys(self, session: Session, names: Sequence[Name] | None = None) -> list[str]:
+    def _keys(self, session: Session) -> list[str]:
+        known = self._known
+        return (known if known[0] is session else self._learn(session))[1]
+
+    def _learn(self, session: Session) -> _Known:
+        known = self._known = (
+            session,
+            self._keys_for(session, self._names),
+            self._patience(session, None),
+        )
+        return known
+
+    def _keys_for(self, session: Session, names: Sequence[Name]) -> list[str]:
         """In the one order in which all take them."""
-        known = self._known_keys
-        if names is None and known is not None and known[0] is session:
-            return known[1]
         scene, keys = self._scene, []
-        for name in self._names if names is None else names:
+        for name in names:
             if not isinstance(name, str):
                 raise TypeError("a name that is a function works only when the guard decorates")
             keys.append(self._key(session, name if scene is None else f"{scene}#{name}"))
-        if len(keys) != 1:
-            keys = sorted(set(keys)) or [self._key(session, str(scene))]
-        if names is None:
-            self._known_keys = session, keys
-        return keys
+        return keys if len(keys) == 1 else sorted(set(keys)) or [self._key(session, str(scene))]
 
     @property
     def key(self) -> str:
@@ -113,8 +125,9 @@ class Guard(Primitive, Generic[G]):
 
     def __enter__(self) -> G:
         session, owner = self._session(), current_owner()
-        wait = self._patience(session, None)
-        recipe = self._take(session, self._keys(session), wait, True, owner, None)
+        known = self._known
+        _, keys, wait = known if known[0] is session else self._learn(session)
+        recipe = self._take(session, keys, wait, True, owner, None)
         if session.observer is not None:
             recipe = session.observer.follow(recipe, self, "acquire")
         grant: Any = run_blocking(session, recipe)
@@ -139,8 +152,9 @@ class Guard(Primitive, Generic[G]):
 
     async def _enter_async(self, frame: FrameType, caller: Owner) -> G:
         session = self._session()
-        wait = self._patience(session, None)
-        recipe = self._take(session, self._keys(session), wait, True, caller, None)
+        known = self._known
+        _, keys, wait = known if known[0] is session else self._learn(session)
+        recipe = self._take(session, keys, wait, True, caller, None)
         if session.observer is not None:
             recipe = session.observer.follow(recipe, self, "acquire")
         grant: Any = await run_async(session, recipe)
@@ -150,17 +164,17 @@ class Guard(Primitive, Generic[G]):
     def _open_block(self, grant: Grant, frame: FrameType, owner: Owner) -> Block:
         """Many may be inside one guard, and Python does not say which of them is leaving. But a
         `with` statement enters and leaves from one frame, whichever thread is running it."""
-        block = Block(grant)
+        block, entries = Block(grant), self._entries
         block.show()
-        self._entries.setdefault(frame, []).append((block, weakref.ref(owner)))
+        entries[frame] = block, weakref.ref(owner), entries.get(frame)
         return block
 
     def _find_block(self, frame: FrameType) -> Block:
-        while (entries := self._entries.pop(frame, None)) is None:
+        while (entry := self._entries.pop(frame, None)) is None:
             frame = self._entering_frame(frame)
-        block, _ = entries.pop()
-        if entries:
-            self._entries[frame] = entries
+        block, _, earlier = entry
+        if earlier:
+            self._entries[frame] = earlier
         return block
 
     def _entering_frame(self, leaving: FrameType) -> FrameType:
@@ -169,7 +183,7 @@ class Guard(Primitive, Generic[G]):
         if not newest_first:
             raise NotHeld(f"{self!r} was left more often than it was entered")
         wrapper, me = leaving.f_locals.get("self"), current_owner()
-        mine = [frame for frame, entries in newest_first for _, by in entries[-1:] if by() is me]
+        mine = [frame for frame, (_, by, _) in newest_first if by() is me]
         # The caller's own come first, since one wrapper may be shared as the guard is.
         for frame in [*mine, *(frame for frame, _ in newest_first)] if wrapper is not None else ():
             if frame.f_locals.get("self") is wrapper:

@@ -259,11 +259,16 @@ class Hold(Scoped):
             commands = self._drop()
         try:
             if self._cause_of_loss is None and (error is None or isinstance(error, Exception)):
-                yield from self._send_all(commands)
+                while commands:  # As `_send_all`, which would cost each release a generator.
+                    if (reply := (yield commands[0])).status == NO:
+                        self._found_gone(commands[0], reply)
+                    del commands[0]
             else:
-                yield from clean_up(session, commands, error, until=self._last_deadline())
-        except LatchworkError as failure:
-            if is_explicit:
+                unsent, commands = commands, []
+                yield from self._clean_up(unsent, error)
+        except BaseException as failure:
+            yield from self._clean_up(commands, failure)
+            if is_explicit or not isinstance(failure, LatchworkError):
                 raise
             # The work is done and was safe. Failing now would only invite doing it again.
             _log.warning("releasing %r is left to the background: %s", self.key, failure)
@@ -296,28 +301,40 @@ class Hold(Scoped):
             self._granted_by.inbox.deliver(self._watchers)
         return commands
 
+    def _absorb(self, part: "Hold") -> None:
+        """Take over the leases of a hold that no user has seen."""
+        with self._granted_by.keeper.lock:
+            self._leases += part._leases
+            for lease in part._leases:
+                lease.holders[self] = lease.holders.pop(part)
+                if lease.cause_of_loss is not None:
+                    self._interrupt(lease.cause_of_loss)
+
     def _send_all(self, commands: Sequence[Command]) -> Recipe[None]:
         done = 0
         try:
             for command in commands:
                 reply: Reply = yield command
                 done += 1
-                if reply.status == NO and not (reply.resent and self._was_own_work(command)):
-                    self._lose(GONE, command.key)
+                if reply.status == NO:
+                    self._found_gone(command, reply)
         except BaseException as error:
             # A lost hold that is still open needs only its release, and its body must hear first.
             if self._is_released or self._cause_of_loss is None:
-                session = self._granted_by
-                yield from clean_up(session, commands[done:], error, until=self._last_deadline())
+                yield from self._clean_up(commands[done:], error)
             raise
 
-    def _was_own_work(self, command: Command) -> bool:
-        """Whether a resend that found nothing may take it that its first copy did the job.
+    def _clean_up(self, commands: Sequence[Command], reason: BaseException | None) -> Recipe[None]:
+        return clean_up(self._granted_by, commands, reason, until=self._last_deadline())
+
+    def _found_gone(self, command: Command, reply: Reply) -> None:
+        """A resend that finds nothing may take it that its first copy did the job.
 
         A lease that ran out has ended just as well, except that a claimed item has come back.
         """
         is_over = self._granted_by.clock.now() >= self._last_deadline()
-        return not (is_over and isinstance(command, Acknowledge))
+        if not reply.resent or (is_over and isinstance(command, Acknowledge)):
+            self._lose(GONE, command.key)
 
     def _prolong(self, lease: Lease, seconds: float, token: int) -> Recipe[None]:
         session = self._granted_by

@@ -7,10 +7,11 @@ from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
 from latchwork.primitives.condition import Condition
 from latchwork.primitives.hold import Hold
-from latchwork.primitives.leased import LeasedGuard, LeaseOptions, withdrawal
+from latchwork.primitives.leased import LeasedGuard, LeaseOptions
 from latchwork.primitives.named import caller_label
-from latchwork.primitives.primitive import check_flag
+from latchwork.primitives.taking import withdrawal
 from latchwork.primitives.templates import Name
+from latchwork.primitives.terms import Terms
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
@@ -31,9 +32,7 @@ class Lock(LeasedGuard):
     KIND = "lock"
     OPTIONS = LockOptions.__optional_keys__
 
-    def _configure(self, *, reentrant: bool = False, **rest: Any) -> None:
-        super()._configure(**rest)
-        self._is_reentrant = check_flag(reentrant, "reentrant")
+    _terms = Terms(KIND)
 
     def with_options(self, **changes: Unpack[LockOptions]) -> Self:
         """A copy with these options changed."""
@@ -72,16 +71,16 @@ class Lock(LeasedGuard):
 
     def condition(self, name: str = "default", *, wait: Duration | None = None) -> Condition:
         """A line in which holders of this lock can give it up and wait until they are notified."""
-        if len(self._names) > 1 or self._weight != EXCLUSIVE:
+        if len(self._names) > 1 or self._terms.weight != EXCLUSIVE:
             raise ValueError("a condition needs a lock with one name, and not the read side of one")
         return Condition(self, name, {"wait": wait})
 
     def _is_same_side(self, hold: Hold) -> bool:
-        return hold._weight == self._weight
+        return hold._weight == self._terms.weight
 
 
 class _ReadLock(Lock):
-    _weight = 1
+    _terms = Terms(Lock.KIND, weight=1)
 
 
 class ReadWriteLock:

@@ -6,7 +6,15 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Final, Self, TypeAlias, TypedDict, TypeVar
 
-from latchwork.durations import LONGEST_SECONDS, Duration, describe, to_lease, to_seconds, to_wait
+from latchwork.durations import (
+    LONGEST_SECONDS,
+    Duration,
+    describe,
+    to_lease,
+    to_micros,
+    to_seconds,
+    to_wait,
+)
 from latchwork.errors import Timeout, Unavailable
 from latchwork.primitives.primitive import Primitive, check_text
 from latchwork.protocol.limits import MAX_NUMBER
@@ -47,7 +55,7 @@ class Named(Primitive):
         self, *, ttl: Duration | None = None, lease: Duration | None = None, **rest: Any
     ) -> None:
         super()._configure(**rest)
-        self._ttl_us = 0 if ttl is None else math.ceil(to_lease(ttl, "ttl") * 1e6)
+        self._ttl_us = 0 if ttl is None else to_micros(to_lease(ttl, "ttl"))
         self._lease = None if lease is None else to_lease(lease)
 
     @property
@@ -86,7 +94,7 @@ def timed_out(key: str, what: str, wait: float) -> Timeout:
 def due_time(delay: Duration | None, at: Moment | None) -> tuple[int, int]:
     """The `delay_us` and `at_us` of a command. Both are rounded up, so nothing comes early."""
     if at is None:
-        return 0 if delay is None else math.ceil(to_seconds(delay, "delay") * 1e6), 0
+        return 0 if delay is None else to_micros(to_seconds(delay, "delay")), 0
     if delay is not None:
         raise ValueError("give delay or at, not both")
     if isinstance(at, datetime.datetime):

@@ -1,9 +1,8 @@
 """Phasers: barriers whose parties come and go."""
 
-import math
 from typing import NamedTuple
 
-from latchwork.durations import Duration
+from latchwork.durations import Duration, to_micros
 from latchwork.primitives.barrier import BarrierOptions
 from latchwork.primitives.kept import Kept
 from latchwork.primitives.named import Named, caller_label, seat, timed_out
@@ -35,10 +34,8 @@ class PhaserState(NamedTuple):
 
 
 class _PartyLease(Lease):
-    __slots__ = ()
-
     def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewParty(self.key, self.id, math.ceil(seconds * 1e6))
+        return RenewParty(self.key, self.id, to_micros(seconds))
 
     def ending(self) -> Command:
         return _leaving(self)
@@ -127,10 +124,10 @@ class Phaser(Named):
     def _register(
         self, session: Session, count: int, seconds: float, caller: Owner
     ) -> Recipe[Party]:
-        key, lease_us = self._key(session, self.name), math.ceil(seconds * 1e6)
+        key, lease_us = self._key(session, self.name), to_micros(seconds)
         request = Register(key, session.ids.take(), caller_label(session), lease_us, count)
         reply = yield from ask(session, request, 0, _leaving)
-        lease = _PartyLease(key, request.id, reply, 0, seconds, current_owner(), caller)
+        lease = _PartyLease.granted(key, request.id, reply, 0, seconds, current_owner(), caller)
         return Party(session, lease, self)
 
     def _await(self, session: Session, key: str, phase: int, wait: float) -> Recipe[int]:

@@ -1,10 +1,10 @@
 """Lets the code around a request hear of the rate limits that were entered within it."""
 
 from contextvars import ContextVar
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
-from latchwork.primitives.block import Block
-from latchwork.primitives.decision import Decision
+if TYPE_CHECKING:
+    from latchwork.primitives.decision import Decision
 
 _watch: ContextVar["RateWatch | None"] = ContextVar("latchwork-rates", default=None)
 
@@ -12,7 +12,7 @@ _watch: ContextVar["RateWatch | None"] = ContextVar("latchwork-rates", default=N
 class RateWatch:
     """A context manager. Tasks and pool threads that inherit the context report to it too."""
 
-    tightest: Decision | None = None
+    tightest: "Decision | None" = None
 
     def __enter__(self) -> Self:
         self._outer = _watch.get()
@@ -23,13 +23,9 @@ class RateWatch:
         _watch.set(self._outer)  # Not `reset`: a framework may end a request in another context.
 
 
-def _report(decision: Decision, block: Block) -> None:
+def report(decision: "Decision") -> None:
     watch = _watch.get()
     if watch is not None and not decision.degraded:
         so_far = watch.tightest
         if so_far is None or decision.remaining <= so_far.remaining:
             watch.tightest = decision
-
-
-# Only the web integrations import this module, so no other program pays for the report.
-Decision._attach = _report  # type: ignore[assignment, method-assign]

@@ -7,7 +7,7 @@ from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
-from latchwork.durations import to_micros, to_seconds
+from latchwork.durations import to_seconds
 from latchwork.primitives.primitive import check_count, check_text
 from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import MAX_STACKED_LIMITS
@@ -108,7 +108,7 @@ def _read_period(period: str, rate: str) -> int:
         raise _not_a_rate(rate) from None
     if seconds < 0.001:
         raise ValueError(f"the period of the limit {rate!r} must be 1ms or more")
-    return to_micros(seconds)
+    return round(seconds * 1e6)  # It names the meter, so "1.1s" and "1100ms" must agree.
 
 
 def _not_a_rate(text: str) -> ValueError:

@@ -2,6 +2,8 @@
 
 from typing import Any, Self, Unpack
 
+from msgspec.structs import replace
+
 from latchwork.durations import Duration, to_wait
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.leased import LeasedGuard, LeaseOptions
@@ -24,12 +26,12 @@ class Semaphore(LeasedGuard):
     KIND = "semaphore"
     OPTIONS = SemaphoreOptions.__optional_keys__
 
-    def _configure(self, *, permits: Any = None, weight: int = 1, **rest: Any) -> None:
-        super()._configure(**rest)
-        self._permits = check_count(permits, "permits", 1, MAX_COUNT)
-        self._weight = check_count(weight, "weight", 1, MAX_COUNT)
-        if self._weight > self._permits:
+    def _read_share(self, *, permits: Any = None, weight: int = 1, **_: Any) -> tuple[int, int]:
+        permits = check_count(permits, "permits", 1, MAX_COUNT)
+        weight = check_count(weight, "weight", 1, MAX_COUNT)
+        if weight > permits:
             raise ValueError(f"a weight of {weight} can never fit into {permits} permits")
+        return weight, permits
 
     def with_options(self, **changes: Unpack[SemaphoreOptions]) -> Self:
         """A copy with these options changed."""
@@ -52,10 +54,13 @@ class Semaphore(LeasedGuard):
     @operation
     def available(self, session: Session) -> Recipe[int]:
         """How many permits are free."""
-        return max(0, self._permits - (yield from self._weight_in_use(session)))
+        return max(0, self._terms.permits - (yield from self._weight_in_use(session)))
 
     def _request(
         self, session: Session, wait: float, must: bool, weight: int | None
     ) -> Recipe[Hold | None]:
-        guard = self if weight is None else self._changed({"weight": weight})
-        return guard._take(session, self._keys(session), wait, must, current_owner(), None)
+        terms = self._terms
+        if weight is not None:
+            weight, _ = self._read_share(permits=terms.permits, weight=weight)
+            terms = replace(terms, weight=weight)
+        return self._take(session, self._keys(session), wait, must, current_owner(), None, terms)

@@ -2,11 +2,10 @@
 
 import contextlib
 import logging
-import math
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Final, Generic, TypeVar
 
-from latchwork.durations import FOREVER, Duration, to_seconds, to_wait
+from latchwork.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
 from latchwork.errors import LockLost, Undecodable
 from latchwork.primitives.block import CLOSED, Block
 from latchwork.primitives.delivery import ClaimLease, Delivery
@@ -71,7 +70,7 @@ class Shelf(Named, Generic[T]):
         self._codec: Codec[T] = codec_for(type)
         self._capacity = 0 if capacity is None else check_count(capacity, "capacity", 1, MAX_COUNT)
         self._max_attempts = check_count(max_attempts, "max_attempts", 1, MAX_COUNT)
-        self._retry_delay_us = math.ceil(to_seconds(retry_delay, "retry_delay") * 1e6)
+        self._retry_delay_us = to_micros(to_seconds(retry_delay, "retry_delay"))
 
     @operation
     def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
@@ -211,9 +210,7 @@ class Shelf(Named, Generic[T]):
         self, session: Session, wait: float, seconds: float, must: bool, caller: Owner
     ) -> Recipe[Delivery[T] | None]:
         key, seats = self._key(session, self.name), session.settings.max_waiters if wait else 0
-        request = self._take(
-            session, key, 1, math.ceil(seconds * 1e6), caller_label(session), seats
-        )
+        request = self._take(session, key, 1, to_micros(seconds), caller_label(session), seats)
         reply = yield from ask(session, request, wait, self._undo)
         if reply.status == WAIT:
             if must:
@@ -225,8 +222,7 @@ class Shelf(Named, Generic[T]):
             blamed = isinstance(error, Undecodable)
             yield from clean_up(session, [self._undo(request, int(blamed))], error)
             raise
-        lease = ClaimLease(key, request.id, reply, 0, seconds, current_owner(), caller)
-        lease.is_done = False
+        lease = ClaimLease.granted(key, request.id, reply, 0, seconds, current_owner(), caller)
         lease.max_attempts, lease.retry_delay_us = self._max_attempts, self._retry_delay_us
         return Delivery(session, lease, value)
 

@@ -11,14 +11,13 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from latchwork.errors import Deadlock, LockLostWarning
-from latchwork.primitives.calls import Call
 from latchwork.primitives.hold import Hold
-from latchwork.primitives.leased import LeasedGuard, _abandon
-from latchwork.primitives.lock import Lock
+from latchwork.primitives.taking import abandon, take_all, take_one, unite
+from latchwork.primitives.terms import Terms
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.runtime.drivers import run_blocking, warn_caller
 from latchwork.runtime.lease import Lease
-from latchwork.runtime.owners import Owner, current_owner
+from latchwork.runtime.owners import Mark, Owner, current_owner
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Backoff, Recipe
 
@@ -84,51 +83,35 @@ class Transaction:
         return None
 
 
-def follow_transactions(find_open: Callable[[], Sequence[Transaction]]) -> None:
-    """From now on, each lock asks `find_open` for the transactions that its caller is in."""
-
-    def take(
-        lock: Lock,
-        session: Session,
-        keys: Sequence[str],
-        wait: float,
-        must: bool,
-        caller: Owner,
-        call: Call | None,
-    ) -> Recipe[Hold | None]:
-        if lock.KIND == "lock" and (transactions := find_open()):
-            return _Taking(transactions, lock, session, caller, call).run(keys, wait, must)
-        return LeasedGuard._take(lock, session, keys, wait, must, caller, call)
-
-    # In place of a test on the way of every acquire, which most programs would pay for in vain.
-    Lock._take = take  # type: ignore[assignment, method-assign]
+find_open: Callable[[], Sequence[Transaction]] | None = None
+"""An integration sets this. Each lock then asks it for the transactions that its caller is in."""
 
 
-class _Taking:
+class Taking:
     """One acquire. What the transactions have already is joined, and the rest is asked for."""
 
     def __init__(
         self,
         transactions: Sequence[Transaction],
-        lock: Lock,
+        terms: Terms,
         session: Session,
         caller: Owner,
-        call: Call | None,
+        generator: Mark | None,
     ) -> None:
         self._transactions = transactions
-        self._lock = lock
+        self._terms = terms
         self._session = session
         self._caller = caller
-        self._call = call
+        self._generator = generator
 
     def run(self, keys: Sequence[str], wait: float, must: bool) -> Recipe[Hold | None]:
-        lock, session = self._lock, self._session
+        terms, session = self._terms, self._session
         # The backend would never grant what the transaction keeps, so its tasks take turns here.
         ends_at = session.clock.waited() + wait
         while any(map(self._is_in_use, keys)) and wait:
             yield Backoff(min(wait, _POLL_SECONDS))
             wait = max(0.0, ends_at - session.clock.waited())
-        hold = Hold(session, lock._weight, lock._on_lost)
+        hold = Hold(session, terms.weight, terms.on_lost)
         claims: set[tuple[Session, str]] = set()
         try:
             missing = [key for key in keys if not self._join(hold, key)]
@@ -136,18 +119,22 @@ class _Taking:
             for transaction in self._transactions:
                 transaction._being_taken |= claims
             if missing:
-                asked = yield from LeasedGuard._take(
-                    lock, session, missing, wait, must, self._caller, self._call
+                how = wait, must, self._caller, self._generator
+                asked = yield from (
+                    take_all(terms, session, missing, *how)
+                    if len(missing) > 1
+                    else take_one(terms, session, missing[0], *how)
                 )
                 if asked is None:
-                    yield from _abandon(hold, None)
+                    yield from abandon(hold, None)
                     return None
-                self._adopt(hold, asked)
+                hold._absorb(asked)
+                hold._leases.sort(key=lambda lease: keys.index(lease.key))
             hold.token = max(lease.token for lease in hold._leases)
             if len(keys) > max(1, len(missing)):
-                yield from lock._unite(hold, ())
+                yield from unite(terms, hold, ())
         except BaseException as error:
-            yield from _abandon(hold, error)
+            yield from abandon(hold, error)
             raise
         finally:
             for transaction in self._transactions:
@@ -158,7 +145,7 @@ class _Taking:
         return hold
 
     def _owner(self) -> Owner:
-        return (self._call and self._call.generator) or current_owner()
+        return self._generator or current_owner()
 
     def _kept(self, key: str) -> Lease | None:
         leases = (transaction._lease_on(self._session, key) for transaction in self._transactions)
@@ -167,19 +154,19 @@ class _Taking:
     def _is_in_use(self, key: str) -> bool:
         if any((self._session, key) in other._being_taken for other in self._transactions):
             return True
-        lease, lock = self._kept(key), self._lock
+        lease, terms = self._kept(key), self._terms
         if lease is None:
             return False
-        if lease.weight < lock._weight:
+        if lease.weight < terms.weight:
             raise Deadlock(
                 f"{key!r} was read earlier in this transaction and stays held until it ends, so a "
                 "write lock would wait for ever; take the write lock first",
                 key,
             )
-        if lock._is_reentrant and lease.is_reentrant and lease.owner() is self._owner():
+        if terms.is_reentrant and lease.is_reentrant and lease.owner() is self._owner():
             return False
         weights = [hold._weight for hold in list(lease.holders) if type(hold) is not _Anchor]
-        return bool(weights) and EXCLUSIVE in (lock._weight, *weights)
+        return bool(weights) and EXCLUSIVE in (terms.weight, *weights)
 
     def _join(self, hold: Hold, key: str) -> bool:
         with self._session.keeper.lock:
@@ -187,15 +174,7 @@ class _Taking:
                 return False
             if all(type(other) is _Anchor for other in lease.holders):
                 lease.owner, lease.caller = weakref.ref(self._owner()), weakref.ref(self._caller)
-                lease.is_reentrant = self._lock._is_reentrant
+                lease.is_reentrant = self._terms.is_reentrant
             lease.holders[hold] = None
             hold._leases.append(lease)
             return True
-
-    def _adopt(self, hold: Hold, asked: Hold) -> None:
-        with self._session.keeper.lock:
-            for lease in asked._leases:
-                lease.holders[hold] = lease.holders.pop(asked)
-                if lease.cause_of_loss is not None:
-                    hold._interrupt(lease.cause_of_loss)
-            hold._leases = sorted([*hold._leases, *asked._leases], key=lambda lease: lease.key)

@@ -4,11 +4,12 @@ import asyncio
 import sys
 import time
 import warnings
+from collections.abc import Generator
 from typing import Any, TypeVar
 
 from latchwork.backends.base import LinkError
 from latchwork.errors import BlockingWaitWarning
-from latchwork.protocol.commands import Command
+from latchwork.protocol.commands import TAGS
 from latchwork.protocol.replies import NO
 from latchwork.runtime.resend import error_for, probe, resend
 from latchwork.runtime.session import Session
@@ -19,60 +20,64 @@ T = TypeVar("T")
 
 def run_blocking(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
-    try:
-        step = recipe.send(None)
-        while True:
-            try:
-                if not isinstance(step, Command):
-                    reply = _perform_blocking(session, step)
-                else:
-                    if not session.outages:
-                        started_at = session.clock.waited()
-                        try:
-                            reply = session.backend.call(step, session.attempt_timeout)
-                        except LinkError as error:
-                            reply = run_blocking(session, resend(session, step, started_at, error))
-                    else:
-                        reply = run_blocking(session, probe(session, step))
-                    if reply.status > NO:
-                        raise error_for(step, reply)
-            except BaseException as error:
-                step = recipe.throw(error)
+    now, call, steps = session.clock.now, session.backend.call, _then_yield_result(recipe)
+    step = next(steps)
+    while type(step) is not list:
+        try:
+            if type(step) not in TAGS:
+                reply = _perform_blocking(session, step)
             else:
-                step = recipe.send(reply)
-    except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+                asked_at = now()
+                if not session.outages:
+                    try:
+                        reply = call(step, session.attempt_timeout)
+                    except LinkError as error:
+                        reply = run_blocking(session, resend(session, step, asked_at, error))
+                else:
+                    reply = run_blocking(session, probe(session, step))
+                reply.asked_at = asked_at
+                if reply.status > NO:
+                    raise error_for(step, reply)
+        except BaseException as error:
+            step = steps.throw(error)
+        else:
+            step = steps.send(reply)
+    return next(steps, step)[0]  # type: ignore[no-any-return]
 
 
 async def run_async(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
-    try:
-        step = recipe.send(None)
-        while True:
-            try:
-                if not isinstance(step, Command):
-                    reply = await _perform_async(session, step)
-                else:
-                    if not session.outages:
-                        started_at = session.clock.waited()
-                        try:
-                            reply = await session.backend.submit(step, session.attempt_timeout)
-                        except LinkError as error:
-                            again = resend(session, step, started_at, error)
-                            reply = await run_async(session, again)
-                    else:
-                        reply = await run_async(session, probe(session, step))
-                    if reply.status > NO:
-                        raise error_for(step, reply)
-            except GeneratorExit:
-                recipe.close()
-                raise
-            except BaseException as error:
-                step = recipe.throw(error)
+    steps = _then_yield_result(recipe)
+    step = next(steps)
+    while type(step) is not list:
+        try:
+            if type(step) not in TAGS:
+                reply = await _perform_async(session, step)
             else:
-                step = recipe.send(reply)
-    except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+                asked_at = session.clock.now()
+                if not session.outages:
+                    try:
+                        reply = await session.backend.submit(step, session.attempt_timeout)
+                    except LinkError as error:
+                        reply = await run_async(session, resend(session, step, asked_at, error))
+                else:
+                    reply = await run_async(session, probe(session, step))
+                reply.asked_at = asked_at
+                if reply.status > NO:
+                    raise error_for(step, reply)
+        except GeneratorExit:
+            steps.close()
+            raise
+        except BaseException as error:
+            step = steps.throw(error)
+        else:
+            step = steps.send(reply)
+    return next(steps, step)[0]  # type: ignore[no-any-return]
+
+
+def _then_yield_result(recipe: Recipe[object]) -> Generator[Any, Any, None]:
+    """In a list, which no step is. Catching StopIteration costs as much as a short recipe."""
+    yield [(yield from recipe)]
 
 
 def _perform_blocking(session: Session, step: Attempt | Pause | Backoff | Await) -> object:

@@ -35,8 +35,9 @@ class Keeper:
         """Guards the leases and their holders. Re-entrant, for finalizers and signal handlers."""
         self.courier = Courier(backend, clock, attempt_timeout, self.take_renewal)
         self._now = clock.now
+        # Most leases are released before anybody looks, and reach neither index nor heap.
+        self._fresh: dict[Lease, bool] = {}
         self._by_key: dict[str, dict[Lease, None]] = {}
-        # Most leases are released before the worker next runs, and never reach the heap.
         self._unscheduled: set[Lease] = set()
         self._schedule: list[tuple[float, int, Lease]] = []
         self._scheduled: dict[Lease, int] = {}  # The one entry of each that is not out of date.
@@ -49,14 +50,8 @@ class Keeper:
         self._herald = clock.worker("latchwork-losses", self._announce_losses)
 
     def add(self, lease: Lease, holder: Holder) -> None:
-        with self.lock:
-            lease.holders[holder] = None
-            same_key = self._by_key.get(lease.key)
-            if same_key is None:
-                self._by_key[lease.key] = {lease: None}
-            else:
-                same_key[lease] = None
-            self._unscheduled.add(lease)
+        lease.holders[holder] = None
+        self._fresh[lease] = True  # One step, which needs no lock.
         if self._watch_at is None:
             watch_at = self._watch_at = self._now() + _UNWATCHED_SECONDS
             self._alarm.run_by(watch_at)
@@ -68,18 +63,14 @@ class Keeper:
 
     def forget(self, lease: Lease) -> None:
         """The caller has the lock."""
-        if lease.is_kept:
-            lease.is_kept = False
-            self._unscheduled.discard(lease)
-            self._scheduled.pop(lease, None)
-            same_key = self._by_key[lease.key]
-            del same_key[lease]
-            if not same_key:
-                del self._by_key[lease.key]
+        lease.is_kept = False
+        if not self._fresh.pop(lease, False):
+            self._unindex(lease)
 
     def leases(self, key: str | None = None) -> list[Lease]:
         """Oldest first, with those that were lost lately and have not been released."""
         with self.lock:
+            self._index_fresh()
             if key is not None:
                 return list(self._by_key.get(key, ()))
             return [lease for same_key in list(self._by_key.values()) for lease in list(same_key)]
@@ -136,6 +127,22 @@ class Keeper:
             elif lease.is_kept:
                 self.lose(lease, GONE)
 
+    def _index_fresh(self) -> None:
+        for lease in list(self._fresh):
+            self._by_key.setdefault(lease.key, {})[lease] = None
+            self._unscheduled.add(lease)
+            self._fresh.pop(lease, None)
+            if not lease.is_kept:  # A finalizer or a signal handler has released it meanwhile.
+                self._unindex(lease)
+
+    def _unindex(self, lease: Lease) -> None:
+        self._unscheduled.discard(lease)
+        self._scheduled.pop(lease, None)
+        same_key = self._by_key.get(lease.key, {})
+        same_key.pop(lease, None)
+        if not same_key:
+            self._by_key.pop(lease.key, None)
+
     def _why_overdue(self, lease: Lease) -> str:
         if lease.renews:
             return "it could not be renewed in time"
@@ -147,6 +154,7 @@ class Keeper:
     def _check_leases(self) -> float:
         to_renew = []
         with self.lock:
+            self._index_fresh()
             while self._unscheduled:
                 self._plan(self._unscheduled.pop())
             schedule, now = self._schedule, self._now()
@@ -170,7 +178,7 @@ class Keeper:
             self.courier.renew(to_renew)
         if self._watch_at is not None and self._watch_at <= now:
             self._watch_at = None
-            if self._by_key:
+            if self._by_key or self._fresh:
                 self._watch_at = math.inf
                 self._watch()
         return min(next_due, self._watch_at or math.inf)

@@ -3,8 +3,11 @@
 import math
 import weakref
 from collections.abc import MutableMapping
-from typing import Any, Final, Protocol
+from typing import Any, Final, Protocol, Self
 
+import msgspec
+
+from latchwork.durations import to_micros
 from latchwork.protocol.commands import Command, Release, Renew, Withdraw
 from latchwork.protocol.replies import Reply
 from latchwork.runtime.owners import Owner, OwnerRef, has_ended
@@ -33,30 +36,32 @@ def trusted_until(asked_at: float, seconds: float) -> float:
     return asked_at + seconds * _TRUSTED_SHARE - _MARGIN_SECONDS
 
 
-class Lease:
+class Lease(msgspec.Struct, eq=False):
     """Only the keeper changes one, once it has been added there."""
 
-    __slots__ = (
-        "caller",
-        "cause_of_loss",
-        "deadline",
-        "due",
-        "holders",
-        "id",
-        "is_kept",
-        "is_reentrant",
-        "key",
-        "last_end",
-        "owner",
-        "renews",
-        "resent",
-        "seconds",
-        "token",
-        "weight",
-    )
+    key: str
+    id: str
+    token: int
+    resent: bool
+    weight: int
+    seconds: float
+    deadline: float
+    due: float
+    """When the keeper next looks at it."""
+    owner: OwnerRef
+    caller: OwnerRef
+    """Differs from `owner` when a helper such as `wait_for` ran the call as a task."""
+    holders: MutableMapping[Any, None] = {}
+    renews: bool = True
+    last_end: float = math.inf
+    """It is never made to last beyond this."""
+    is_reentrant: bool = False
+    is_kept: bool = True
+    cause_of_loss: str | None = None
 
-    def __init__(
-        self,
+    @classmethod
+    def granted(
+        cls,
         key: str,
         lease_id: str,
         grant: Reply,
@@ -64,29 +69,23 @@ class Lease:
         seconds: float,
         owner: Owner,
         caller: Owner,
-    ) -> None:
-        self.key = key
-        self.id = lease_id
-        self.token = grant.number
-        self.weight = weight
-        self.seconds = seconds
-        self.resent = grant.resent
-        self.owner: OwnerRef = weakref.ref(owner)
-        self.caller: OwnerRef = weakref.ref(caller)
-        """Differs from `owner` when a helper such as `wait_for` ran the call as a task."""
-        self.deadline = trusted_until(grant.asked_at, seconds)
-        self.due = grant.asked_at + seconds / 3
-        """When the keeper next looks at it."""
-        self.renews = True
-        self.last_end = math.inf
-        """It is never made to last beyond this."""
-        self.is_reentrant = False
-        self.is_kept = True
-        self.cause_of_loss: str | None = None
-        self.holders: MutableMapping[Any, None] = {}
+    ) -> Self:
+        asked_at, owner_ref = grant.asked_at, weakref.ref(owner)
+        return cls(
+            key,
+            lease_id,
+            grant.number,
+            grant.resent,
+            weight,
+            seconds,
+            trusted_until(asked_at, seconds),
+            asked_at + seconds / 3,
+            owner_ref,
+            owner_ref if caller is owner else weakref.ref(caller),
+        )
 
     def renewal(self, seconds: float, token: int = 0) -> Command:
-        return Renew(self.key, self.id, math.ceil(seconds * 1e6), token)
+        return Renew(self.key, self.id, to_micros(seconds), token)
 
     def ending(self) -> Command:
         # A second copy of the request may still be on its way, and would be granted anew.

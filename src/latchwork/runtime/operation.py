@@ -18,6 +18,8 @@ from typing import (
     overload,
 )
 
+import msgspec
+
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -75,36 +77,34 @@ class Pending(Coroutine[Any, Any, T_co]):
             return getattr(object.__getattribute__(self, "_coroutine"), name)  # Such as cr_frame.
 
 
-class BoundOperation(Generic[P, T_co]):
-    __slots__ = ("_instance", "_operation")
-
-    def __init__(self, method: "operation[P, T_co]", instance: HasSession) -> None:
-        self._operation = method
-        self._instance = instance
+class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
+    _instance: HasSession
+    _recipe: Callable[..., Recipe[T_co]]
+    _async_name: str
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
-        instance, method = self._instance, self._operation
+        instance, make_recipe = self._instance, self._recipe
         session = instance._session()
-        recipe = method.recipe(instance, session, *args, **kwargs)
+        recipe = make_recipe(instance, session, *args, **kwargs)
         if session.observer is not None:
-            recipe = session.observer.follow(recipe, instance, method.recipe.__name__)
+            recipe = session.observer.follow(recipe, instance, make_recipe.__name__)
         return run_blocking(session, recipe)
 
     def aio(self, *args: P.args, **kwargs: P.kwargs) -> Pending[T_co]:
         """The same call, for asyncio."""
-        instance, method = self._instance, self._operation
+        instance, make_recipe = self._instance, self._recipe
         session = instance._session()
-        recipe = method.recipe(instance, session, *args, **kwargs)
+        recipe = make_recipe(instance, session, *args, **kwargs)
         if session.observer is not None:
-            recipe = session.observer.follow(recipe, instance, method.recipe.__name__)
-        return Pending(run_async(session, recipe), method.async_name)
+            recipe = session.observer.follow(recipe, instance, make_recipe.__name__)
+        return Pending(run_async(session, recipe), self._async_name)
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(functools.partial(self._operation.recipe, None, None))  # type: ignore[arg-type]
+        return inspect.signature(functools.partial(self._recipe, None, None))
 
     def __repr__(self) -> str:
-        return f"<{self._operation.recipe.__name__} of {self._instance!r}>"
+        return f"<{self._recipe.__name__} of {self._instance!r}>"
 
 
 class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, like `property`.
@@ -121,7 +121,7 @@ class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, li
     @overload
     def __get__(self, instance: HasSession, owner: type) -> BoundOperation[P, T_co]: ...
     def __get__(self, instance: HasSession | None, owner: type) -> Any:
-        return self if instance is None else self._bind(self, instance)
+        return self if instance is None else self._bind(instance, self.recipe, self.async_name)
 
 
 class scoped_operation(operation[P, T_co]):  # noqa: N801
@@ -136,8 +136,6 @@ class scoped_operation(operation[P, T_co]):  # noqa: N801
 
 
 class _BoundScopedOperation(BoundOperation[P, Any]):
-    __slots__ = ()
-
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
         call = functools.partial(super().__call__, *args, **kwargs)
         if asyncio._get_running_loop() is None:

@@ -58,9 +58,10 @@ def current_owner() -> Owner:
 
 
 def label_of(owner: Owner) -> str:
-    if isinstance(owner, Mark):
+    if type(owner) is Mark:
         return owner.label
-    return f"task {owner.get_name()!r:.100} #{id(owner):x}"
+    # Twice as fast as an f-string with these formats.
+    return "task %.100r #%x" % (owner.get_name(), id(owner))  # type: ignore[union-attr]  # noqa: UP031
 
 
 def without_number(label: str) -> str:

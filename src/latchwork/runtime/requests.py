@@ -45,20 +45,45 @@ def ask(
     Unless the caller gets another reply, nothing of the request stays behind in the backend.
     Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's lane.
     """
-    clock = session.clock
-    started_at, asked_at, is_seated = clock.waited(), clock.now(), False
     try:
         reply: Reply = yield request
-        reply.asked_at = asked_at
-        if reply.status == WAIT and wait:
-            is_seated = True
-            reply = yield from wait_in_line(session, request, reply, started_at, wait, check)
     except BaseException as error:
-        if is_seated or _may_have_been_applied(error):
-            yield from clean_up(session, [undo(request)], error, request.id)
-        else:
-            session.ids.finish(request.id)
+        yield from take_back(session, request, undo, error)
         raise
+    if reply.status == WAIT:
+        return (yield from await_turn(session, request, reply, wait, undo, concludes, check))
+    if concludes:
+        session.ids.finish(request.id)
+    return reply
+
+
+def take_back(
+    session: Session, request: R, undo: Callable[[R], Command], error: BaseException
+) -> Recipe[None]:
+    """End a request that has had no reply."""
+    if _may_have_been_applied(error):
+        yield from clean_up(session, [undo(request)], error, request.id)
+    else:
+        session.ids.finish(request.id)
+
+
+def await_turn(
+    session: Session,
+    request: R,
+    reply: Reply,
+    wait: float,
+    undo: Callable[[R], Command],
+    concludes: bool = True,
+    check: Callable[[], None] | None = None,
+) -> Recipe[Reply]:
+    """The rest of `ask`, after a first reply of WAIT."""
+    if wait:
+        try:
+            started_at = session.clock.waited_at(reply.asked_at)
+            reply = yield from wait_in_line(session, request, reply, started_at, wait, check)
+        except BaseException as error:
+            yield from clean_up(session, [undo(request)], error, request.id)
+            raise
     if concludes:
         if reply.status == WAIT:
             yield from give_up(session, request, reply, wait, undo)
@@ -137,7 +162,7 @@ def wait_in_line(
             raise ConfigError(f"{request.key!r}: the client was closed during the wait")
         if check is not None:
             check()
-        since, asked_at = clock.waited(), clock.now()
+        since = clock.waited()
         if request.NEEDS_RECEIPT and since > (in_doubt_since or since) + _resend_margin(session):
             break
         try:
@@ -154,7 +179,6 @@ def wait_in_line(
         outage, in_doubt_since, wake_us = None, None, reply.wake_us
         resent = reply.resent = resent or reply.resent
         if reply.status != WAIT:
-            reply.asked_at = asked_at
             break
     if outage is not None:
         raise outage

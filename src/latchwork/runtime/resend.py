@@ -35,8 +35,9 @@ _ERRORS: Final[dict[int, type[LatchworkError]]] = {
 
 
 def resend(
-    session: Session, command: Command, started_at: float, failure: LinkError
+    session: Session, command: Command, asked_at: float, failure: LinkError
 ) -> Recipe[Reply]:
+    started_at = session.clock.waited_at(asked_at)
     waited, io_timeout = session.clock.waited, session.settings.io_timeout
     sent, backoff = failure.sent, 0.0
     while (left := started_at + io_timeout - waited()) > 0:
@@ -61,11 +62,10 @@ def resend(
 
 def probe(session: Session, command: Command) -> Recipe[Reply]:
     """Any call while some server is down, which need not be this command's."""
-    now, timeout, outages = session.clock.waited(), session.attempt_timeout, session.outages
+    asked_at, now = session.clock.now(), session.clock.waited()
+    timeout, outages = session.attempt_timeout, session.outages
     for server, probe_at in list(outages.items()):
-        if (
-            now > probe_at + _FORGOTTEN_SECONDS
-        ):  # Nobody needs it any more, or it has been replaced.
+        if now > probe_at + _FORGOTTEN_SECONDS:  # Nobody needs it, or it has been replaced.
             outages.pop(server, None)
     server = session.route(command.key)
     is_down = server in outages
@@ -78,7 +78,7 @@ def probe(session: Session, command: Command) -> Recipe[Reply]:
     except LinkError as error:
         if is_down:
             raise _no_answer(session, command, error, error.sent) from None
-        return (yield from resend(session, command, now, error))
+        return (yield from resend(session, command, asked_at, error))
     outages.pop(server, None)
     return reply
 

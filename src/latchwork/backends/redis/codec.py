@@ -37,6 +37,8 @@ _pack_fields = msgspec.msgpack.Encoder().encode
 _ASKING: Final = pack_command((b"ASKING",))
 _INFO: Final = pack_command(INFO)
 _MARK_START: Final = ord(BRIDGE_MARK[0])
+_INTEGER_START: Final = ord(":")
+_LINE_END: Final = ord("\n")
 
 
 class Asking(NamedTuple):
@@ -108,6 +110,11 @@ class RedisCodec:
         except hiredis.ProtocolError as error:
             raise LinkError(f"the answer is not RESP: {error}", sent=True) from None
         return replies
+
+    def recognize(self, data: bytes) -> Reply | None:
+        if data[0] == _INTEGER_START and data[-1] == _LINE_END:
+            return Reply(DONE, int(data[1:]))
+        return None
 
     def decode_hints(self, data: bytes) -> list[str]:
         self._reader.feed(data)

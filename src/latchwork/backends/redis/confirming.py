@@ -45,9 +45,8 @@ class ConfirmingCodec(RedisCodec):
         self._replicas = replicas
         self._on_outcome = on_outcome
         self._wait = pack_command((b"WAIT", replicas, max(1, int(patience * 1000))))
-        self._batches: deque[tuple[int, bool]] = (
-            deque()
-        )  # How many commands, and if a WAIT follows.
+        self._batches: deque[tuple[int, bool]] = deque()
+        """How many commands each has, and whether a WAIT follows."""
         self._held: list[Reply] = []
 
     def encode(self, command: Command) -> bytes:
@@ -69,6 +68,9 @@ class ConfirmingCodec(RedisCodec):
             replies += held[:count]
             del held[: count + waits]
         return replies
+
+    def recognize(self, data: bytes) -> None:
+        """Every answer has its place in a batch."""
 
     def _script(self, scripts: Mapping[str, Script], kind: type[Command]) -> Script:
         kernel = TAGS[kind].partition("_")[0]

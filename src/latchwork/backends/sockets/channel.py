@@ -5,9 +5,11 @@ import contextlib
 import copy
 import ssl
 import threading
+import types
 import weakref
 from collections import deque
-from typing import Final
+from collections.abc import Awaitable, Generator
+from typing import Any, Final
 
 from latchwork.backends.base import LinkError
 from latchwork.backends.sockets.link import RECEIVE_BYTES, Dialer, Link
@@ -43,13 +45,15 @@ class Channel:
         self._dialed_last: list[Link] = []
         weakref.finalize(self, _close_all, self._dialed_last).atexit = False
 
-    def submit(self, command: Command) -> "asyncio.Future[Reply]":
+    def submit(self, command: Command) -> Awaitable[Reply]:
         future = self.loop.create_future()
         self._commands.append(command)
         self._unsent.append(future)
         if self._was_alone:  # Then no company is likely, and waiting for it would cost a turn.
             self._was_alone = False
             self._flush()
+            if self._link is not None and self._link.is_near:
+                return self._await_from_nearby(self._link, future)
         elif not self._is_flush_due:
             self._is_flush_due = True
             self.loop.call_soon(self._end_turn)
@@ -66,6 +70,20 @@ class Channel:
                 if asyncio._get_running_loop() is not self.loop:
                     return
         self._drop_link_if_idle()
+
+    @types.coroutine
+    def _await_from_nearby(
+        self, link: Link, future: "asyncio.Future[Reply]"
+    ) -> Generator[Any, None, Reply]:
+        """The loop makes a turn while the server works, and needs none to bring the answer."""
+        try:
+            yield
+        except BaseException:
+            future.cancel()
+            raise
+        if self._link is link and not future.done() and link.poll_briefly():
+            self._read()
+        return (yield from future)
 
     def _end_turn(self) -> None:
         self._is_flush_due = False

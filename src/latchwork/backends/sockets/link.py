@@ -1,12 +1,11 @@
 """One connection that has been greeted, and blocking exchanges on it."""
 
 import contextlib
-import os
 import select
 import socket
-import time
 from collections.abc import Callable, Sequence
-from typing import Any, Final, Protocol
+from time import monotonic
+from typing import Final, Protocol
 
 from latchwork.backends.base import LinkError
 from latchwork.protocol.commands import Command
@@ -15,7 +14,7 @@ from latchwork.protocol.replies import Reply
 RECEIVE_BYTES: Final = 1 << 16
 
 _POLLS: Final = range(250)  # About a tenth of a millisecond.
-_SURE_TO_FIT_BYTES: Final = 8192  # Into the buffer of a socket whose every call is answered.
+_SHORT_ANSWER_BYTES: Final = 448  # A read allocates this much, and more takes the slow allocator.
 _LONGEST_REST: Final = 1024
 _IDLE_SECONDS: Final = 0.005  # No server restarts in less.
 
@@ -29,6 +28,9 @@ class Codec(Protocol):
 
     def decode(self, data: bytes) -> list[Reply]: ...
 
+    def recognize(self, data: bytes) -> Reply | None:
+        """A short cut for the first data after a lone command. With None it has used none."""
+
     def decode_hints(self, data: bytes) -> list[str]: ...
 
 
@@ -40,37 +42,79 @@ class Link:
         self.codec = codec
         self.takes_turns = takes_turns
         """The server halts after each batch, so it is best to gather the next until it answers."""
-        self._timeout: float | None = None
-        self._poll = _poller(sock) if _is_plain_and_near(sock) else None
+        self._poll = _poller(sock)
         self._polling_rests_for = self._last_rest = 0
-        self._used_at = time.monotonic()
+        self._idle_at = monotonic() + _IDLE_SECONDS
+        # TLS has a buffer of its own, and gevent's sockets must wait in their own way.
+        self._is_plain = type(sock).__module__ == "socket"
+        self.is_near = self._is_plain and _is_on_this_machine(sock)
+        if self._is_plain:
+            sock.setblocking(False)  # With a timeout, each send and receive would poll first.
 
-    def exchange(
-        self, request: bytes, count: int, timeout: float, is_alone: bool = False
-    ) -> list[Reply]:
-        """`is_alone` says that no other thread of the client is in a call."""
-        sock, now = self.sock, time.monotonic()
+    def exchange(self, request: bytes, count: int, timeout: float) -> list[Reply]:
+        self.send(request, timeout)
+        return self._receive([], count, timeout)
+
+    def send(self, request: bytes, timeout: float) -> None:
+        """All that was sent before must have been answered."""
+        now = monotonic()
         try:
             # Once sent, a release that finds nothing could not tell a lost hold from its own work.
-            if now - self._used_at > _IDLE_SECONDS and (self._poll or _poller(sock))(0):
+            if now > self._idle_at and self._poll(0):
                 raise LinkError("the server closed the connection", sent=False)
-            self._used_at = now
-            if timeout != self._timeout:
-                sock.settimeout(timeout)
-                self._timeout = timeout
-            if is_alone and self._poll and len(request) <= _SURE_TO_FIT_BYTES:
-                replies = self._send_and_poll(request)
-            else:
-                sock.sendall(request)
-                replies = []
+            if (sent := self.sock.send(request) if self._is_plain else 0) < len(request):
+                self._send_slowly(memoryview(request)[sent:], timeout)
+        except OSError as error:
+            raise LinkError(str(error), sent=True) from None
+        self._idle_at = now + _IDLE_SECONDS
+
+    def receive_one(self, timeout: float, is_alone: bool) -> Reply:
+        """`is_alone` says that no other thread of the client is in a call."""
+        if not (is_alone and self.is_near and self.poll_briefly()):
+            return self._receive([], 1, timeout)[0]
+        try:
+            data = self.sock.recv(_SHORT_ANSWER_BYTES)
+        except OSError as error:
+            raise LinkError(str(error), sent=True) from None
+        if data and (reply := self.codec.recognize(data)) is not None:
+            return reply
+        return self._receive(self.codec.decode(data), 1, timeout)[0]
+
+    def poll_briefly(self) -> bool:
+        """A server on this machine answers in less time than a thread takes to sleep and wake.
+
+        Each miss, as on a busy machine, doubles the number of calls that go without polling.
+        """
+        if self._polling_rests_for:
+            self._polling_rests_for -= 1
+            return False
+        poll, rest = self._poll, self._last_rest
+        self._last_rest = rest >> 1
+        for _ in _POLLS:
+            if poll(0):
+                return True
+        self._polling_rests_for = self._last_rest = min(2 * rest + 4, _LONGEST_REST)
+        return False
+
+    def _receive(self, replies: list[Reply], count: int, timeout: float) -> list[Reply]:
+        try:
             while len(replies) < count:
-                data = sock.recv(RECEIVE_BYTES)
-                if not data:
-                    raise LinkError("the server closed the connection", sent=True)
+                if self._is_plain and not self._poll(timeout * 1000):
+                    raise TimeoutError("timed out")
+                if not (data := self.sock.recv(RECEIVE_BYTES)):
+                    raise ConnectionResetError("the server closed the connection")
                 replies += self.codec.decode(data)
         except OSError as error:
             raise LinkError(str(error), sent=True) from None
         return replies
+
+    def _send_slowly(self, data: memoryview, timeout: float) -> None:
+        sock = self.sock
+        if sock.gettimeout() != timeout:
+            sock.settimeout(timeout)
+        sock.sendall(data)
+        if self._is_plain:
+            sock.setblocking(False)
 
     def close(self) -> None:
         self.sock.close()
@@ -81,35 +125,12 @@ class Link:
             # The plain socket's, which is safe while another thread is in a TLS read.
             socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
-    def _send_and_poll(self, request: bytes) -> list[Reply]:
-        """A server on this machine answers in less time than a thread takes to sleep and wake.
 
-        Each miss, as on a busy machine, doubles the number of calls that go without polling.
-        """
-        descriptor = self.sock.fileno()
-        written = os.write(descriptor, request)  # `sendall` would first ask if there is room.
-        if written < len(request):
-            self.sock.sendall(request[written:])
-        if self._polling_rests_for:
-            self._polling_rests_for -= 1
-            return []
-        poll: Any = self._poll
-        for _ in _POLLS:
-            if poll(0):
-                self._last_rest >>= 1
-                return self.codec.decode(os.read(descriptor, RECEIVE_BYTES))
-        self._polling_rests_for = self._last_rest = min(2 * self._last_rest + 4, _LONGEST_REST)
-        return []
-
-
-def _is_plain_and_near(sock: socket.socket) -> bool:
-    """TLS has a buffer of its own, and gevent's sockets must wait in their own way."""
-    if type(sock).__module__ != "socket":
-        return False
+def _is_on_this_machine(sock: socket.socket) -> bool:
     return sock.family == socket.AF_UNIX or sock.getsockname()[0] in ("127.0.0.1", "::1")
 
 
-def _poller(sock: socket.socket) -> Callable[[int], object]:
+def _poller(sock: socket.socket) -> Callable[[float], object]:
     poller = select.poll()
     poller.register(sock, select.POLLIN)
     return poller.poll

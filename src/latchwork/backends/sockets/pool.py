@@ -29,7 +29,6 @@ class Pool:
         self.keeps_links = True
 
     def call(self, command: Command, timeout: float) -> Reply:
-        is_alone = len(self._places) == self._size
         try:
             link = self._places.pop()
         except IndexError:
@@ -37,7 +36,8 @@ class Pool:
         try:
             if link is None:
                 link = self._dialer.dial(timeout)
-            reply = link.exchange(link.codec.encode(command), 1, timeout, is_alone)[0]
+            link.send(link.codec.encode(command), timeout)
+            reply = link.receive_one(timeout, len(self._places) == self._size - 1)
         except BaseException as error:
             self._discard(link, error)
             raise

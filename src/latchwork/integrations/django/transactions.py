@@ -16,9 +16,10 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
+from latchwork.primitives import transactions
 from latchwork.primitives.lock import LockOptions
 from latchwork.primitives.templates import Name
-from latchwork.primitives.transactions import Transaction, follow_transactions
+from latchwork.primitives.transactions import Transaction
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,7 +41,7 @@ def install() -> None:
         (BaseDatabaseWrapper, "close", _close),
     ):
         setattr(owner, name, _around(getattr(owner, name), wrapper))
-    follow_transactions(_find_open)
+    transactions.find_open = _find_open
 
 
 def _around(method: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
