@@ -47,7 +47,7 @@ BAD_FRAMES = {
     "compact, many": (compact(msgpack.encode([InspectGrant("k")] * 1025)), MALFORMED, "<= 1024"),
     "compact, unknown": (compact(msgpack.encode([["grant_all", "k"]])), MALFORMED, "grant_all"),
     "compact, bounds": (frames.pack_compactly([Release("k", "short")]), MALFORMED, ">= 36"),
-    "compact, not text": (compact(b"\x91\x92\xadgrant_inspect\xa1\xff"), MALFORMED, "utf-8"),
+    "compact, not text": (compact(b"\x91\x92\xadgrant_inspect\xa1\xff"), MALFORMED, "not valid"),
     "compact, endless": (compact(ENDLESS_VALUES), MALFORMED, "not valid"),
     "compact, deep": (compact(DEEP), MALFORMED, "recursion"),
 }
