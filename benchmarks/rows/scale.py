@@ -82,9 +82,7 @@ def waiters(bench, backend):
     def refusals(size):
         """The waiters are only seats, so this is what the line costs the backend."""
         lock, seats = line(size)
-        require(
-            session.backend.call_urgently(seats, 30)[-1].numbers[1] == size, "seats are missing"
-        )
+        require(session.backend.call_all(seats, 30)[-1].numbers[1] == size, "seats are missing")
         return bench.rate(lock.try_acquire)
 
     async def hand_overs(size):

@@ -94,4 +94,4 @@ def hold_many(client, count):
         Acquire(f"{prefix}n{n}", session.ids.take(), owner, 600_000_000, EXCLUSIVE, EXCLUSIVE, 0)
         for n in range(count)
     ]
-    session.backend.call_urgently(commands, 30)
+    session.backend.call_all(commands, 30)

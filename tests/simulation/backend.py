@@ -33,7 +33,7 @@ class SimulatedBackend:
     def submit(self, command, timeout):
         return self._send(self._calls, command, self._timeout)
 
-    def call_urgently(self, commands, timeout):
+    def call_all(self, commands, timeout, is_urgent):
         if self.process.is_dead:
             raise LinkError("the run is over", sent=False)
         futures = [self._send(self._urgent_calls, command, timeout) for command in commands]

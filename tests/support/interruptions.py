@@ -56,7 +56,7 @@ class Interruption:
 
     def __enter__(self):
         backend, inbox = self._session.backend, self._session.inbox
-        call, submit = backend.call, backend.submit
+        call, call_all, submit = backend.call, backend.call_all, backend.submit
 
         async def pause_task(step):
             self._step(self._on_pause)
@@ -67,8 +67,14 @@ class Interruption:
             self._moment()
             return reply
 
+        def interrupted_call_all(commands, timeout, is_urgent=False):
+            if is_urgent:  # The courier's, which no caller waits for.
+                return call_all(commands, timeout, is_urgent)
+            return self._step(call_all, commands, timeout)
+
         for target, name, stand_in in (
             (backend, "call", lambda *args: self._step(call, *args)),
+            (backend, "call_all", interrupted_call_all),
             (backend, "submit", interrupted_submit),
             (inbox, "pause", lambda step: self._step(self._on_pause)),
             (inbox, "pause_task", pause_task),

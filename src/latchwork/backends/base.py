@@ -35,8 +35,13 @@ class Backend(Protocol):
     def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
         """From within an event loop."""
 
-    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
-        """Block for a batch that must not queue behind users' calls, such as renewals."""
+    def call_all(
+        self, commands: Sequence[Command], timeout: float, is_urgent: bool = False
+    ) -> list[Reply]:
+        """Block for a batch. An urgent one, such as of renewals, queues behind no user's call.
+
+        A failure counts as `sent` if any of the commands was.
+        """
 
     def listen(self, on_hints: OnHints) -> None:
         """Start passing on hints, from any thread. Called once, and must not block."""

@@ -94,7 +94,9 @@ class MemoryBackend:
         await asyncio.sleep(0)  # Other tasks get their turn here, as on any other backend.
         return self._store.apply(command)
 
-    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+    def call_all(
+        self, commands: Sequence[Command], timeout: float, is_urgent: bool = False
+    ) -> list[Reply]:
         return [self._store.apply(command) for command in commands]
 
     def listen(self, on_hints: OnHints) -> None:

@@ -4,7 +4,8 @@ import inspect
 import logging
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
 
 from latchwork.durations import FOREVER, Duration, describe, to_lease, to_micros, to_wait
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
@@ -18,6 +19,7 @@ from latchwork.runtime.drivers import warn_caller
 from latchwork.runtime.lease import GONE, Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import clean_up
+from latchwork.runtime.resend import send_together
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Pause, Recipe
 
@@ -115,8 +117,7 @@ class Hold(Scoped):
         """Make it last `lease` from now at least, though not past `max_hold`."""
         seconds = to_lease(lease)
         self.check()
-        for kept in self._leases:
-            yield from self._prolong(kept, seconds, 0)
+        yield from self._prolong(dict.fromkeys(self._leases, seconds), 0)
         self.check()
 
     @operation
@@ -257,18 +258,22 @@ class Hold(Scoped):
                     raise NotHeld(f"{self.key!r} has been released already", self.key)
                 return
             commands = self._drop()
+        is_hurried = error is not None and not isinstance(error, Exception)
         try:
-            if self._cause_of_loss is None and (error is None or isinstance(error, Exception)):
-                while commands:  # As `_send_all`, which would cost each release a generator.
-                    if (reply := (yield commands[0])).status == NO:
-                        self._found_gone(commands[0], reply)
-                    del commands[0]
-            else:
-                unsent, commands = commands, []
-                yield from self._clean_up(unsent, error)
-        except BaseException as failure:
-            yield from self._clean_up(commands, failure)
-            if is_explicit or not isinstance(failure, LatchworkError):
+            if is_hurried or self._cause_of_loss is not None:
+                yield from self._clean_up(commands, error)
+            elif len(commands) != 1:
+                yield from self._send_all(commands)
+            else:  # The same, without the cost of two more generators.
+                try:
+                    reply: Reply = yield commands[0]
+                except BaseException as failure:
+                    yield from self._clean_up(commands, failure)
+                    raise
+                if reply.status == NO:
+                    self._found_gone(commands[0], reply)
+        except LatchworkError as failure:
+            if is_explicit:
                 raise
             # The work is done and was safe. Failing now would only invite doing it again.
             _log.warning("releasing %r is left to the background: %s", self.key, failure)
@@ -311,17 +316,19 @@ class Hold(Scoped):
                     self._interrupt(lease.cause_of_loss)
 
     def _send_all(self, commands: Sequence[Command]) -> Recipe[None]:
-        done = 0
+        unanswered = deque(commands)
+
+        def take(command: Command, reply: Reply) -> None:
+            unanswered.popleft()
+            if reply.status == NO:
+                self._found_gone(command, reply)
+
         try:
-            for command in commands:
-                reply: Reply = yield command
-                done += 1
-                if reply.status == NO:
-                    self._found_gone(command, reply)
+            yield from send_together(self._granted_by, commands, take)
         except BaseException as error:
             # A lost hold that is still open needs only its release, and its body must hear first.
             if self._is_released or self._cause_of_loss is None:
-                yield from self._clean_up(commands[done:], error)
+                yield from self._clean_up(list(unanswered), error)
             raise
 
     def _clean_up(self, commands: Sequence[Command], reason: BaseException | None) -> Recipe[None]:
@@ -336,13 +343,21 @@ class Hold(Scoped):
         if not reply.resent or (is_over and isinstance(command, Acknowledge)):
             self._lose(GONE, command.key)
 
-    def _prolong(self, lease: Lease, seconds: float, token: int) -> Recipe[None]:
+    def _prolong(self, seconds_by_lease: Mapping[Lease, float], token: int) -> Recipe[None]:
         session = self._granted_by
         asked_at = session.clock.now()
-        seconds = min(seconds, lease.last_end - asked_at)
-        if seconds > 0:
-            reply: Reply = yield lease.renewal(seconds, token)
+        wishes = {
+            lease.key: (lease, min(seconds, lease.last_end - asked_at))
+            for lease, seconds in seconds_by_lease.items()
+            if lease.last_end > asked_at
+        }
+
+        def take(renewal: Command, reply: Reply) -> None:
+            lease, seconds = wishes[renewal.key]
             session.keeper.take_renewal(lease, asked_at, seconds, reply.status != NO)
+
+        renewals = [lease.renewal(seconds, token) for lease, seconds in wishes.values()]
+        return send_together(session, renewals, take)
 
     def _lose(self, cause: str, key: str) -> None:
         lease = next(lease for lease in self._leases if lease.key == key)

@@ -125,11 +125,10 @@ def unite(terms: Terms, hold: Hold, fresh: Sequence[Lease]) -> Recipe[None]:
     """Several leases start together once all are there, under the highest of their tokens."""
     hold.token = max(lease.token for lease in hold._leases)
     now = hold._granted_by.clock.now()
-    for lease in hold._leases:
-        if lease in fresh:
-            lease.last_end = now + terms.max_hold
-        if lease in fresh or lease.token < hold.token:
-            yield from hold._prolong(lease, lease.seconds if lease in fresh else 1e-6, hold.token)
+    seconds = {lease: 1e-6 for lease in hold._leases if lease.token < hold.token}
+    for lease in fresh:
+        lease.last_end, seconds[lease] = now + terms.max_hold, lease.seconds
+    yield from hold._prolong(seconds, hold.token)
     for lease in fresh:
         terms.impose(lease, now)
     hold.check()

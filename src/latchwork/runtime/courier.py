@@ -125,7 +125,7 @@ class _Round:
         patience = min((lease.deadline - now for lease in leases + doubted), default=math.inf) / 2
         timeout = min(courier.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
         try:
-            replies = iter(courier.backend.call_urgently(commands, timeout) if commands else ())
+            replies = iter(courier.backend.call_all(commands, timeout, True) if commands else ())
         except (LinkError, LatchworkError) as error:
             _log.debug("cannot reach %s to renew or release: %s", courier.backend.name, error)
             return self._retry(leases, doubted, errands, patience)

@@ -4,16 +4,16 @@ import asyncio
 import sys
 import time
 import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any, TypeVar
 
 from latchwork.backends.base import LinkError
 from latchwork.errors import BlockingWaitWarning
-from latchwork.protocol.commands import TAGS
+from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import NO
 from latchwork.runtime.resend import error_for, probe, resend
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Attempt, Await, Backoff, Pause, Recipe
+from latchwork.runtime.steps import Attempt, AttemptAll, Await, Backoff, Chore, Recipe
 
 T = TypeVar("T")
 
@@ -80,9 +80,11 @@ def _then_yield_result(recipe: Recipe[object]) -> Generator[Any, Any, None]:
     yield [(yield from recipe)]
 
 
-def _perform_blocking(session: Session, step: Attempt | Pause | Backoff | Await) -> object:
+def _perform_blocking(session: Session, step: Chore) -> object:
     if isinstance(step, Attempt):
         return session.backend.call(*step)
+    if isinstance(step, AttemptAll):
+        return session.backend.call_all(*step)
     if isinstance(step, Backoff):
         time.sleep(step.seconds)
         return None
@@ -100,17 +102,30 @@ def _perform_blocking(session: Session, step: Attempt | Pause | Backoff | Await)
     return None
 
 
-async def _perform_async(session: Session, step: Attempt | Pause | Backoff | Await) -> object:
-    if isinstance(step, Attempt):
+async def _perform_async(session: Session, step: Chore) -> object:
+    if isinstance(step, Attempt | AttemptAll):
         try:
             async with asyncio.timeout(step.timeout):
-                return await session.backend.submit(*step)
+                if isinstance(step, Attempt):
+                    return await session.backend.submit(*step)
+                return await _submit_all(session, *step)
         except TimeoutError:
             raise LinkError("timed out", sent=True) from None
     if isinstance(step, Await):
         return await step.awaitable
     await (asyncio.sleep(*step) if isinstance(step, Backoff) else session.inbox.pause_task(step))
     return None
+
+
+async def _submit_all(session: Session, commands: Sequence[Command], timeout: float) -> object:
+    calls = [session.backend.submit(command, timeout) for command in commands]
+    outcomes = await asyncio.gather(*calls, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, LinkError):
+            raise LinkError(str(outcome), any(getattr(other, "sent", True) for other in outcomes))
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes
 
 
 def warn_caller(warning: Warning) -> None:

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import os
 import socket
 import threading
@@ -90,12 +91,13 @@ class Session:
                 self._say_farewell(commands)
 
     def _say_farewell(self, commands: list[Any]) -> None:
+        send = functools.partial(self.backend.call_all, commands, _FAREWELL_SECONDS, is_urgent=True)
         try:
-            self.backend.call_urgently(commands, _FAREWELL_SECONDS)
+            send()
         except LinkError as error:
             if not error.sent:
                 raise
-            self.backend.call_urgently(commands, _FAREWELL_SECONDS)  # The link may have been stale.
+            send()  # The link may have been stale.
 
 
 _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()

@@ -4,7 +4,7 @@ A recipe is a generator that does no I/O of its own. For a `Command` it gets bac
 any resends, or has the error thrown in. Cancellation and Ctrl-C are thrown in the same way.
 """
 
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Generator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from latchwork.protocol.commands import Command
@@ -14,6 +14,13 @@ class Attempt(NamedTuple):
     """Send a command once. A failure is thrown in as `LinkError`, and a refusal is just a reply."""
 
     command: Command
+    timeout: float
+
+
+class AttemptAll(NamedTuple):
+    """As `Attempt`, for several commands that may be applied in any order."""
+
+    commands: Sequence[Command]
     timeout: float
 
 
@@ -37,7 +44,8 @@ class Await(NamedTuple):
 
 T = TypeVar("T")
 
-Step: TypeAlias = Command | Attempt | Pause | Backoff | Await
+Chore: TypeAlias = Attempt | AttemptAll | Pause | Backoff | Await
+Step: TypeAlias = Command | Chore
 Recipe: TypeAlias = Generator[Step, Any, T]
 
 

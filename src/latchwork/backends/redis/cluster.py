@@ -80,10 +80,13 @@ class ClusterBackend:
             raise self._failed(address, error) from None
         raise _going_round()
 
-    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+    def call_all(
+        self, commands: Sequence[Command], timeout: float, is_urgent: bool = False
+    ) -> list[Reply]:
         """Every node gets its share, even if another fails."""
         replies: dict[int, Reply] = {}
-        failure: Exception | None = None
+        failure: Exception = _going_round()
+        sent_any = False
         shares: dict[HostAndPort, dict[int, Command]] = {}
         for index, command in enumerate(commands):
             address = self.route(command.key) or self._discover(command.key, timeout)
@@ -92,7 +95,7 @@ class ClusterBackend:
             due, shares = shares, {}
             for address, share in due.items():
                 try:
-                    answers = self._open(address).call_urgently(list(share.values()), timeout)
+                    answers = self._open(address).call_all([*share.values()], timeout, is_urgent)
                     for index, reply in zip(share, answers, strict=True):
                         if reply.status == ELSEWHERE:
                             elsewhere, sent = self._follow(reply, commands[index], address)
@@ -100,11 +103,13 @@ class ClusterBackend:
                         else:
                             replies[index] = reply
                 except LinkError as error:
-                    failure = self._failed(address, error)
+                    failure, sent_any = self._failed(address, error), sent_any or error.sent
                 except LatchworkError as error:
                     failure = error
         if len(replies) < len(commands):
-            raise failure or _going_round()
+            if isinstance(failure, LinkError):
+                failure.sent = sent_any or bool(replies)
+            raise failure
         return [replies[index] for index in range(len(commands))]
 
     def route(self, key: str) -> HostAndPort | None:

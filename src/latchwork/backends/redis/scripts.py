@@ -22,7 +22,7 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "grant_solo_release clock grant_solo_acquire command store receipts line "
+    "grant": "grant_solo_release clock grant_solo command store receipts line "
     "timetable grant_evict grant",
     "rate": "command clock window_log rate_one_window store receipts line meters rate",
     "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",

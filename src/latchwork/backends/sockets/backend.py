@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Awaitable, Sequence
 from typing import Final
 
-from latchwork.backends.base import OnHints
+from latchwork.backends.base import LinkError, OnHints
 from latchwork.backends.sockets.channel import Channel
 from latchwork.backends.sockets.link import Dialer, Link
 from latchwork.backends.sockets.listener import Listener
@@ -55,11 +55,17 @@ class SocketBackend:
         known = self._channels.get(id(loop))
         return ((known() if known else None) or self._open_channel(loop)).submit(command)
 
-    def call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
-        replies = []
+    def call_all(
+        self, commands: Sequence[Command], timeout: float, is_urgent: bool = False
+    ) -> list[Reply]:
+        pool, replies = self._urgent_pool if is_urgent else self._pool, []
         for start in range(0, len(commands), _COMMANDS_PER_EXCHANGE):
             part = commands[start : start + _COMMANDS_PER_EXCHANGE]
-            replies += self._urgent_pool.call_all(part, timeout)
+            try:
+                replies += pool.call_all(part, timeout)
+            except LinkError as error:
+                error.sent |= bool(replies)
+                raise
         return replies
 
     def listen(self, on_hints: OnHints) -> None:

@@ -1,18 +1,33 @@
-"""The connections that blocking calls borrow."""
+"""The connections that blocking calls borrow.
+
+When all are in use, calls wait in line. The first to get one takes the others along in one batch,
+so that a few connections serve any number of threads.
+"""
 
 import threading
 from collections import deque
 from collections.abc import Sequence
+from typing import Final
 
 from latchwork.backends.base import LinkError
 from latchwork.backends.sockets.link import Dialer, Link
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
+# A batch must fit into one frame, or both ends could be writing and neither reading.
+_MOST_PASSENGERS: Final = 64
+_LIGHT_LENGTH: Final = 32 << 10
+
 
 class _Borrower:
-    def __init__(self) -> None:
+    """It is served with a place, or else with the outcome of its command."""
+
+    def __init__(self, commands: Sequence[Command]) -> None:
+        self.command = commands[0] if len(commands) == 1 and _is_light(commands[0]) else None
+        """What another call may take along."""
+        self.has_place = False
         self.link: Link | None = None
+        self.outcome: Reply | LinkError | None = None
         self.served = threading.Lock()
         self.served.acquire()
 
@@ -32,7 +47,7 @@ class Pool:
         try:
             link = self._places.pop()
         except IndexError:
-            link = self._borrow(timeout)
+            return self.call_all((command,), timeout)[0]
         try:
             if link is None:
                 link = self._dialer.dial(timeout)
@@ -45,36 +60,71 @@ class Pool:
         return reply
 
     def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
-        link = self._borrow(timeout)
+        me, passengers = _Borrower(commands), []
+        self._wait_to_be_served(me, timeout)
+        if isinstance(me.outcome, LinkError):
+            raise me.outcome
+        if me.outcome is not None:
+            return [me.outcome]
+        link = me.link
         try:
             if link is None:
                 link = self._dialer.dial(timeout)
-            replies = link.exchange(link.codec.encode_all(commands), len(commands), timeout)
+            passengers = self._take_passengers() if me.command else []
+            batch = [*commands, *(other.command for other in passengers if other.command)]
+            replies = link.exchange(link.codec.encode_all(batch), len(batch), timeout)
         except BaseException as error:
             self._discard(link, error)
+            # Whatever else went wrong is ours, and to them only an attempt without an answer.
+            cause = error if isinstance(error, LinkError) else LinkError("it was interrupted")
+            _tell(passengers, [LinkError(str(cause), cause.sent) for _ in passengers])
             raise
         self._give_back(link)
-        return replies
+        _tell(passengers, replies[len(commands) :])
+        return replies[: len(commands)]
 
-    def _borrow(self, timeout: float) -> Link | None:
+    def close_idle(self) -> None:
+        taken = []
         try:
-            return self._places.pop()
+            while True:
+                taken.append(self._places.pop())
         except IndexError:
             pass
-        borrower = _Borrower()
+        for link in taken:
+            if link is not None:
+                link.close()
+            self._give_back(None)
+
+    def _wait_to_be_served(self, borrower: _Borrower, timeout: float) -> None:
         self._borrowers.append(borrower)
         try:
             self._serve_borrowers()
-            if not borrower.served.acquire(timeout=timeout):
-                raise LinkError("all our connections are waiting for answers", sent=False)
+            if borrower.served.acquire(timeout=timeout):
+                return
         except BaseException:
-            with self._lock:
-                if borrower in self._borrowers:
-                    self._borrowers.remove(borrower)
-                else:
-                    self._give_back(borrower.link)
+            self._leave(borrower)
             raise
-        return borrower.link
+        if self._leave(borrower):
+            raise LinkError("timed out", sent=True)
+        raise LinkError("all our connections are waiting for answers", sent=False)
+
+    def _leave(self, borrower: _Borrower) -> bool:
+        """Gives whether its command has been taken along."""
+        with self._lock:
+            if borrower in self._borrowers:
+                self._borrowers.remove(borrower)
+            elif borrower.has_place:
+                self._give_back(borrower.link)
+            else:
+                return True
+        return False
+
+    def _take_passengers(self) -> list[_Borrower]:
+        line, passengers = self._borrowers, list[_Borrower]()
+        with self._lock:
+            while line and line[0].command and len(passengers) < _MOST_PASSENGERS:
+                passengers.append(line.popleft())
+        return passengers
 
     def _give_back(self, link: Link | None) -> None:
         if link is not None and self.keeps_links:
@@ -93,18 +143,6 @@ class Pool:
             self.close_idle()
         self._give_back(None)
 
-    def close_idle(self) -> None:
-        taken = []
-        try:
-            while True:
-                taken.append(self._places.pop())
-        except IndexError:
-            pass
-        for link in taken:
-            if link is not None:
-                link.close()
-            self._give_back(None)
-
     def _serve_borrowers(self) -> None:
         """Hand places over directly, or a busy thread would keep taking its own back."""
         with self._lock:
@@ -114,5 +152,16 @@ class Pool:
                 except IndexError:
                     return
                 borrower = self._borrowers.popleft()
-                borrower.link = link
+                borrower.link, borrower.has_place = link, True
                 borrower.served.release()
+
+
+def _is_light(command: Command) -> bool:
+    texts = (command.key, getattr(command, "owner", ""), *getattr(command, "values", ()))
+    return len(texts) <= 16 and sum(map(len, texts)) <= _LIGHT_LENGTH
+
+
+def _tell(passengers: Sequence[_Borrower], outcomes: Sequence[Reply | LinkError]) -> None:
+    for passenger, outcome in zip(passengers, outcomes, strict=True):
+        passenger.outcome = outcome
+        passenger.served.release()
