@@ -1,6 +1,7 @@
 """One connection that has been greeted, and blocking exchanges on it."""
 
 import contextlib
+import os
 import select
 import socket
 from collections.abc import Callable, Sequence
@@ -13,7 +14,9 @@ from latchwork.protocol.replies import Reply
 
 RECEIVE_BYTES: Final = 1 << 16
 
-_POLLS: Final = range(250)  # About a tenth of a millisecond.
+_EAGER_POLLS: Final = range(40)
+_POLITE_POLLS: Final = range(100)  # Together, about a tenth of a millisecond of our own time.
+_LATE_SECONDS: Final = 0.0003
 _SHORT_ANSWER_BYTES: Final = 448  # A read allocates this much, and more takes the slow allocator.
 _LONGEST_REST: Final = 1024
 _IDLE_SECONDS: Final = 0.005  # No server restarts in less.
@@ -90,7 +93,14 @@ class Link:
             return False
         poll, rest = self._poll, self._last_rest
         self._last_rest = rest >> 1
-        for _ in _POLLS:
+        for _ in _EAGER_POLLS:
+            if poll(0):
+                return True
+        late_at = monotonic() + _LATE_SECONDS
+        for _ in _POLITE_POLLS:
+            os.sched_yield()  # The server may be waiting for this very processor.
+            if monotonic() > late_at:
+                break
             if poll(0):
                 return True
         self._polling_rests_for = self._last_rest = min(2 * rest + 4, _LONGEST_REST)
