@@ -8,16 +8,19 @@ import contextlib
 import itertools
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from latchwork.protocol import commands as c
 from latchwork.protocol.commands import cell
+from latchwork.protocol.limits import EXCLUSIVE
 from tests.kernels.histories import SECOND
-from tests.kernels.twins import START_US, LuaKernels
+from tests.kernels.twins import START_US, LuaKernels, as_fields
 from tests.support.servers import RedisServer
 
 KEY, INT, LATCH, HOUR = "short", "an int", "a latch of 3", 3600 * SECOND
-SHORT_CUTS = ["cell_quiet", "cell_quiet_read", "queue_quiet", "topic_quiet"]
+SHORT_CUTS = ["cell_quiet", "cell_quiet_read", "queue_quiet", "topic_quiet", "rate_quiet"]
+SHORT_CUTS += ["grant_quiet"]
 
 
 def mine(number):
@@ -132,6 +135,57 @@ TOPIC = (
     [PUBLISH, replace(PUBLISH, retain=1), replace(PUBLISH, ttl_us=HOUR)],
 )
 
+WINDOW, BUCKET = c.Limit("", 200, SECOND, 0, 1), c.Limit("", 3, SECOND, 2, 1)
+DAILY = c.Limit("day", 2, 24 * HOUR, 0, 1)
+
+
+def charge(*limits, request_id=NEW, max_waiters=0):
+    return c.Charge(KEY, request_id, limits, "me", max_waiters)
+
+
+STACKS = [(WINDOW,), (BUCKET,), (DAILY,), (WINDOW, DAILY), (DAILY, BUCKET)]
+RATE = (
+    [
+        [],
+        *([charge(*limits, request_id=mine(1))] for limits in STACKS),
+        *([charge(*limits, request_id=others(n)) for n in (1, 2)] for limits in STACKS),
+        [charge(WINDOW)],
+        [charge(WINDOW, request_id=mine(1)), c.Refund(KEY, mine(1), (WINDOW,))],
+        [charge(DAILY, request_id=others(n), max_waiters=1) for n in (1, 2, 3)],
+    ],
+    [
+        *(charge(*limits) for limits in STACKS),
+        *(charge(replace(one, cost=cost)) for one in (WINDOW, BUCKET) for cost in (0, 2, 200, 201)),
+        *(charge(replace(one, amount=amount)) for one in (WINDOW, BUCKET) for amount in (1, 900)),
+    ],
+)
+
+LOCK = c.Acquire(KEY, NEW, "me", 2 * SECOND, EXCLUSIVE, EXCLUSIVE, 9)
+READ_LOCK = replace(LOCK, weight=1)
+HELD, FREED = replace(LOCK, id=others(1)), c.Release(KEY, others(1))
+GRANT = (
+    [
+        [],
+        [HELD, FREED],
+        [HELD, LOCK],
+        [HELD, LOCK, FREED],
+        [HELD, LOCK, FREED, LOCK],
+        [HELD, LOCK, FREED, c.Withdraw(KEY, NEW)],
+        [HELD, LOCK, replace(LOCK, id=others(2)), FREED],
+        [HELD, LOCK, replace(LOCK, id=others(2), weight=0), FREED],
+        [HELD, READ_LOCK, replace(READ_LOCK, id=others(2)), FREED],
+        [LOCK],
+        [HELD],
+    ],
+    [
+        *(replace(LOCK, lease_us=lease_us) for lease_us in (5, SECOND, 60 * SECOND, HOUR)),
+        READ_LOCK,
+        replace(LOCK, permits=1),
+        *(c.Renew(KEY, NEW, lease_us, 0) for lease_us in (1, 30 * SECOND, HOUR)),
+        c.Renew(KEY, NEW, 1, START_US + 99),
+    ],
+)
+
 
 @pytest.fixture(scope="module")
 def ways(tmp_path_factory):
@@ -144,25 +198,39 @@ def ways(tmp_path_factory):
         yield short_way, long_way
 
 
-def outcome(kernels, state, command, now_us):
-    server = kernels.redis
-    server.restore(KEY, *state, replace=True)
-    reply = kernels.send(command, now_us)
+def outcome(ways, way, state, command, now_us):
+    server = way.redis
+    server.delete(KEY)
+    if state[1]:
+        server.restore(KEY, *state)
+    reply = way.send(command, now_us)
+    if isinstance(command, c.Acquire | c.Renew):  # This moves a lone hold in with the others.
+        ways[1].send(c.InspectGrant(KEY), now_us)
     fields = server.hgetall(KEY)
-    header = fields.pop(b"latchwork")
-    return reply, fields, header.startswith(b"\x7f\xf0"), server.ttl(KEY) == -1
+    header = fields.pop(b"latchwork", b"")
+    for field in fields:
+        if field.startswith((b"lane", b"hold:")):  # Lua writes a table's fields in any order.
+            fields[field] = msgpack.decode(fields[field])
+    return as_fields(reply), fields, header.startswith(b"\x7f\xf0"), server.ttl(KEY) == -1
 
 
 @pytest.mark.parametrize(
-    ("states", "commands"), [QUEUE, CELL, TOPIC], ids=["queue", "cell", "topic"]
+    ("states", "commands", "delays_us"),
+    [
+        pytest.param(*QUEUE, [0, 7], id="queue"),
+        pytest.param(*CELL, [0, 7], id="cell"),
+        pytest.param(*TOPIC, [0, 7], id="topic"),
+        pytest.param(*RATE, [-1, 0, 7, SECOND // 3, SECOND, 60 * SECOND], id="rate"),
+        pytest.param(*GRANT, [0, 7, 2 * SECOND, 3 * SECOND], id="grant"),
+    ],
 )
-def test_a_short_cut_changes_nothing(ways, states, commands):
-    lua, long_way = ways
+def test_a_short_cut_changes_nothing(ways, states, commands, delays_us):
+    short_way, long_way = ways
     for history in states:
-        lua.redis.delete(KEY)
+        long_way.redis.delete(KEY)
         for command in history:
-            long_way.send(command, START_US)
-        state = max(0, lua.redis.pttl(KEY)), lua.redis.dump(KEY)
-        for command, now_us in itertools.product(commands, [START_US, START_US + 7]):
-            expected = outcome(long_way, state, command, now_us)
-            assert outcome(lua, state, command, now_us) == expected, (history, command)
+            short_way.send(command, START_US)
+        state = max(0, long_way.redis.pttl(KEY)), long_way.redis.dump(KEY)
+        for command, delay_us in itertools.product(commands, delays_us):
+            short, long = (outcome(ways, way, state, command, START_US + delay_us) for way in ways)
+            assert short == long, (history, command, delay_us)

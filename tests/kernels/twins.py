@@ -60,7 +60,7 @@ class Twins:
     def apply(self, command):
         reply = self.engine.apply(command, self.now_us)
         lua_reply, lua_hints = self._lua.apply(command, self.now_us)
-        assert _fields(lua_reply) == _fields(reply), command
+        assert as_fields(lua_reply) == as_fields(reply), command
         assert lua_hints == self.engine.take_hints(), command
         for row_id, row in self.engine.take_changes().items():
             self._journal[row_id] = row and encode_row(row)
@@ -85,7 +85,7 @@ class Twins:
             assert math.isinf(struct.unpack_from(">d", header)[0]) is is_kept
 
 
-def _fields(reply):
+def as_fields(reply):
     return reply.status, reply.number, list(reply.numbers), list(reply.values), reply.wake_us
 
 

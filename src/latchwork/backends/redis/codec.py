@@ -33,11 +33,13 @@ _DENIED_IN_SCRIPT = re.compile("ACL failure|user executing the script")
 
 pack_command: Callable[[Any], bytes] = hiredis.pack_command
 _pack_fields = msgspec.msgpack.Encoder().encode
+_unpack_reply = msgspec.msgpack.Decoder(Reply).decode
 
 _ASKING: Final = pack_command((b"ASKING",))
 _INFO: Final = pack_command(INFO)
 _MARK_START: Final = ord(BRIDGE_MARK[0])
 _INTEGER_START: Final = ord(":")
+_PACKED_START: Final = b"\x93"  # A MessagePack array of three.
 _LINE_END: Final = ord("\n")
 
 
@@ -103,10 +105,12 @@ class RedisCodec:
                     replies.append(Reply(DONE, answer))
                 elif type(answer) is list:
                     replies.append(Reply(*answer))
-                elif type(answer) is bytes:
-                    self._take_aside(answer)
-                else:
+                elif type(answer) is not bytes:
                     replies.append(self._from_error(str(answer)))
+                elif answer[:1] == _PACKED_START:
+                    replies.append(_unpack_reply(answer))
+                else:
+                    self._take_aside(answer)
         except hiredis.ProtocolError as error:
             raise LinkError(f"the answer is not RESP: {error}", sent=True) from None
         return replies

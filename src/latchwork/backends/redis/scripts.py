@@ -22,9 +22,9 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "grant_solo_release clock grant_solo command store receipts line "
+    "grant": "grant_quiet_release clock grant_quiet command store receipts line "
     "timetable grant_evict grant",
-    "rate": "command clock window_log rate_one_window store receipts line meters rate",
+    "rate": "command clock meter_rules rate_quiet store receipts line meters rate",
     "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
     "barrier": "command clock store receipts line timetable lasting barrier",
     "phase": "command clock store receipts line timetable lasting phase",

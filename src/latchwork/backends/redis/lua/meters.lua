@@ -1,12 +1,8 @@
--- The twin of engine/kernels/meters.py. A limit is {label, amount, period_us, burst, cost}.
+-- The twin of engine/kernels/meters.py.
 -- A window's log stays text, at sixteen bytes an entry. Under a meter's id are four doubles and, if it
 -- has a log, the time of the oldest entry and the whole of the newest. The earlier entries are in
 -- '+ID', which a busy window seldom has to touch.
 local meters = {}
-
-function meters.id(limit)
-  return string.format('%s%d:%s', limit[4] > 0 and 'b' or 'w', limit[3], limit[1])
-end
 
 function meters.store(meter_id, meter)
   local text, log = struct.pack('>dddd', meter.amount, meter.since, meter.at, meter.level), meter.log

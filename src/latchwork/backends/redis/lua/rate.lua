@@ -35,7 +35,7 @@ end
 local function read(limits)
   local current = {}
   for index, limit in ipairs(limits) do
-    local meter_id = meters.id(limit)
+    local meter_id = meter_id_of(limit)
     if get(meter_id) then
       current[index] = meters.advance(meters.load(meter_id, limit[1], limit[3], limit[4] > 0))
       current[index].amount = limit[2]
@@ -57,7 +57,7 @@ end
 local function write(limits, current)
   local was_known, has_grown = get('meters'), false
   for index, limit in ipairs(limits) do
-    local meter_id = meters.id(limit)
+    local meter_id = meter_id_of(limit)
     if not get(meter_id) then
       local ids = row('meters') or {}
       ids[#ids + 1], has_grown = meter_id, true

@@ -1,3 +1,8 @@
+-- What meters.lua shares with rate_quiet.lua. A limit is {label, amount, period_us, burst, cost}.
+local function meter_id_of(limit)
+  return string.format(limit[4] > 0 and 'b%d:%s' or 'w%d:%s', limit[3], limit[1])
+end
+
 -- Whether a charge joins a window's newest entry, as in `add` of engine/kernels/meters.py.
 local function joins(newest_at, merged, amount, period_us, log_bytes)
   local width = period_us < SLICES and 1 or (period_us - period_us % SLICES) / SLICES
