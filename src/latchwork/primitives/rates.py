@@ -28,6 +28,17 @@ _LONGEST_LABEL: Final = 100
 
 def read_limits(rates: Rates, is_bucket: bool, burst: Counts | None) -> tuple[Limit, ...]:
     """Each comes with a cost of 1."""
+    if type(rates) is str and burst is None:  # Many programs make a rate limit for each call.
+        return _read_text(rates, is_bucket)
+    return _read_any(rates, is_bucket, burst)
+
+
+@functools.lru_cache(maxsize=256)
+def _read_text(text: str, is_bucket: bool) -> tuple[Limit, ...]:
+    return _read_any(text, is_bucket, None)
+
+
+def _read_any(rates: Rates, is_bucket: bool, burst: Counts | None) -> tuple[Limit, ...]:
     if isinstance(rates, Mapping):
         texts = {check_text(label, "a limit's name"): text for label, text in rates.items()}
     elif isinstance(rates, list | tuple):

@@ -19,7 +19,6 @@ _MASK: Final = b'"**********"'  # What pydantic writes for a secret.
 class Codec(Generic[T]):
     def __init__(self, kind: Any) -> None:
         self.is_raw = kind is bytes
-        self._kind = kind
         self._title = kind.__name__ if isinstance(kind, type) else str(kind)
         # JSON would turn bytes, a UUID or a date into a string that passes for a str.
         self._required_class = kind if kind is str else object

@@ -40,6 +40,8 @@ _INFO: Final = pack_command(INFO)
 _MARK_START: Final = ord(BRIDGE_MARK[0])
 _INTEGER_START: Final = ord(":")
 _PACKED_START: Final = b"\x93"  # A MessagePack array of three.
+_PACKED_HEADS: Final = {size + 7: b"$%d\r\n" % size + _PACKED_START for size in range(10, 100)}
+"""By the length of a whole answer."""
 _LINE_END: Final = ord("\n")
 
 
@@ -118,6 +120,8 @@ class RedisCodec:
     def recognize(self, data: bytes) -> Reply | None:
         if data[0] == _INTEGER_START and data[-1] == _LINE_END:
             return Reply(DONE, int(data[1:]))
+        if data.startswith(_PACKED_HEADS.get(len(data), b"?")):
+            return _unpack_reply(data[5:-2])
         return None
 
     def decode_hints(self, data: bytes) -> list[str]:
