@@ -9,7 +9,7 @@ from latchwork.errors import RateLimited, Unavailable
 from latchwork.primitives.calls import Call
 from latchwork.primitives.decision import Decision
 from latchwork.primitives.guard import Guard, GuardOptions
-from latchwork.primitives.named import caller_label
+from latchwork.primitives.named import seat
 from latchwork.primitives.primitive import check_choice
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
@@ -71,16 +71,16 @@ class RateLimit(Guard[Decision]):
         self, session: Session, wait: Duration | None = None, *, cost: Counts | None = None
     ) -> Recipe[Decision]:
         """Raises `RateLimited` when refused."""
-        key, patience = self._keys(session)[0], self._patience(session, wait)
-        return self._charge(session, key, self._costed(cost, None), patience, True)
+        patience = self._patience(session, wait)
+        return self._take(session, self._keys(session), patience, True, None, None, cost)
 
     @operation
     def try_acquire(
         self, session: Session, wait: Duration = 0, *, cost: Counts | None = None
     ) -> Recipe[Decision]:
         """Gives a false decision when refused."""
-        key, patience = self._keys(session)[0], 0 if wait == 0 else to_wait(wait)
-        return self._charge(session, key, self._costed(cost, None), patience, False)
+        patience = 0 if wait == 0 else to_wait(wait)
+        return self._take(session, self._keys(session), patience, False, None, None, cost)
 
     @operation
     def peek(self, session: Session, *, cost: Counts | None = None) -> Recipe[Decision]:
@@ -104,29 +104,16 @@ class RateLimit(Guard[Decision]):
         keys: Sequence[str],
         wait: float,
         must: bool,
-        caller: Owner,
+        caller: "Owner | None",
         call: Call | None,
+        cost: Counts | None = None,
     ) -> Recipe[Decision]:
-        return self._charge(session, keys[0], self._costed(None, call), wait, must)
-
-    def _costed(self, cost: Counts | None, call: Call | None) -> tuple[Limit, ...]:
-        if cost is None:
-            if self._cost_of is None:
-                return self._limits
-            if call is None:
-                raise TypeError("a cost that is a function needs a decorator, run() or cost=")
-            cost = self._cost_of(*call.args, **call.kwargs)
-        return with_cost(self._limits, cost)
-
-    def _charge(
-        self, session: Session, key: str, limits: tuple[Limit, ...], wait: float, must: bool
-    ) -> Recipe[Decision]:
-        if wait:
-            owner, seats = caller_label(session), session.settings.max_waiters
-        else:
-            owner, seats = "", 0
+        key, limits = keys[0], self._limits
+        if cost is not None or self._cost_of is not None:
+            limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
+        owner, seats = seat(session, wait) if wait else ("", 0)
+        request = Charge(key, session.ids.take(), limits, owner, seats)
         try:
-            request = Charge(key, session.ids.take(), limits, owner, seats)
             reply = yield from ask(session, request, wait, _refund)
         except Unavailable as error:
             if not self._allows_in_outage:
@@ -143,6 +130,11 @@ class RateLimit(Guard[Decision]):
             _log.debug("%s", message)
             raise RateLimited(message, key, decision)
         return decision
+
+    def _cost_of_call(self, call: Call | None) -> Counts:
+        if call is None or self._cost_of is None:
+            raise TypeError("a cost that is a function needs a decorator, run() or cost=")
+        return self._cost_of(*call.args, **call.kwargs)
 
 
 def _refund(charge: Charge) -> Refund:

@@ -2,7 +2,8 @@
 -- a free name goes into the one field 'solo', and grant.lua moves it in with the others if anything
 -- but its renewal or release comes next. Long leases take the long way, where a release shortens
 -- the key's life.
-local answer, ends_at, expires_at, writes
+local answer, ends_at, expires_at
+local field, value, other_field, other_value = 'state', nil, 'solo', nil
 if tag == 'grant_acquire' and fifth <= RECEIPT_US then
   local owner, lease_us, weight, permits = fourth, fifth, sixth, seventh
   local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
@@ -23,13 +24,14 @@ if tag == 'grant_acquire' and fifth <= RECEIPT_US then
       if hold and not hold.collected and hold.weight == EXCLUSIVE and hold.at > now
           and call('HGET', key, 'holds') == '1' then
         answer, hold.collected, hold.at = hold.token, true, ends_at
-        writes = {'hold:' .. id, cmsgpack.pack(hold), 'holds#1', cmsgpack.pack({ends_at, answer, id})}
+        field, value = 'hold:' .. id, cmsgpack.pack(hold)
+        other_field, other_value = 'holds#1', cmsgpack.pack({ends_at, answer, id})
       end
     end
   end
   if token and weight <= permits then
     local numbers = struct.pack('>ddd', ends_at, token, weight)
-    answer, writes = token, {'state', string.sub(numbers, 9, 16), 'solo', id .. numbers .. owner}
+    answer, value, other_value = token, string.sub(numbers, 9, 16), id .. numbers .. owner
   end
 elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
   local lease_us, token = fourth, fifth
@@ -37,17 +39,18 @@ elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
   local at = solo and string.sub(solo, 1, ID_LENGTH) == id and struct.unpack('>d', solo, ID_LENGTH + 1)
   if at and at > now then
     answer, ends_at, expires_at = 0, math.max(at, now + lease_us), struct.unpack('>d', header)
-    writes = {'state', token > struct.unpack('>d', state) and struct.pack('>d', token) or state,
-              'solo', id .. struct.pack('>d', ends_at) .. string.sub(solo, ID_LENGTH + 9)}
+    value = token > struct.unpack('>d', state) and struct.pack('>d', token) or state
+    other_value = id .. struct.pack('>d', ends_at) .. string.sub(solo, ID_LENGTH + 9)
     call('HDEL', key, '') -- As in store.lua, for when Redis is out of memory.
   end
 end
 if answer then
   if ends_at + RECEIPT_US <= expires_at then
-    call('HSET', key, writes[1], writes[2], writes[3], writes[4])
+    call('HSET', key, field, value, other_field, other_value)
   else
     expires_at = ends_at + RECEIPT_US + EXPIRY_SLACK_US
-    call('HSET', key, 'latchwork', struct.pack('>dc0', expires_at, SIGNATURE), unpack(writes))
+    call('HSET', key, field, value, other_field, other_value,
+      'latchwork', struct.pack('>dc0', expires_at, SIGNATURE))
     call('PEXPIRE', key, math.ceil((expires_at - now) / 1000))
   end
   return answer

@@ -78,6 +78,7 @@ if tag == 'rate_charge' then
       call('HSET', key, 'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE), unpack(writes))
       call('PEXPIRE', key, math.ceil(life_us / 1000))
     end
-    return cmsgpack.pack({DONE, now, numbers}) -- Redis takes longer to send nested tables.
+    -- As a MessagePack array of three, for Redis is slow to send tables.
+    return '\147' .. cmsgpack.pack(DONE, now, numbers)
   end
 end
