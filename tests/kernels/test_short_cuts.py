@@ -20,7 +20,7 @@ from tests.support.servers import RedisServer
 
 KEY, INT, LATCH, HOUR = "short", "an int", "a latch of 3", 3600 * SECOND
 SHORT_CUTS = ["cell_quiet", "cell_quiet_read", "queue_quiet", "topic_quiet", "rate_quiet"]
-SHORT_CUTS += ["grant_quiet"]
+SHORT_CUTS += ["topic_quiet_read", "grant_quiet"]
 
 
 def mine(number):
@@ -132,7 +132,14 @@ TOPIC = (
         [FIRST, c.ReadTopic(KEY, others(1), 0, START_US, 1, 1, "", 1)],
         [FIRST, PUBLISH],
     ],
-    [PUBLISH, replace(PUBLISH, retain=1), replace(PUBLISH, ttl_us=HOUR)],
+    [
+        PUBLISH,
+        replace(PUBLISH, retain=1),
+        replace(PUBLISH, ttl_us=HOUR),
+        *(c.ReadTopic(KEY, NEW, 0, START_US, position, 9, "", 0) for position in (0, 1, 2)),
+        c.ReadTopic(KEY, NEW, 0, START_US - 1, 1, 9, "", 0),
+        c.ReadTopic(KEY, NEW, HOUR, START_US, 1, 9, "", 0),
+    ],
 )
 
 WINDOW, BUCKET = c.Limit("", 200, SECOND, 0, 1), c.Limit("", 3, SECOND, 2, 1)

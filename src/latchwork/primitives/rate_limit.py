@@ -12,7 +12,7 @@ from latchwork.primitives.guard import Guard, GuardOptions
 from latchwork.primitives.named import seat
 from latchwork.primitives.primitive import check_choice
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
-from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
+from latchwork.protocol.commands import Charge, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner

@@ -82,9 +82,9 @@ def pack_compactly(batch: Sequence[Command] | Sequence[Reply]) -> bytes:
 
 def _pack_batch(encode: Callable[[Any], bytes], batch: Sequence[Any], mark: bytes = b"") -> bytes:
     if len(batch) <= MAX_CALLS_PER_FRAME:
-        body = mark + encode(batch)
-        if len(body) <= MAX_FRAME_BYTES or len(batch) == 1:
-            return len(body).to_bytes(4) + body
+        body: bytes = encode(batch)
+        if (size := len(mark) + len(body)) <= MAX_FRAME_BYTES or len(batch) == 1:
+            return size.to_bytes(4) + mark + body
     half = len(batch) // 2
     return _pack_batch(encode, batch[:half], mark) + _pack_batch(encode, batch[half:], mark)
 
@@ -151,7 +151,7 @@ def unpack_calls(frame: Message) -> list[Command]:
 
 
 @functools.cache
-def _batch_decoder(kinds: tuple[type, ...]) -> Callable[[bytes], Any]:
+def _batch_decoder(kinds: tuple[type, ...]) -> Callable[[Any], Any]:
     bounds = msgspec.Meta(min_length=1, max_length=MAX_CALLS_PER_FRAME)
     return msgspec.msgpack.Decoder(Annotated[list[Union[kinds]], bounds]).decode  # type: ignore[valid-type]  # noqa: UP007
 
@@ -171,14 +171,14 @@ class FrameReader:
     def feed(self, data: bytes) -> Iterable[Message]:
         if not self.unfinished and int.from_bytes(data[:4]) == len(data) - 4 <= self.max_bytes:
             return (self._parse(data, 4, len(data)),)
-        return self._cut(data)
+        return self._cut(memoryview(data))
 
-    def _cut(self, data: bytes) -> Iterator[Message]:
+    def _cut(self, data: memoryview) -> Iterator[Message]:
         if self.unfinished:
             self.unfinished += data
             if len(self.unfinished) < self._needed:
                 return
-            data, self.unfinished = bytes(self.unfinished), bytearray()
+            data, self.unfinished = memoryview(self.unfinished), bytearray()
         start, size = 0, len(data)
         while start < size:
             end = start + 4
@@ -197,11 +197,11 @@ class FrameReader:
             yield self._parse(data, start + 4, end)
             start = end
 
-    def _parse(self, data: bytes, start: int, end: int) -> Message:
+    def _parse(self, data: bytes | memoryview, start: int, end: int) -> Message:
         try:
             if start < end and not data[start]:
                 return self._decode_batch(data[start + 1 : end])
-            return Frame.FromString(data[start:end])
+            return Frame.FromString(bytes(data[start:end]))
         except DecodeError:
             raise FrameError(MALFORMED, "a frame is not valid Protobuf") from None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -118,14 +118,21 @@ async def _perform_async(session: Session, step: Chore) -> object:
 
 
 async def _submit_all(session: Session, commands: Sequence[Command], timeout: float) -> object:
-    calls = [session.backend.submit(command, timeout) for command in commands]
-    outcomes = await asyncio.gather(*calls, return_exceptions=True)
-    for outcome in outcomes:
-        if isinstance(outcome, LinkError):
-            raise LinkError(str(outcome), any(getattr(other, "sent", True) for other in outcomes))
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return outcomes
+    """Not `gather`, which would make tasks. A failure counts as `sent` if any command was."""
+    calls: list[Any] = [session.backend.submit(command, timeout) for command in commands]
+    replies, failures = [], []
+    try:
+        while calls:
+            try:
+                replies.append(await calls.pop(0))
+            except LinkError as error:
+                failures.append(error)
+    finally:
+        for call in calls:
+            call.cancel() if asyncio.isfuture(call) else call.close()
+    if failures:
+        raise LinkError(str(failures[0]), bool(replies) or any(one.sent for one in failures))
+    return replies
 
 
 def warn_caller(warning: Warning) -> None:

@@ -105,8 +105,11 @@ class RedisCodec:
             while (answer := reader.gets()) is not False:
                 if type(answer) is int:
                     replies.append(Reply(DONE, answer))
-                elif type(answer) is list:
-                    replies.append(Reply(*answer))
+                elif type(answer) is list:  # start.lua has the forms.
+                    is_short = type(answer[0]) is bytes
+                    replies.append(
+                        Reply(DONE, answer[1], (), answer[:1]) if is_short else Reply(*answer)
+                    )
                 elif type(answer) is not bytes:
                     replies.append(self._from_error(str(answer)))
                 elif answer[:1] == _PACKED_START:

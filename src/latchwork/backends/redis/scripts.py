@@ -30,7 +30,7 @@ _PARTS: Final = {
     "phase": "command clock store receipts line timetable lasting phase",
     "queue": "command clock quiet queue_quiet store receipts line timetable lasting "
     "queue_items queue",
-    "topic": "command clock quiet topic_quiet store receipts line lasting topic",
+    "topic": "command topic_quiet_read clock quiet topic_quiet store receipts line lasting topic",
     "signal": "command clock store receipts line timetable signal",
     "bridge": "command bridge",
     "admin": "command clock reading meters describing",

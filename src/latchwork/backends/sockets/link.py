@@ -50,7 +50,7 @@ class Link:
         self._idle_at = monotonic() + _IDLE_SECONDS
         # TLS has a buffer of its own, and gevent's sockets must wait in their own way.
         self._is_plain = type(sock).__module__ == "socket"
-        self.is_near = self._is_plain and _is_on_this_machine(sock)
+        self.is_near = type(sock).__module__ in ("socket", "ssl") and _is_on_this_machine(sock)
         if self._is_plain:
             sock.setblocking(False)  # With a timeout, each send and receive would poll first.
 

@@ -4,6 +4,6 @@ if tag == 'cell_read' and command[4] == 0 then
     unpack(call('HMGET', key, 'latchwork', 'life', 'line', 'cell', 'data'))
   if data and data ~= '' and header and not life and not waiters
       and string.sub(header, 9) == SIGNATURE and string.sub(cell, 17) == command[3] then
-    return {DONE, (struct.unpack('>d', cell)), {}, {data}}
+    return {data, (struct.unpack('>d', cell))}
   end
 end

@@ -31,7 +31,7 @@ if is_put and #ARGV == 2 and command[4] + command[5] + command[6] == 0
       first = first + 1
       if command[7] == 0 then
         call('HDEL', key, '.m' .. item_id, '.v' .. item_id)
-        reply, bodies = {DONE, 0, {}, {data}}, bodies - 1
+        reply, bodies = {data, 0}, bodies - 1
         kept, fields = '2', {lane .. '+1', place, lane .. '+2', data}
       else
         order = order + 1
@@ -41,7 +41,7 @@ if is_put and #ARGV == 2 and command[4] + command[5] + command[6] == 0
           cmsgpack.pack({owner = command[9], item_id = item_id, max_attempts = command[8]}),
           '.claims', '1', '.claims#1', cmsgpack.pack({now + command[7], order, id}),
           '.claims@' .. id, '1')
-        return {DONE, 1, {}, {data}}
+        return {data, 1}
       end
     end
     if reply then

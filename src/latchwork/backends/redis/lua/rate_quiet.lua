@@ -78,7 +78,6 @@ if tag == 'rate_charge' then
       call('HSET', key, 'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE), unpack(writes))
       call('PEXPIRE', key, math.ceil(life_us / 1000))
     end
-    -- As a MessagePack array of three, for Redis is slow to send tables.
     return '\147' .. cmsgpack.pack(DONE, now, numbers)
   end
 end
