@@ -7,25 +7,10 @@ import pytest
 
 import latchwork as lw
 from tests.support.lines import line_length, queue_up
-from tests.support.proxy import Proxy
+from tests.support.proxied import client, proxy, url
 from tests.support.servers import eventually
 
-
-@pytest.fixture(params=["server", "redis"])
-def url(request):
-    return request.getfixturevalue(f"{request.param}_url")
-
-
-@pytest.fixture
-def proxy(url):
-    with Proxy(url) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def client(proxy, connect):
-    with connect(proxy.url) as client:
-        yield client
+__all__ = ["client", "proxy", "url"]
 
 
 async def test_a_call_whose_reply_is_lost_is_applied_once(do, proxy, client, other):

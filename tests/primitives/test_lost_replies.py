@@ -5,24 +5,10 @@ import asyncio
 import pytest
 
 import latchwork as lw
-from tests.support.proxy import Proxy
+from tests.support.proxied import client, proxy, url
 from tests.support.waiters import waiting
 
-
-@pytest.fixture(params=["server", "redis"])
-def url(request):
-    return request.getfixturevalue(f"{request.param}_url")
-
-
-@pytest.fixture
-def proxy(url):
-    with Proxy(url) as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def client(connect, proxy):
-    return connect(proxy.url)
+__all__ = ["client", "proxy", "url"]
 
 
 @pytest.fixture
