@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Generator
 from typing import Any, Final
 
 from latchwork.backends.base import LinkError
-from latchwork.backends.sockets.link import RECEIVE_BYTES, Dialer, Link
+from latchwork.backends.sockets.link import NO_ANSWER, RECEIVE_BYTES, Dialer, Link
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
@@ -184,7 +184,7 @@ class Channel:
                 raise ConnectionResetError("the server answered a call that was not made")
         except _NOT_READY:
             return
-        except (OSError, LinkError) as error:
+        except (*NO_ANSWER, LinkError) as error:
             self._fail(LinkError(str(error), sent=True))
             return
         self._progress_at = self.loop.time()

@@ -8,14 +8,18 @@ from collections.abc import Callable, Sequence
 from time import monotonic
 from typing import Final, Protocol
 
+from latchwork.addresses import is_loopback
 from latchwork.backends.base import LinkError
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
 RECEIVE_BYTES: Final = 1 << 16
 
-_EAGER_POLLS: Final = range(40)
-_POLITE_POLLS: Final = range(100)  # Together, about a tenth of a millisecond of our own time.
+NO_ANSWER: Final = (OSError, ValueError)
+"""What a socket raises, or a decoder that is fed nonsense."""
+
+# For each poll, whether to yield the processor after it. They take about 0.1 ms of our own time.
+_POLLS: Final = (False,) * 40 + (True,) * 100
 _LATE_SECONDS: Final = 0.0003
 _SHORT_ANSWER_BYTES: Final = 448  # A read allocates this much, and more takes the slow allocator.
 _LONGEST_REST: Final = 1024
@@ -56,7 +60,11 @@ class Link:
 
     def exchange(self, request: bytes, count: int, timeout: float) -> list[Reply]:
         self.send(request, timeout)
-        return self._receive([], count, timeout)
+        try:
+            return self._receive([], count, timeout)
+        except LinkError as error:
+            error.sent |= count > 1  # That one command did not run says nothing of the others.
+            raise
 
     def send(self, request: bytes, timeout: float) -> None:
         """All that was sent before must have been answered."""
@@ -77,11 +85,11 @@ class Link:
             return self._receive([], 1, timeout)[0]
         try:
             data = self.sock.recv(_SHORT_ANSWER_BYTES)
-        except OSError as error:
+            if data and (reply := self.codec.recognize(data)) is not None:
+                return reply
+            return self._receive(self.codec.decode(data), 1, timeout)[0]
+        except NO_ANSWER as error:
             raise LinkError(str(error), sent=True) from None
-        if data and (reply := self.codec.recognize(data)) is not None:
-            return reply
-        return self._receive(self.codec.decode(data), 1, timeout)[0]
 
     def poll_briefly(self) -> bool:
         """A server on this machine answers in less time than a thread takes to sleep and wake.
@@ -93,18 +101,25 @@ class Link:
             return False
         poll, rest = self._poll, self._last_rest
         self._last_rest = rest >> 1
-        for _ in _EAGER_POLLS:
-            if poll(0):
-                return True
         late_at = monotonic() + _LATE_SECONDS
-        for _ in _POLITE_POLLS:
-            os.sched_yield()  # The server may be waiting for this very processor.
-            if monotonic() > late_at:
-                break
+        for is_polite in _POLLS:
             if poll(0):
                 return True
+            if is_polite:
+                os.sched_yield()  # The server may be waiting for this very processor.
+            if monotonic() > late_at:  # Another process has had the processor, or a thread the GIL.
+                break
         self._polling_rests_for = self._last_rest = min(2 * rest + 4, _LONGEST_REST)
         return False
+
+    def close(self) -> None:
+        self.sock.close()
+
+    def interrupt(self) -> None:
+        """From any thread: whoever is using it finds it broken."""
+        with contextlib.suppress(OSError):
+            # The plain socket's, which is safe while another thread is in a TLS read.
+            socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
 
     def _receive(self, replies: list[Reply], count: int, timeout: float) -> list[Reply]:
         try:
@@ -114,7 +129,9 @@ class Link:
                 if not (data := self.sock.recv(RECEIVE_BYTES)):
                     raise ConnectionResetError("the server closed the connection")
                 replies += self.codec.decode(data)
-        except OSError as error:
+            if len(replies) > count:
+                raise ConnectionResetError("the server answered a call that was not made")
+        except NO_ANSWER as error:
             raise LinkError(str(error), sent=True) from None
         return replies
 
@@ -126,18 +143,9 @@ class Link:
         if self._is_plain:
             sock.setblocking(False)
 
-    def close(self) -> None:
-        self.sock.close()
-
-    def interrupt(self) -> None:
-        """From any thread: whoever is using it finds it broken."""
-        with contextlib.suppress(OSError):
-            # The plain socket's, which is safe while another thread is in a TLS read.
-            socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
-
 
 def _is_on_this_machine(sock: socket.socket) -> bool:
-    return sock.family == socket.AF_UNIX or sock.getsockname()[0] in ("127.0.0.1", "::1")
+    return sock.family == socket.AF_UNIX or is_loopback(sock.getsockname()[0])
 
 
 def _poller(sock: socket.socket) -> Callable[[float], object]:

@@ -5,6 +5,7 @@ so that a few connections serve any number of threads.
 """
 
 import threading
+import weakref
 from collections import deque
 from collections.abc import Sequence
 from typing import Final
@@ -19,140 +20,150 @@ _MOST_PASSENGERS: Final = 64
 _LIGHT_LENGTH: Final = 32 << 10
 
 
+class _Place:
+    """The right to one connection."""
+
+    def __init__(self) -> None:
+        self.link: Link | None = None
+
+    def empty(self) -> None:
+        link, self.link = self.link, None
+        if link is not None:
+            link.close()
+
+
 class _Borrower:
     """It is served with a place, or else with the outcome of its command."""
 
-    def __init__(self, commands: Sequence[Command]) -> None:
-        self.command = commands[0] if len(commands) == 1 and _is_light(commands[0]) else None
-        """What another call may take along."""
-        self.has_place = False
-        self.link: Link | None = None
+    def __init__(self, commands: Sequence[Command], timeout: float) -> None:
+        self.commands = commands
+        self.timeout = timeout
+        self.is_light = len(commands) == 1 and _is_light(commands[0])
+        self.place: _Place | None = None
         self.outcome: Reply | LinkError | None = None
         self.served = threading.Lock()
         self.served.acquire()
 
+    def can_take(self, other: "_Borrower") -> bool:
+        """A hasty call must not cut short a patient one, which a slow server may yet answer."""
+        return self.is_light and other.is_light and other.timeout <= self.timeout
+
 
 class Pool:
-    """A fixed number of places, each empty or with an idle link. The last used is the next used."""
+    """A fixed number of places, each empty or with a link. The last used is the next used."""
 
     def __init__(self, dialer: Dialer, size: int) -> None:
         self._dialer = dialer
         self._size = size
-        self._places: list[Link | None] = [None] * size
+        self._free = [_Place() for _ in range(size)]
+        # Ctrl-C can strike between any two steps. A place that it makes a call drop is replaced.
+        self._places = weakref.WeakSet(self._free)
         self._borrowers: deque[_Borrower] = deque()
         self._lock = threading.RLock()  # A free place is taken and returned without it.
         self.keeps_links = True
 
     def call(self, command: Command, timeout: float) -> Reply:
         try:
-            link = self._places.pop()
+            place = self._free.pop()
         except IndexError:
+            place = None  # Not handled here, or each error of the call would show this one too.
+        if place is None:
             return self.call_all((command,), timeout)[0]
         try:
-            if link is None:
-                link = self._dialer.dial(timeout)
+            if (link := place.link) is None:
+                link = place.link = self._dialer.dial(timeout)
             link.send(link.codec.encode(command), timeout)
-            reply = link.receive_one(timeout, len(self._places) == self._size - 1)
+            reply = link.receive_one(timeout, len(self._free) == self._size - 1)
         except BaseException as error:
-            self._discard(link, error)
+            self._discard(place, error)
             raise
-        self._give_back(link)
+        self._give_back(place)
         return reply
 
     def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
-        me, passengers = _Borrower(commands), []
-        self._wait_to_be_served(me, timeout)
-        if isinstance(me.outcome, LinkError):
-            raise me.outcome
-        if me.outcome is not None:
-            return [me.outcome]
-        link = me.link
+        me = _Borrower(commands, timeout)
+        self._wait_to_be_served(me)
+        if me.place is not None:
+            return self._carry(me, me.place)
+        if isinstance(outcome := me.outcome, Reply):
+            return [outcome]
+        raise outcome or LinkError("timed out", sent=True)
+
+    def close_idle(self) -> None:
+        for place in list(iter(self._take_place, None)):
+            place.empty()
+            self._give_back(place)
+
+    def _wait_to_be_served(self, me: _Borrower) -> None:
         try:
-            if link is None:
-                link = self._dialer.dial(timeout)
-            passengers = self._take_passengers() if me.command else []
-            batch = [*commands, *(other.command for other in passengers if other.command)]
-            replies = link.exchange(link.codec.encode_all(batch), len(batch), timeout)
+            self._borrowers.append(me)
+            self._serve_borrowers()
+            if not me.served.acquire(timeout=me.timeout):
+                if self._leave_line(me):
+                    raise LinkError("all our connections are waiting for answers", sent=False)
+                # It has been taken along, and has as long for its answer as its carrier may have.
+                me.served.acquire(timeout=me.timeout)
+        except BaseException:
+            if not self._leave_line(me) and me.place is not None:
+                self._give_back(me.place)
+            raise
+
+    def _leave_line(self, me: _Borrower) -> bool:
+        with self._lock:
+            if is_in_line := me in self._borrowers:
+                self._borrowers.remove(me)
+        return is_in_line
+
+    def _carry(self, me: _Borrower, place: _Place) -> list[Reply]:
+        line, passengers = self._borrowers, list[_Borrower]()
+        try:
+            if (link := place.link) is None:
+                link = place.link = self._dialer.dial(me.timeout)
+            with self._lock:
+                while line and me.can_take(line[0]) and len(passengers) < _MOST_PASSENGERS:
+                    passengers.append(line.popleft())
+            batch = [command for rider in (me, *passengers) for command in rider.commands]
+            replies = link.exchange(link.codec.encode_all(batch), len(batch), me.timeout)
         except BaseException as error:
-            self._discard(link, error)
+            self._discard(place, error)
             # Whatever else went wrong is ours, and to them only an attempt without an answer.
             cause = error if isinstance(error, LinkError) else LinkError("it was interrupted")
             _tell(passengers, [LinkError(str(cause), cause.sent) for _ in passengers])
             raise
-        self._give_back(link)
-        _tell(passengers, replies[len(commands) :])
-        return replies[: len(commands)]
+        self._give_back(place)
+        _tell(passengers, replies[len(me.commands) :])
+        return replies[: len(me.commands)]
 
-    def close_idle(self) -> None:
-        taken = []
+    def _take_place(self) -> _Place | None:
         try:
-            while True:
-                taken.append(self._places.pop())
+            return self._free.pop()
         except IndexError:
-            pass
-        for link in taken:
-            if link is not None:
-                link.close()
-            self._give_back(None)
+            return None
 
-    def _wait_to_be_served(self, borrower: _Borrower, timeout: float) -> None:
-        self._borrowers.append(borrower)
-        try:
-            self._serve_borrowers()
-            if borrower.served.acquire(timeout=timeout):
-                return
-        except BaseException:
-            self._leave(borrower)
-            raise
-        if self._leave(borrower):
-            raise LinkError("timed out", sent=True)
-        raise LinkError("all our connections are waiting for answers", sent=False)
-
-    def _leave(self, borrower: _Borrower) -> bool:
-        """Gives whether its command has been taken along."""
-        with self._lock:
-            if borrower in self._borrowers:
-                self._borrowers.remove(borrower)
-            elif borrower.has_place:
-                self._give_back(borrower.link)
-            else:
-                return True
-        return False
-
-    def _take_passengers(self) -> list[_Borrower]:
-        line, passengers = self._borrowers, list[_Borrower]()
-        with self._lock:
-            while line and line[0].command and len(passengers) < _MOST_PASSENGERS:
-                passengers.append(line.popleft())
-        return passengers
-
-    def _give_back(self, link: Link | None) -> None:
-        if link is not None and self.keeps_links:
-            self._places.append(link)
+    def _give_back(self, place: _Place) -> None:
+        if place.link is not None and self.keeps_links:
+            self._free.append(place)
         else:
-            if link is not None:
-                link.close()
-            self._places.insert(0, None)
+            place.empty()
+            self._free.insert(0, place)
         if self._borrowers:
             self._serve_borrowers()
 
-    def _discard(self, link: Link | None, error: BaseException) -> None:
-        if link is not None:
-            link.close()
+    def _discard(self, place: _Place, error: BaseException) -> None:
+        place.empty()
         if isinstance(error, LinkError):  # Whatever broke this one has likely broken the others.
             self.close_idle()
-        self._give_back(None)
+        self._give_back(place)
 
     def _serve_borrowers(self) -> None:
         """Hand places over directly, or a busy thread would keep taking its own back."""
         with self._lock:
-            while self._borrowers:
-                try:
-                    link = self._places.pop()
-                except IndexError:
-                    return
+            while len(self._places) < self._size:
+                self._places.add(replacement := _Place())
+                self._free.insert(0, replacement)
+            while self._borrowers and (place := self._take_place()):
                 borrower = self._borrowers.popleft()
-                borrower.link, borrower.has_place = link, True
+                borrower.place = place
                 borrower.served.release()
 
 
