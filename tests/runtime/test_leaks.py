@@ -1,19 +1,17 @@
 import asyncio
+import contextlib
 import gc
 import threading
 
 import pytest
 
 import latchwork as lw
+from latchwork.primitives.block import Block
 from latchwork.runtime.lease import Lease
-from tests.support.proxy import Proxy
+from tests.support.proxied import proxy, url
 from tests.support.servers import eventually
 
-
-@pytest.fixture(params=["server", "redis"])
-def proxy(request):
-    with Proxy(request.getfixturevalue(f"{request.param}_url")) as proxy:
-        yield proxy
+__all__ = ["proxy", "url"]
 
 
 def use_everything(client):
@@ -60,28 +58,49 @@ def test_loops_that_are_dropped_and_never_closed_leave_none(proxy, connect):
     eventually(lambda: gc.collect() >= 0 and not proxy.connections)
 
 
-def count_leases():
+def count(kind):
     gc.collect()
-    return sum(type(thing) is Lease for thing in gc.get_objects())
+    return sum(type(thing) is kind for thing in gc.get_objects())
 
 
 def test_fixed_leases_that_are_never_released_are_forgotten(box, caplog):
     caplog.set_level("ERROR", "latchwork")
-    before = count_leases()
+    before = count(Lease)
     for number in range(3000):
         lw.lock(f"once:{number}", lease=1, renew=False).acquire()
         box.advance(0.01)
     box.advance(2)
-    assert count_leases() - before <= 1024
+    assert count(Lease) - before <= 1024
     assert len(box._store.engine.names) < 500
 
 
 def test_released_holds_leave_nothing(box):
-    lock, before = lw.lock("a"), count_leases()
+    lock, before = lw.lock("a"), count(Lease)
     for _ in range(500):
         with lock:
             box.advance(0.1)
     box.advance(30)
-    assert count_leases() <= before
+    assert count(Lease) <= before
     assert not lock._entries
     assert not box._store.engine.names
+
+
+def test_holds_that_were_prolonged_do_not_pile_up_until_the_keeper_wakes(box):
+    before = count(Lease)
+    for _ in range(50):
+        with lw.lock("a", "b", lease="1h"), lw.lock("c", lease="1h") as hold:
+            hold.extend("2h")
+    del hold
+    assert count(Lease) <= before
+
+
+def test_blocks_that_overlap_form_no_chain(box):
+    before, last = count(Block), contextlib.ExitStack()
+    for number in range(50):
+        following = contextlib.ExitStack()
+        hold = following.enter_context(lw.lock(f"link:{number}"))
+        last.close()
+        last = following
+        assert lw.current() is hold
+    last.close()
+    assert count(Block) - before <= 2

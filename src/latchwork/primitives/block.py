@@ -59,6 +59,8 @@ class Block(msgspec.Struct, eq=False):
         """It may be left out of order, or in another context, so contexts just pass it over."""
         grant: Grant = self.grant
         self.grant, self.is_open = None, False
+        while self.outer is not None and self.outer.grant is None:  # Or overlaps would add up.
+            self.outer = self.outer.outer
         return grant
 
     def suspend(self) -> "Block | None":

@@ -94,7 +94,8 @@ class Keeper:
                 lease.renews = False
             if not lease.renews or lease.due > lease.deadline:
                 lease.due = lease.deadline
-            self._unscheduled.add(lease)
+            if lease not in self._fresh:  # Which `forget` takes to be nowhere else.
+                self._unscheduled.add(lease)
         self._alarm.run_by(lease.due)
 
     def lose(

@@ -37,7 +37,7 @@ def trusted_until(asked_at: float, seconds: float) -> float:
 
 
 class Lease(msgspec.Struct, eq=False):
-    """Only the keeper changes one, once it has been added there."""
+    """Once it has been added to the keeper, only that moves its deadline or declares it lost."""
 
     key: str
     id: str
