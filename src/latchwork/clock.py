@@ -46,8 +46,8 @@ class Clock:
         """The time by which waits run out."""
 
     def waited_at(self, moment: float) -> float:
-        """What `waited` showed when `now` showed `moment`."""
-        return self.waited() - (self.now() - moment)
+        """What `waited` showed when `now` showed `moment`. A pause here errs on the late side."""
+        return moment - self.now() + self.waited()
 
     def worker(self, name: str, job: Job) -> Worker:
         return _ThreadWorker(name, job)

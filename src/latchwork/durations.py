@@ -33,6 +33,8 @@ UNIT_SECONDS: Final = {
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
 _TERM = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
 _LONGEST_TEXT = 64
+# A shade under a million, or 8.3, which as a float is a shade more, would be rounded up.
+_MICROS = math.nextafter(1e6, 0)
 
 
 def to_seconds(value: Duration, what: str, *, endless: bool = False) -> float:
@@ -72,7 +74,7 @@ def to_lease(value: Duration, what: str = "lease") -> float:
 
 def to_micros(seconds: float) -> int:
     """Rounded up, so that nothing ends or comes early."""
-    return math.ceil(seconds * 1e6)
+    return math.ceil(seconds * _MICROS)
 
 
 def describe(seconds: float) -> str:

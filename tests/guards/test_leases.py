@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import latchwork as lw
+from latchwork.clock import Clock
 from latchwork.protocol.commands import Release
 
 
@@ -232,3 +233,9 @@ async def test_a_loss_during_a_downgrade_reaches_the_body_before_any_clean_up(bo
         async with lw.lock("a") as hold:
             await hold.downgrade.aio()
     assert sent == ["Acquire", "Reweigh", "Release"]
+
+
+def test_a_pause_between_two_readings_of_the_clock_shortens_no_wait():
+    clock = Clock()
+    clock.now = clock.waited = iter([100, 105]).__next__
+    assert clock.waited_at(99) >= 99

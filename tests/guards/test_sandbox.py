@@ -37,3 +37,12 @@ def test_a_foreign_hold_can_end_during_an_outage(box):
         outage = box.outage()
     outage.end()
     assert not lw.lock("a").locked()
+
+
+@pytest.mark.parametrize("seconds", [0.1, 4.03, 8.3])
+def test_a_lease_ends_on_the_microsecond_that_was_typed(box, seconds):
+    box.hold_elsewhere("a", lease=seconds)
+    box.advance(seconds - 1e-6)
+    assert lw.lock("a").locked()
+    box.advance(1e-6)
+    assert not lw.lock("a").locked()
