@@ -8,6 +8,7 @@ import pytest
 import redis
 
 import latchwork as lw
+from tests.support.drivers import Asyncio
 from tests.support.waiters import waiting
 
 
@@ -141,3 +142,28 @@ def test_a_last_item_that_goes_back_keeps_the_queues_ttl(client, box):
         client.queue("jobs", type=int, ttl="1m").get()
     box.advance("1m")
     assert client.queue("jobs").size() == 0
+
+
+@pytest.mark.parametrize(
+    "iterable_of",
+    [
+        lambda c: c.queue("q"),
+        lambda c: c.topic("t").subscribe(),
+        lambda c: c.election("e").observe(),
+    ],
+    ids=["queue", "topic", "election"],
+)
+async def test_closing_the_client_ends_a_loop_that_rides_out_an_outage(
+    do, box, client, caplog, iterable_of
+):
+    async def loop():
+        return await anext(aiter(iterable)) if isinstance(do, Asyncio) else next(iter(iterable))
+
+    iterable = iterable_of(client)
+    with box.outage():
+        waiter = do.spawn(loop())
+        await do.until(lambda: "through an outage" in caplog.text)
+        client.close()
+        await do.until(waiter.done, "the loop's end")
+    with pytest.raises(lw.ConfigError, match="closed"):
+        await waiter

@@ -237,7 +237,7 @@ BUGS = {
         "phaser",
     ),
     "waiters-trust-hints": Bug(
-        "runtime.requests",
+        "runtime.waiting",
         "min(wake_us or REFRESH_US, REFRESH_US)",
         "(wake_us or 60 * REFRESH_US)",
         "PROGRESS",

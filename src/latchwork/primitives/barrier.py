@@ -24,9 +24,10 @@ from latchwork.protocol.replies import DONE, WAIT, Reply
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import current_owner
-from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of, wait_in_line
+from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+from latchwork.runtime.waiting import wait_in_line
 
 _TIMED_OUT: Final = "a party timed out"
 _GAVE_UP: Final = "a party was cancelled or failed"

@@ -17,9 +17,10 @@ from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner, current_owner
-from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of, wait_in_line
+from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+from latchwork.runtime.waiting import wait_in_line
 
 if TYPE_CHECKING:
     from latchwork.primitives.lock import Lock

@@ -6,24 +6,23 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from msgspec.structs import replace
 
-from latchwork.errors import ConfigError
 from latchwork.primitives.calls import Call
 from latchwork.primitives.condition import leaving, signal_key
 from latchwork.primitives.hold import Hold
 from latchwork.primitives.leased import LeaseOptions
 from latchwork.primitives.lock import Lock
-from latchwork.primitives.named import Named, caller_label, through_outages
+from latchwork.primitives.named import Named, caller_label
 from latchwork.primitives.terms import Terms
 from latchwork.primitives.values import Codec, codec_for
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
-from latchwork.protocol.limits import REFRESH_US
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner
 from latchwork.runtime.requests import clean_up
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Pause, Recipe
+from latchwork.runtime.steps import Recipe
+from latchwork.runtime.waiting import check_open, through_outages, until_hinted
 
 T = TypeVar("T")
 
@@ -124,7 +123,7 @@ class Observation(Generic[T]):
     @operation
     def _await_change(self, session: Session) -> Recipe[T | None]:
         key = self._election._key(session, self._election.name)
-        reply = yield from through_outages(lambda: self._watch(session, key))
+        reply = yield from through_outages(session, key, lambda: self._watch(session, key))
         self._token = reply.number
         return self._election._value_of(key, reply)
 
@@ -141,12 +140,11 @@ class Observation(Generic[T]):
                 # While the place is being handed to a waiter, it is not vacant.
                 if reply.number != self._token and (reply.number or not reply.values):
                     break
-                yield Pause(request.id, min(reply.wake_us or REFRESH_US, REFRESH_US) / 1e6, since)
+                yield until_hinted(request, reply.wake_us, since)
+                check_open(session, key)
                 if (yield AwaitSignal(signals, request.id)).status != WAIT:
                     session.ids.finish(request.id)
                     request = Enlist(signals, session.ids.take(), request.owner, seats)
-                if session.is_closed:
-                    raise ConfigError(f"{key!r}: the client was closed during the wait", key)
         except BaseException as error:
             yield from clean_up(session, [leaving(request)], error, request.id)
             raise

@@ -18,8 +18,7 @@ from latchwork.protocol.replies import NO, Reply
 from latchwork.runtime.drivers import warn_caller
 from latchwork.runtime.lease import GONE, Lease
 from latchwork.runtime.operation import operation
-from latchwork.runtime.requests import clean_up
-from latchwork.runtime.resend import send_together
+from latchwork.runtime.requests import clean_up, send_together
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Pause, Recipe
 
@@ -305,15 +304,6 @@ class Hold(Scoped):
         if self._watchers:
             self._granted_by.inbox.deliver(self._watchers)
         return commands
-
-    def _absorb(self, part: "Hold") -> None:
-        """Take over the leases of a hold that no user has seen."""
-        with self._granted_by.keeper.lock:
-            self._leases += part._leases
-            for lease in part._leases:
-                lease.holders[self] = lease.holders.pop(part)
-                if lease.cause_of_loss is not None:
-                    self._interrupt(lease.cause_of_loss)
 
     def _send_all(self, commands: Sequence[Command]) -> Recipe[None]:
         unanswered = deque(commands)

@@ -1,10 +1,9 @@
 """The base of the primitives that are not guards: one literal name, and perhaps an idle time."""
 
 import datetime
-import logging
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, Final, Self, TypeAlias, TypedDict, TypeVar
+from typing import Any, Self, TypeAlias, TypedDict
 
 from latchwork.durations import (
     LONGEST_SECONDS,
@@ -15,21 +14,14 @@ from latchwork.durations import (
     to_seconds,
     to_wait,
 )
-from latchwork.errors import Timeout, Unavailable
+from latchwork.errors import Timeout
 from latchwork.primitives.primitive import Primitive, check_text
 from latchwork.protocol.limits import MAX_NUMBER
 from latchwork.runtime.owners import current_owner, label_of
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Backoff, Recipe
 
 Moment: TypeAlias = datetime.datetime | float
 """A datetime with a time zone, or seconds since the epoch."""
-
-T = TypeVar("T")
-
-_OUTAGE_PAUSE_SECONDS: Final = 0.25
-
-_log = logging.getLogger("latchwork")
 
 
 class NamedOptions(TypedDict, total=False):
@@ -109,16 +101,3 @@ def due_time(delay: Duration | None, at: Moment | None) -> tuple[int, int]:
     if not LONGEST_SECONDS / 2 * 1e6 <= at_us <= MAX_NUMBER:
         raise ValueError(f"at must lie between 1995 and 2112, not {at!r}; a duration goes in delay")
     return 0, math.ceil(at_us)
-
-
-def through_outages(attempt: Callable[[], Recipe[T]]) -> Recipe[T]:
-    """For loops that wait for ever: a worker should outlast a restart of its backend."""
-    has_warned = False
-    while True:
-        try:
-            return (yield from attempt())
-        except Unavailable as error:
-            if not has_warned:
-                _log.warning("still waiting through an outage: %s", error)
-            has_warned = True
-        yield Backoff(_OUTAGE_PAUSE_SECONDS)

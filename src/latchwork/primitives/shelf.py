@@ -9,14 +9,7 @@ from latchwork.durations import FOREVER, Duration, to_micros, to_seconds, to_wai
 from latchwork.errors import LockLost, Undecodable
 from latchwork.primitives.block import CLOSED, Block
 from latchwork.primitives.delivery import ClaimLease, Delivery
-from latchwork.primitives.named import (
-    LastingOptions,
-    Named,
-    caller_label,
-    seat,
-    through_outages,
-    timed_out,
-)
+from latchwork.primitives.named import LastingOptions, Named, caller_label, seat, timed_out
 from latchwork.primitives.primitive import check_count
 from latchwork.primitives.values import Codec, codec_for
 from latchwork.protocol.commands import (
@@ -34,6 +27,7 @@ from latchwork.runtime.owners import Owner, current_owner
 from latchwork.runtime.requests import apply_once, ask, clean_up, give_up
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+from latchwork.runtime.waiting import through_outages
 
 T = TypeVar("T")
 
@@ -154,11 +148,12 @@ class Shelf(Named, Generic[T]):
 
     @operation
     def _next_delivery(self, session: Session) -> Recipe[Delivery[T]]:
+        key = self._key(session, self.name)
         seconds, caller = self._lease_seconds(session), current_owner()
         while True:
             try:
                 delivery = yield from through_outages(
-                    lambda: self._claim(session, FOREVER, seconds, True, caller)
+                    session, key, lambda: self._claim(session, FOREVER, seconds, True, caller)
                 )
             except Undecodable as error:
                 if self._IS_DEAD:  # It has nowhere else to go, and would come round for ever.

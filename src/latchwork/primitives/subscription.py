@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Final, Generic, Self, TypeVar
 
 from latchwork.durations import FOREVER, Duration, to_wait
 from latchwork.errors import ConfigError, Lagged
-from latchwork.primitives.named import seat, through_outages, timed_out
+from latchwork.primitives.named import seat, timed_out
 from latchwork.protocol.commands import LeaveTopic, ReadTopic
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import ask
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+from latchwork.runtime.waiting import through_outages
 
 if TYPE_CHECKING:
     from latchwork.primitives.topic import Topic
@@ -95,7 +96,10 @@ class Subscription(Generic[T]):
 
     @operation
     def _await_next(self, session: Session) -> Recipe[T]:
-        return (yield from through_outages(lambda: self._next(session, FOREVER)))[0]
+        [message] = yield from through_outages(
+            session, self.key, lambda: self._next(session, FOREVER)
+        )
+        return message
 
     def _next(self, session: Session, wait: float) -> Recipe[list[T]]:
         """One message, or none."""

@@ -37,14 +37,15 @@ def take_one(
     must: bool,
     caller: Owner,
     generator: Mark | None,
+    whole: Hold | None = None,
     spent: float = 0.0,
 ) -> Recipe[Hold | None]:
-    """`spent` is the part of `wait` that went on other keys."""
+    """For a multi-lock it adds the key to the `whole`, which has `spent` part of the wait."""
     owner = generator or current_owner()
-    hold, now = Hold(session, terms.weight, terms.on_lost), session.clock.now
+    hold, now = whole or Hold(session, terms.weight, terms.on_lost), session.clock.now
     try:
         if terms.is_reentrant and _reenter(session, key, hold, owner):
-            return hold
+            return whole or _hand_over(hold, now())
         seconds, left = terms.lease_seconds(session), wait - spent
         request = Acquire(
             key,
@@ -69,6 +70,7 @@ def take_one(
         if granted_at - reply.asked_at > seconds / 2 and reply.status != WAIT:
             ends_at = session.clock.waited_at(started_at) + left
             request, reply = yield from _start_afresh(session, request, reply, ends_at)
+            granted_at = now()
         if reply.status == WAIT:
             if must:
                 raise _busy(terms, session, request, reply, wait, owner)
@@ -84,10 +86,10 @@ def take_one(
     except BaseException as error:
         yield from abandon(hold, error)
         raise
-    hold.token, hold._granted_at = reply.number, granted_at
-    if _log.isEnabledFor(logging.DEBUG):
-        took = describe(now() - started_at)
-        _log.debug("acquired %r (token %d), waited %s", key, hold.token, took)
+    if whole is None:  # This is `_hand_over`, with no call and no reading of the clock.
+        hold.token, hold._granted_at = reply.number, granted_at
+        if _log.isEnabledFor(logging.DEBUG):
+            _log_grant(hold, started_at)
     return hold
 
 
@@ -99,39 +101,59 @@ def take_all(
     must: bool,
     caller: Owner,
     generator: Mark | None,
+    begun: Hold | None = None,
 ) -> Recipe[Hold | None]:
-    """One after another. Each is renewed for as long as it takes to get the rest."""
+    """One after another, each renewed for as long as it takes to get the rest.
+
+    They are added to `begun`, if some keys are held already.
+    """
     patient = replace(terms, lease=terms.lease_seconds(session), renews=True, max_hold=math.inf)
-    hold, fresh = Hold(session, terms.weight, terms.on_lost), []
-    started_at, spent = session.clock.waited(), 0.0
+    hold, fresh, clock = begun or Hold(session, terms.weight, terms.on_lost), [], session.clock
+    asked_at, started_at, spent = clock.now(), clock.waited(), 0.0
     try:
         for key in keys:
-            part = yield from take_one(patient, session, key, wait, must, caller, generator, spent)
-            if part is None:
+            taking = take_one(patient, session, key, wait, must, caller, generator, hold, spent)
+            if not (yield from taking):
                 yield from abandon(hold, None)
                 return None
-            hold._absorb(part)
-            fresh += [lease for lease in part._leases if len(lease.holders) == 1]
-            spent = min(wait, session.clock.waited() - started_at)
-        yield from unite(terms, hold, fresh)
+            if len(hold._leases[-1].holders) == 1:  # Or it has been re-entered.
+                fresh.append(hold._leases[-1])
+            spent = min(wait, clock.waited() - started_at)
+        if len(hold._leases) > 1:
+            yield from _unite(terms, hold, fresh)
+        return _hand_over(hold, asked_at)
     except BaseException as error:
         yield from abandon(hold, error)
         raise
-    hold._granted_at = session.clock.now()
-    return hold
 
 
-def unite(terms: Terms, hold: Hold, fresh: Sequence[Lease]) -> Recipe[None]:
+def _unite(terms: Terms, hold: Hold, fresh: Sequence[Lease]) -> Recipe[None]:
     """Several leases start together once all are there, under the highest of their tokens."""
-    hold.token = max(lease.token for lease in hold._leases)
-    now = hold._granted_by.clock.now()
-    seconds = {lease: 1e-6 for lease in hold._leases if lease.token < hold.token}
+    token, now = _highest_token(hold), hold._granted_by.clock.now()
+    seconds = {lease: 1e-6 for lease in hold._leases if lease.token < token}
     for lease in fresh:
         lease.last_end, seconds[lease] = now + terms.max_hold, lease.seconds
-    yield from hold._prolong(seconds, hold.token)
+    yield from hold._prolong(seconds, token)
     for lease in fresh:
         terms.impose(lease, now)
     hold.check()
+
+
+def _highest_token(hold: Hold) -> int:
+    return max(lease.token for lease in hold._leases)
+
+
+def _hand_over(hold: Hold, asked_at: float) -> Hold:
+    """From now on it counts as its owner's, for `owned()` and for callbacks."""
+    hold.token, hold._granted_at = _highest_token(hold), hold._granted_by.clock.now()
+    if _log.isEnabledFor(logging.DEBUG):
+        _log_grant(hold, asked_at)
+    return hold
+
+
+def _log_grant(hold: Hold, asked_at: float) -> None:
+    waited = describe(hold._granted_at - asked_at)
+    _log.debug("acquired %r (token %d), waited %s", hold.key, hold.token, waited)
 
 
 def abandon(
@@ -161,7 +183,6 @@ def _reenter(session: Session, key: str, hold: Hold, owner: Owner) -> bool:
                     )
                 lease.holders[hold] = None
                 hold._leases.append(lease)
-                hold.token, hold._granted_at = lease.token, session.clock.now()
                 return True
     return False
 

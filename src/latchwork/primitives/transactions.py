@@ -12,7 +12,7 @@ from typing import Final
 
 from latchwork.errors import Deadlock, LockLostWarning
 from latchwork.primitives.hold import Hold
-from latchwork.primitives.taking import abandon, take_all, take_one, unite
+from latchwork.primitives.taking import abandon, take_all, take_one
 from latchwork.primitives.terms import Terms
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.runtime.drivers import run_blocking, warn_caller
@@ -118,31 +118,23 @@ class Taking:
             claims = {(session, key) for key in missing if not self._is_in_use(key)}
             for transaction in self._transactions:
                 transaction._being_taken |= claims
-            if missing:
-                how = wait, must, self._caller, self._generator
-                asked = yield from (
-                    take_all(terms, session, missing, *how)
-                    if len(missing) > 1
-                    else take_one(terms, session, missing[0], *how)
-                )
-                if asked is None:
-                    yield from abandon(hold, None)
-                    return None
-                hold._absorb(asked)
-                hold._leases.sort(key=lambda lease: keys.index(lease.key))
-            hold.token = max(lease.token for lease in hold._leases)
-            if len(keys) > max(1, len(missing)):
-                yield from unite(terms, hold, ())
+            how = wait, must, self._caller, self._generator
+            taken = yield from (
+                take_one(terms, session, keys[0], *how)
+                if missing and len(keys) == 1
+                else take_all(terms, session, missing, *how, hold)
+            )
         except BaseException as error:
             yield from abandon(hold, error)
             raise
         finally:
             for transaction in self._transactions:
                 transaction._being_taken -= claims
-        hold._granted_at = session.clock.now()
-        for transaction in self._transactions:
-            transaction.keep(hold)
-        return hold
+        if taken is not None:
+            taken._leases.sort(key=lambda lease: keys.index(lease.key))
+            for transaction in self._transactions:
+                transaction.keep(taken)
+        return taken
 
     def _owner(self) -> Owner:
         return self._generator or current_owner()

@@ -1,23 +1,19 @@
-"""The recipes that primitives are made of: ask, wait in line, and clean up."""
+"""The recipes that primitives are made of: send a request, see it through, and clean up."""
 
 import inspect
-import logging
 from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeVar
 
 from latchwork.backends.base import LinkError
-from latchwork.durations import describe
-from latchwork.errors import ConfigError, LatchworkError, OutcomeUnknown, Unavailable
+from latchwork.errors import LatchworkError, OutcomeUnknown, Unavailable
 from latchwork.protocol.commands import Command, Request
-from latchwork.protocol.limits import REFRESH_US, RESEND_WINDOW_SECONDS
-from latchwork.protocol.replies import WAIT, Reply
+from latchwork.protocol.replies import NO, WAIT, Reply
+from latchwork.runtime.resend import error_for, resend
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Attempt, Await, Pause, Recipe
+from latchwork.runtime.steps import Attempt, AttemptAll, Await, Recipe
+from latchwork.runtime.waiting import wait_in_line
 
 _CLEAN_UP_SECONDS: Final = 0.5
-_OUTAGE_PAUSE_US: Final = 250_000
-
-_log = logging.getLogger("latchwork")
 
 R = TypeVar("R", bound=Request)
 
@@ -102,6 +98,28 @@ def give_up(
         session.ids.finish(request.id)
 
 
+def send_together(
+    session: Session, commands: Sequence[Command], on_reply: Callable[[Command, Reply], None]
+) -> Recipe[None]:
+    """In one round trip if they are for one server and all goes well, and else one by one."""
+    replies: list[Reply] = []
+    asked_at, sent = session.clock.now(), False
+    is_worth_it = len(commands) > 1 and not session.outages
+    if is_worth_it and len({session.route(command.key) for command in commands}) == 1:
+        try:
+            replies = yield AttemptAll(commands, session.attempt_timeout)
+        except LinkError as error:
+            replies, sent = [(yield from resend(session, commands[0], asked_at, error))], error.sent
+    for command, reply in zip(commands, replies, strict=False):
+        if reply.status > NO:
+            raise error_for(command, reply)
+        on_reply(command, reply)
+    for command in commands[len(replies) :]:
+        reply = yield command
+        reply.resent |= sent
+        on_reply(command, reply)
+
+
 def outcome_of(result: Any) -> Recipe[Any]:
     """What a user's function gave, awaited if need be."""
     return (yield Await(result)) if inspect.isawaitable(result) else result
@@ -137,53 +155,3 @@ def clean_up(
 
 def _may_have_been_applied(error: BaseException) -> bool:
     return isinstance(error, OutcomeUnknown) or not isinstance(error, LatchworkError | ValueError)
-
-
-def wait_in_line(
-    session: Session,
-    request: Request,
-    reply: Reply,
-    started_at: float,
-    wait: float,
-    check: Callable[[], None] | None = None,
-) -> Recipe[Reply]:
-    """A waiter rides out an outage, since it was going to wait anyway, but never calls it busy.
-
-    `check` is called whenever it wakes, and may end the wait by raising.
-    """
-    clock, since, wake_us, resent = session.clock, started_at, reply.wake_us, reply.resent
-    outage: Unavailable | None = None
-    in_doubt_since: float | None = None
-    _log.debug("waiting for %r, for up to %s", request.key, describe(wait))
-    session.listen()
-    while (left := started_at + wait - clock.waited()) > 0:
-        yield Pause(request.id, min(left, min(wake_us or REFRESH_US, REFRESH_US) / 1e6), since)
-        if session.is_closed:
-            raise ConfigError(f"{request.key!r}: the client was closed during the wait")
-        if check is not None:
-            check()
-        since = clock.waited()
-        if request.NEEDS_RECEIPT and since > (in_doubt_since or since) + _resend_margin(session):
-            break
-        try:
-            reply = yield request
-        except Unavailable as error:
-            if outage is None:
-                _log.warning("still waiting through an outage: %s", error)
-            if isinstance(error, OutcomeUnknown):
-                resent, in_doubt_since = True, in_doubt_since or since
-            if not isinstance(outage, OutcomeUnknown):
-                outage = error
-            wake_us = _OUTAGE_PAUSE_US
-            continue
-        outage, in_doubt_since, wake_us = None, None, reply.wake_us
-        resent = reply.resent = resent or reply.resent
-        if reply.status != WAIT:
-            break
-    if outage is not None:
-        raise outage
-    return reply
-
-
-def _resend_margin(session: Session) -> float:
-    return RESEND_WINDOW_SECONDS - session.settings.io_timeout

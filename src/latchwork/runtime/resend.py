@@ -5,7 +5,6 @@ be down: each call then makes one short attempt, so that callers do not pile up,
 makes a long one, in case the backend is back but slow. Any answer ends that state.
 """
 
-from collections.abc import Callable, Sequence
 from typing import Final
 
 from latchwork.backends.base import LinkError
@@ -18,9 +17,9 @@ from latchwork.errors import (
     Unavailable,
 )
 from latchwork.protocol.commands import Command
-from latchwork.protocol.replies import DENIED, FULL, INVALID, NO, STALE, WRONG_KIND, Reply
+from latchwork.protocol.replies import DENIED, FULL, INVALID, STALE, WRONG_KIND, Reply
 from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Attempt, AttemptAll, Backoff, Recipe
+from latchwork.runtime.steps import Attempt, Backoff, Recipe
 
 _SHORT_ATTEMPT_SECONDS: Final = 0.25
 _FORGOTTEN_SECONDS: Final = 60
@@ -59,28 +58,6 @@ def resend(
         yield Backoff(backoff)
     session.outages[session.route(command.key)] = waited() + io_timeout
     raise _no_answer(session, command, failure, sent) from None
-
-
-def send_together(
-    session: Session, commands: Sequence[Command], on_reply: Callable[[Command, Reply], None]
-) -> Recipe[None]:
-    """In one round trip if they are for one server and all goes well, and else one by one."""
-    replies: list[Reply] = []
-    asked_at, sent = session.clock.now(), False
-    is_worth_it = len(commands) > 1 and not session.outages
-    if is_worth_it and len({session.route(command.key) for command in commands}) == 1:
-        try:
-            replies = yield AttemptAll(commands, session.attempt_timeout)
-        except LinkError as error:
-            replies, sent = [(yield from resend(session, commands[0], asked_at, error))], error.sent
-    for command, reply in zip(commands, replies, strict=False):
-        if reply.status > NO:
-            raise error_for(command, reply)
-        on_reply(command, reply)
-    for command in commands[len(replies) :]:
-        reply = yield command
-        reply.resent |= sent
-        on_reply(command, reply)
 
 
 def probe(session: Session, command: Command) -> Recipe[Reply]:
