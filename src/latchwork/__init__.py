@@ -34,12 +34,12 @@ from latchwork.errors import (
 )
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt, Stamped
 from latchwork.primitives.barrier import Barrier
-from latchwork.primitives.block import innermost
 from latchwork.primitives.condition import Condition
 from latchwork.primitives.decision import Decision
 from latchwork.primitives.delivery import Delivery
 from latchwork.primitives.election import Election
-from latchwork.primitives.hold import Hold
+from latchwork.primitives.guarding.block import innermost
+from latchwork.primitives.holding.hold import Hold
 from latchwork.primitives.latch import Latch
 from latchwork.primitives.lock import Lock, ReadWriteLock
 from latchwork.primitives.phaser import Party, Phaser, PhaserState

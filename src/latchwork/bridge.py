@@ -6,8 +6,8 @@ from typing import Unpack
 import latchwork
 from latchwork.backends.base import BRIDGE_MARK
 from latchwork.client import Client
+from latchwork.primitives.guarding.templates import Name
 from latchwork.primitives.lock import Lock, LockOptions
-from latchwork.primitives.templates import Name
 from latchwork.runtime.session import Session
 
 

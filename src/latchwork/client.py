@@ -10,7 +10,7 @@ from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, spli
 from latchwork.clock import Clock
 from latchwork.errors import ConfigError
 from latchwork.factories import Factories
-from latchwork.primitives.hold import Hold, check_callback
+from latchwork.primitives.holding.hold import Hold, check_callback
 from latchwork.runtime.session import Session, forsake_inherited
 from latchwork.runtime.steps import Observer
 from latchwork.settings import Settings, load_settings

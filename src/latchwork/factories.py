@@ -5,22 +5,22 @@ from typing import Any, TypeVar, Unpack, overload
 
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt
 from latchwork.primitives.barrier import Barrier, BarrierOptions
+from latchwork.primitives.base.named import LastingOptions
 from latchwork.primitives.election import Election
-from latchwork.primitives.guard import GuardOptions
-from latchwork.primitives.hold import Hold
+from latchwork.primitives.guarding.guard import GuardOptions
+from latchwork.primitives.guarding.templates import Name
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.leased import LeaseOptions
+from latchwork.primitives.holding.resuming import release_ticket, resume_ticket
+from latchwork.primitives.holding.tickets import read_ticket
 from latchwork.primitives.latch import Latch
-from latchwork.primitives.leased import LeaseOptions
 from latchwork.primitives.lock import Lock, LockOptions, ReadWriteLock
-from latchwork.primitives.named import LastingOptions
 from latchwork.primitives.phaser import Phaser
 from latchwork.primitives.queue import Queue
 from latchwork.primitives.rate_limit import RateLimit, ShapeOptions
 from latchwork.primitives.rates import Counts, Rates
-from latchwork.primitives.resuming import release_ticket, resume_ticket
 from latchwork.primitives.semaphore import Semaphore
 from latchwork.primitives.shelf import ShelfOptions
-from latchwork.primitives.templates import Name
-from latchwork.primitives.tickets import read_ticket
 from latchwork.primitives.timer import Timer
 from latchwork.primitives.topic import Topic
 from latchwork.runtime.operation import operation

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import latchwork as lw
-from latchwork.primitives.block import Block
+from latchwork.primitives.guarding.block import Block
 from latchwork.runtime.lease import Lease
 from tests.support.proxied import proxy, url
 from tests.support.servers import eventually

@@ -138,7 +138,7 @@ BUGS = {
         ("drift",),
     ),
     "body-not-cancelled": Bug(
-        "primitives.block",
+        "primitives.guarding.block",
         "and task.cancel():",
         "and False:",
         "WARNING",

@@ -21,9 +21,9 @@ import msgspec
 import latchwork as lw
 from latchwork.durations import LONGEST_SECONDS, to_lease
 from latchwork.extras import needing_extra
-from latchwork.primitives.guard import Guard
-from latchwork.primitives.primitive import check_choice, check_text
-from latchwork.primitives.templates import Arguments, Keywords, Name, Namer, compile_name
+from latchwork.primitives.base.primitive import check_choice, check_text
+from latchwork.primitives.guarding.guard import Guard
+from latchwork.primitives.guarding.templates import Arguments, Keywords, Name, Namer, compile_name
 
 with needing_extra("celery", "this integration"):
     from celery import Task, signals, states

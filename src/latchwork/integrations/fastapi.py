@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import latchwork as lw
 from latchwork.extras import needing_extra
-from latchwork.primitives.block import Grant
-from latchwork.primitives.guard import Guard
+from latchwork.primitives.guarding.block import Grant
+from latchwork.primitives.guarding.guard import Guard
 
 with needing_extra("fastapi", "this integration"):
     from starlette.requests import HTTPConnection

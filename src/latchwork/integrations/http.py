@@ -8,10 +8,10 @@ from typing import Any, Final, NamedTuple, TypedDict, Unpack
 
 import latchwork as lw
 from latchwork.integrations.proxies import Proxies
+from latchwork.primitives.guarding.templates import spell
 from latchwork.primitives.rate_limit import ShapeOptions
 from latchwork.primitives.rate_watch import RateWatch
 from latchwork.primitives.rates import Counts, Rates
-from latchwork.primitives.templates import spell
 
 REFUSALS: Final = (lw.RateLimited, lw.Busy, lw.Unavailable, lw.LimitExceeded)
 

@@ -9,8 +9,8 @@ from typing import Any, Final, NamedTuple, Protocol, TypeAlias, TypeVar
 from latchwork.errors import LatchworkError
 from latchwork.extras import needing_extra
 from latchwork.primitives.decision import Decision
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.kept import Kept
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.kept import Kept
 from latchwork.runtime.steps import Recipe
 from latchwork.settings import Settings
 

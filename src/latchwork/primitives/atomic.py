@@ -6,10 +6,10 @@ from typing import Any, Final, Generic, NamedTuple, TypeVar
 
 from latchwork.durations import Duration
 from latchwork.errors import Overflow
-from latchwork.primitives.cells import Cell
-from latchwork.primitives.named import timed_out
-from latchwork.primitives.primitive import check_count, check_flag, whole_number
-from latchwork.primitives.values import codec_for
+from latchwork.primitives.base.cells import Cell
+from latchwork.primitives.base.named import timed_out
+from latchwork.primitives.base.primitive import check_count, check_flag, whole_number
+from latchwork.primitives.base.values import codec_for
 from latchwork.protocol.commands import AddToCell, ReadCell, SetCell
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.limits import MAX_NUMBER

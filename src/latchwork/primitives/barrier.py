@@ -5,10 +5,10 @@ from typing import Any, Final
 
 from latchwork.durations import Duration, describe, to_micros
 from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.kept import keep
-from latchwork.primitives.named import Named, NamedOptions, caller_label
-from latchwork.primitives.primitive import check_count
+from latchwork.primitives.base.named import Named, NamedOptions, caller_label
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.kept import keep
 from latchwork.protocol.commands import (
     Arrive,
     AwaitRound,

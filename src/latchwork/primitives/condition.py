@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from latchwork.durations import FOREVER, Duration
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.named import Named, caller_label, timed_out
-from latchwork.primitives.primitive import check_count
+from latchwork.primitives.base.named import Named, caller_label, timed_out
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.holding.hold import Hold
 from latchwork.protocol.commands import AwaitSignal, Enlist, LeaveSignal, Notify, Request
 from latchwork.protocol.limits import MAX_COUNT, MAX_KEY_BYTES
 from latchwork.protocol.replies import WAIT, Reply

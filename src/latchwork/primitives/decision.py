@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from latchwork.errors import LatchworkError, NotHeld, OutcomeUnknown, Unavailable
-from latchwork.primitives.block import Block
+from latchwork.primitives.guarding.block import Block
 from latchwork.primitives.rate_watch import report
 from latchwork.primitives.rates import Counts, by_label
 from latchwork.protocol.commands import Limit, Settle

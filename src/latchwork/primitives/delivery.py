@@ -3,7 +3,7 @@
 from typing import Generic, TypeVar
 
 from latchwork.durations import Duration, to_micros, to_seconds
-from latchwork.primitives.kept import Kept
+from latchwork.primitives.holding.kept import Kept
 from latchwork.protocol.commands import Acknowledge, Command, GiveBack, RenewClaim
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation

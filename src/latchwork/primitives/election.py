@@ -6,14 +6,14 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from msgspec.structs import replace
 
-from latchwork.primitives.calls import Call
+from latchwork.primitives.base.named import Named, caller_label
+from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.condition import leaving, signal_key
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.leased import LeaseOptions
+from latchwork.primitives.guarding.calls import Call
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.leased import LeaseOptions
+from latchwork.primitives.holding.terms import Terms
 from latchwork.primitives.lock import Lock
-from latchwork.primitives.named import Named, caller_label
-from latchwork.primitives.terms import Terms
-from latchwork.primitives.values import Codec, codec_for
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.replies import WAIT, Reply

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from latchwork.durations import Duration
 from latchwork.errors import Deleted
-from latchwork.primitives.cells import Cell
-from latchwork.primitives.named import timed_out
-from latchwork.primitives.primitive import check_count
+from latchwork.primitives.base.cells import Cell
+from latchwork.primitives.base.named import timed_out
+from latchwork.primitives.base.primitive import check_count
 from latchwork.protocol.commands import CountDown, ReadCell
 from latchwork.protocol.commands.cell import EXPIRED, REACHED, UNTIL_ZERO
 from latchwork.protocol.limits import MAX_COUNT

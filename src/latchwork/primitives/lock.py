@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
+from latchwork.primitives.base.named import caller_label
 from latchwork.primitives.condition import Condition
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.leased import LeasedGuard, LeaseOptions
-from latchwork.primitives.named import caller_label
-from latchwork.primitives.taking import withdrawal
-from latchwork.primitives.templates import Name
-from latchwork.primitives.terms import Terms
+from latchwork.primitives.guarding.templates import Name
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
+from latchwork.primitives.holding.taking import withdrawal
+from latchwork.primitives.holding.terms import Terms
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from latchwork.durations import Duration, to_micros
 from latchwork.primitives.barrier import BarrierOptions
-from latchwork.primitives.kept import Kept
-from latchwork.primitives.named import Named, caller_label, seat, timed_out
-from latchwork.primitives.primitive import check_count
+from latchwork.primitives.base.named import Named, caller_label, seat, timed_out
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.holding.kept import Kept
 from latchwork.protocol.commands import (
     ArriveAtPhase,
     AwaitPhase,

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from latchwork.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded, OutcomeUnknown, Unavailable
-from latchwork.primitives.named import Moment, due_time, seat, timed_out
+from latchwork.primitives.base.named import Moment, due_time, seat, timed_out
 from latchwork.primitives.shelf import Shelf
 from latchwork.protocol.commands import LeavePut, Put
 from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES

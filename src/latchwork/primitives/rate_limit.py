@@ -6,11 +6,11 @@ from typing import Any, Literal, Self, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import RateLimited, Unavailable
-from latchwork.primitives.calls import Call
+from latchwork.primitives.base.named import seat
+from latchwork.primitives.base.primitive import check_choice
 from latchwork.primitives.decision import Decision
-from latchwork.primitives.guard import Guard, GuardOptions
-from latchwork.primitives.named import seat
-from latchwork.primitives.primitive import check_choice
+from latchwork.primitives.guarding.calls import Call
+from latchwork.primitives.guarding.guard import Guard, GuardOptions
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
 from latchwork.protocol.commands import Charge, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, Reply

@@ -8,7 +8,7 @@ from typing import Final, TypeAlias
 from msgspec.structs import replace
 
 from latchwork.durations import to_seconds
-from latchwork.primitives.primitive import check_count, check_text
+from latchwork.primitives.base.primitive import check_count, check_text
 from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import MAX_STACKED_LIMITS
 

@@ -5,9 +5,9 @@ from typing import Any, Self, Unpack
 from msgspec.structs import replace
 
 from latchwork.durations import Duration, to_wait
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.leased import LeasedGuard, LeaseOptions
-from latchwork.primitives.primitive import check_count
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import current_owner

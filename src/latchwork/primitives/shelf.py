@@ -7,11 +7,11 @@ from typing import Any, Final, Generic, TypeVar
 
 from latchwork.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
 from latchwork.errors import LockLost, Undecodable
-from latchwork.primitives.block import CLOSED, Block
+from latchwork.primitives.base.named import LastingOptions, Named, caller_label, seat, timed_out
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.delivery import ClaimLease, Delivery
-from latchwork.primitives.named import LastingOptions, Named, caller_label, seat, timed_out
-from latchwork.primitives.primitive import check_count
-from latchwork.primitives.values import Codec, codec_for
+from latchwork.primitives.guarding.block import CLOSED, Block
 from latchwork.protocol.commands import (
     Acknowledge,
     Command,

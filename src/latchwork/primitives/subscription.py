@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Final, Generic, Self, TypeVar
 
 from latchwork.durations import FOREVER, Duration, to_wait
 from latchwork.errors import ConfigError, Lagged
-from latchwork.primitives.named import seat, timed_out
+from latchwork.primitives.base.named import seat, timed_out
 from latchwork.protocol.commands import LeaveTopic, ReadTopic
 from latchwork.protocol.replies import WAIT, Reply
 from latchwork.runtime.operation import operation

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from latchwork.durations import Duration
 from latchwork.errors import TimerCancelled
-from latchwork.primitives.cells import Cell
-from latchwork.primitives.named import Moment, due_time, timed_out
+from latchwork.primitives.base.cells import Cell
+from latchwork.primitives.base.named import Moment, due_time, timed_out
 from latchwork.protocol.commands import CancelTimer, ReadCell, Schedule
 from latchwork.protocol.commands.cell import CANCELLED, REACHED, TIMER_SHAPE, UNTIL_DUE
 from latchwork.protocol.replies import Reply

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from latchwork.primitives.base.named import LastingOptions, Named
+from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.dispatcher import Dispatcher
-from latchwork.primitives.named import LastingOptions, Named
-from latchwork.primitives.primitive import check_count
 from latchwork.primitives.subscription import Subscription
-from latchwork.primitives.values import Codec, codec_for
 from latchwork.protocol.commands import DeleteTopic, Publish, ReadTopic
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.runtime.operation import operation

@@ -12,7 +12,7 @@ from latchwork.cli.output import warn
 from latchwork.cli.run.job import Job, LostWhileRunning, Warden
 from latchwork.durations import to_lease, to_seconds
 from latchwork.errors import Busy, LatchworkError, Unavailable
-from latchwork.primitives.hold import Hold
+from latchwork.primitives.holding.hold import Hold
 from latchwork.primitives.lock import Lock
 from latchwork.primitives.semaphore import Semaphore
 

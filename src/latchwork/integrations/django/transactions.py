@@ -16,10 +16,10 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
-from latchwork.primitives import transactions
+from latchwork.primitives.guarding.templates import Name
+from latchwork.primitives.holding import transactions
+from latchwork.primitives.holding.transactions import Transaction
 from latchwork.primitives.lock import LockOptions
-from latchwork.primitives.templates import Name
-from latchwork.primitives.transactions import Transaction
 
 F = TypeVar("F", bound=Callable[..., Any])
 

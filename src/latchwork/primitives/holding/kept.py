@@ -1,8 +1,8 @@
 """What a delivery and a phaser's party share: a lease that is kept as a lock's is."""
 
 from latchwork.durations import Duration
-from latchwork.primitives.block import Block, Scoped
-from latchwork.primitives.hold import Hold
+from latchwork.primitives.guarding.block import Block, Scoped
+from latchwork.primitives.holding.hold import Hold
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.session import Session

@@ -9,10 +9,11 @@ from typing import Any, Final, Generic, Self, TypeAlias, TypedDict, TypeVar, cas
 
 from latchwork.durations import Duration
 from latchwork.errors import NotHeld
-from latchwork.primitives.block import CLOSED, Block, Grant
-from latchwork.primitives.calls import Call, Fallback, Handler, Runner, decorate
-from latchwork.primitives.primitive import Primitive, check_text
-from latchwork.primitives.templates import Name
+from latchwork.primitives.base.primitive import Primitive, check_text
+from latchwork.primitives.guarding.block import CLOSED, Block, Grant
+from latchwork.primitives.guarding.calls import Call, Handler, decorate
+from latchwork.primitives.guarding.runners import Fallback, Runner
+from latchwork.primitives.guarding.templates import Name
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.owners import Owner, OwnerRef, current_owner
 from latchwork.runtime.session import Session

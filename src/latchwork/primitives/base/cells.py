@@ -1,6 +1,6 @@
 """What atomics, latches and timers share: each is one cell."""
 
-from latchwork.primitives.named import LastingOptions, Named, seat
+from latchwork.primitives.base.named import LastingOptions, Named, seat
 from latchwork.protocol.commands import DeleteCell, LeaveCell, WatchCell
 from latchwork.protocol.replies import WAIT
 from latchwork.runtime.operation import operation

@@ -16,7 +16,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-from latchwork.primitives.primitive import check_text
+from latchwork.primitives.base.primitive import check_text
 
 Name: TypeAlias = str | Callable[..., object]
 Arguments: TypeAlias = tuple[Any, ...]

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from latchwork.errors import Deadlock, LockLostWarning
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.taking import abandon, take_all, take_one
-from latchwork.primitives.terms import Terms
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.taking import abandon, take_all, take_one
+from latchwork.primitives.holding.terms import Terms
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.runtime.drivers import run_blocking, warn_caller
 from latchwork.runtime.lease import Lease

@@ -15,7 +15,7 @@ from latchwork.durations import (
     to_wait,
 )
 from latchwork.errors import Timeout
-from latchwork.primitives.primitive import Primitive, check_text
+from latchwork.primitives.base.primitive import Primitive, check_text
 from latchwork.protocol.limits import MAX_NUMBER
 from latchwork.runtime.owners import current_owner, label_of
 from latchwork.runtime.session import Session

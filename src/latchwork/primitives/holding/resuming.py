@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from latchwork.durations import to_micros
 from latchwork.errors import NotHeld
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.taking import abandon
-from latchwork.primitives.terms import Terms
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.taking import abandon
+from latchwork.primitives.holding.terms import Terms
 from latchwork.protocol.commands import Transfer, Withdraw
 from latchwork.protocol.replies import NO, Reply
 from latchwork.runtime.lease import Lease

@@ -6,15 +6,15 @@ from typing import Any, Literal
 
 from latchwork.durations import Duration, to_lease
 from latchwork.errors import NotHeld
-from latchwork.primitives import transactions
-from latchwork.primitives.calls import Call
-from latchwork.primitives.guard import Guard, GuardOptions
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.primitive import check_choice, check_flag
-from latchwork.primitives.resuming import release_ticket, resume_ticket
-from latchwork.primitives.taking import take_all, take_one
-from latchwork.primitives.terms import Terms
-from latchwork.primitives.tickets import read_ticket
+from latchwork.primitives.base.primitive import check_choice, check_flag
+from latchwork.primitives.guarding.calls import Call
+from latchwork.primitives.guarding.guard import Guard, GuardOptions
+from latchwork.primitives.holding import transactions
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.resuming import release_ticket, resume_ticket
+from latchwork.primitives.holding.taking import take_all, take_one
+from latchwork.primitives.holding.terms import Terms
+from latchwork.primitives.holding.tickets import read_ticket
 from latchwork.protocol.commands import InspectGrant
 from latchwork.protocol.replies import Reply
 from latchwork.runtime.operation import operation

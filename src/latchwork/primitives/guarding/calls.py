@@ -4,20 +4,11 @@ import contextlib
 import functools
 import inspect
 import types
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator, Sequence
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Generic,
-    NamedTuple,
-    ParamSpec,
-    TypeAlias,
-    TypeVar,
-    overload,
-)
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
-from latchwork.primitives.block import CLOSED, Block
-from latchwork.primitives.templates import Arguments, Keywords, Namer, compile_name
+from latchwork.primitives.guarding.block import CLOSED, Block
+from latchwork.primitives.guarding.templates import Arguments, Keywords, Namer, compile_name
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.operation import Pending
 from latchwork.runtime.owners import Mark, current_owner
@@ -25,13 +16,9 @@ from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
 if TYPE_CHECKING:
-    from latchwork.primitives.guard import Guard
+    from latchwork.primitives.guarding.guard import Guard
 
 H = TypeVar("H")
-P = ParamSpec("P")
-T = TypeVar("T")
-# Not Iterator, which a plain function may give as well.
-Steps = TypeVar("Steps", bound=Generator[Any, Any, Any] | AsyncGenerator[Any, Any])
 
 Function: TypeAlias = Callable[..., Any]
 Handler: TypeAlias = Callable[[str, Function, Arguments, dict[str, Any]], H]
@@ -259,87 +246,3 @@ _CONTEXT_MANAGER_FACTORIES = {
     factory(_items).__code__  # type: ignore[arg-type]
     for factory in (contextlib.contextmanager, contextlib.asynccontextmanager)
 }
-
-
-class Runner:
-    def __init__(self, guard: "Guard[Any]", handler: Handler[Any] | None) -> None:
-        self._guard = guard
-        self._handler = handler
-
-    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        guarded = GuardedFunction(self._guard, function, self._handler)
-        result: T = guarded.matching_call()(args, kwargs)
-        return result
-
-    @overload
-    def aio(
-        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Coroutine[Any, Any, T]: ...
-    @overload
-    def aio(
-        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Coroutine[Any, Any, T]: ...
-    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
-        """Wait without blocking the event loop, and await what the function gives."""
-
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("a generator is not awaited: iterate over what run() gives for it")
-
-        async def awaited(*args: Any, **kwargs: Any) -> Any:
-            result = function(*args, **kwargs)
-            return await result if inspect.isawaitable(result) else result
-
-        is_async = inspect.iscoroutinefunction(function) or not callable(function)
-        target = function if is_async else functools.wraps(function)(awaited)
-        guarded = GuardedFunction(self._guard, target, self._handler)
-        return Pending(guarded.call_async(args, kwargs), "run.aio")
-
-
-class FallbackRunner(Generic[H]):
-    """`Runner`, with types that allow for the handler's result."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner: Any = runner
-
-    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T | H:
-        result: T | H = self._runner(function, *args, **kwargs)
-        return result
-
-    @overload
-    def aio(
-        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Coroutine[Any, Any, T | H]: ...
-    @overload
-    def aio(
-        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
-    ) -> Coroutine[Any, Any, T | H]: ...
-    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        return self._runner.aio(function, *args, **kwargs)
-
-
-class Fallback(Generic[H]):
-    """A guard that does not raise when refused. It is no context manager: Python cannot skip a
-    block."""
-
-    def __init__(self, guard: "Guard[Any]", handler: Handler[H]) -> None:
-        self._guard = guard
-        self._handler = handler
-        self.run: FallbackRunner[H] = FallbackRunner(Runner(guard, handler))
-
-    @overload
-    def __call__(
-        self, function: Callable[P, Coroutine[Any, Any, T]]
-    ) -> Callable[P, Coroutine[Any, Any, T | H]]: ...
-    @overload
-    def __call__(self, function: Callable[P, Steps]) -> Callable[P, Steps]: ...
-    @overload
-    def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
-    def __call__(self, function: Function) -> Any:
-        return decorate(self._guard, function, self._handler)
-
-    if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
-
-        def _refuse(self, *_):
-            raise TypeError("Python cannot skip a block: decorate, or use run() or try_acquire()")
-
-        __enter__ = __exit__ = __aenter__ = __aexit__ = _refuse

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from latchwork.durations import describe, to_micros
 from latchwork.errors import Busy, Deadlock, Unavailable
-from latchwork.primitives.block import is_visible
-from latchwork.primitives.hold import Hold
-from latchwork.primitives.terms import Terms
+from latchwork.primitives.guarding.block import is_visible
+from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holding.terms import Terms
 from latchwork.protocol.commands import Acquire, Renew, Request, Withdraw
 from latchwork.protocol.replies import NO, WAIT, Reply
 from latchwork.runtime.lease import Lease

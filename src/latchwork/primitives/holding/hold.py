@@ -9,8 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 from latchwork.durations import FOREVER, Duration, describe, to_lease, to_micros, to_wait
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
-from latchwork.primitives.block import Block, Scoped
-from latchwork.primitives.tickets import write_ticket
+from latchwork.primitives.guarding.block import Block, Scoped
+from latchwork.primitives.holding.tickets import write_ticket
 from latchwork.protocol.commands import Acknowledge, Command, Reweigh, Transfer, Withdraw
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE

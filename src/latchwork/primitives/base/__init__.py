@@ -1,0 +1,1 @@
+"""What primitives of all kinds share: options, names, keys and values."""

@@ -1,0 +1,1 @@
+"""How a guard covers a block or a function, whatever it is that it grants."""

@@ -1,0 +1,1 @@
+"""How leases are taken, held, handed on and released."""
