@@ -6,6 +6,7 @@ import functools
 import gc
 import inspect
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -93,16 +94,22 @@ class Bench(contextlib.ExitStack):
         Work is a function that does one operation, or a list of them to be repeated side by
         side: async ones as tasks, and blocking ones as threads.
         """
+        our_sampler = functools.partial(self.rate, ours)
+        if not peers:
+            return Result(unit, *self.interleave(our_sampler), round_seconds=self.seconds)
         samplers = {name: functools.partial(self.rate, work) for name, work in peers.items()}
         figures = {}
         if len(samplers) > 1 and not self._is_numbered:  # To save time, one round picks the peer.
             figures = dict(zip(peers, self.interleave(*samplers.values(), rounds=1), strict=True))
             fastest = max(figures, key=figures.get)
             samplers = {fastest: samplers[fastest]}
-        mine, *theirs = self.interleave(functools.partial(self.rate, ours), *samplers.values())
+        mine, *theirs = self.interleave(our_sampler, *samplers.values())
         figures.update(zip(samplers, theirs, strict=True))
         peer = max(samplers, key=lambda name: median(figures[name]))
-        return Result(unit, mine, peer, figures.pop(peer), target, False, figures, self.seconds)
+        best = figures.pop(peer)
+        return Result(
+            unit, mine, peer, best, target, other_peers=figures, round_seconds=self.seconds
+        )
 
     def interleave(self, *samplers, rounds=None):
         """Call each once in every round, after one round to warm up. Gives a list for each.
@@ -120,17 +127,13 @@ class Bench(contextlib.ExitStack):
 
     def rate(self, work, seconds=None):
         """Operations a second, over one round."""
-        steps = [work] if callable(work) else work
-        started_at = perf_counter()
-        ends_at = started_at + (seconds or self.seconds)
+        steps, seconds = [work] if callable(work) else work, seconds or self.seconds
         if inspect.iscoroutinefunction(steps[0]):
-            counts = self.run(_repeat_as_tasks(steps, ends_at))
-        elif len(steps) == 1:
-            counts = [_repeat(steps[0], ends_at)]
-        else:
-            with ThreadPoolExecutor(len(steps)) as threads:
-                counts = list(threads.map(_repeat, steps, [ends_at] * len(steps)))
-        return sum(counts) / (perf_counter() - started_at)
+            return self.run(_rate_of_tasks(steps, seconds))
+        if len(steps) > 1:
+            return _rate_of_threads(steps, seconds)
+        started_at = perf_counter()
+        return _repeat(steps[0], started_at + seconds) / (perf_counter() - started_at)
 
 
 def milliseconds(work):
@@ -152,7 +155,24 @@ def _repeat(step, ends_at):
     return count
 
 
-async def _repeat_as_tasks(steps, ends_at):
+def _rate_of_threads(steps, seconds):
+    """The round begins once all are there, or its first part would have fewer than it says."""
+    starts = []
+    all_are_there = threading.Barrier(len(steps), action=lambda: starts.append(perf_counter()))
+
+    def repeat(step):
+        all_are_there.wait()
+        return _repeat(step, starts[0] + seconds), perf_counter()
+
+    with ThreadPoolExecutor(len(steps)) as threads:
+        counts, ends = zip(*threads.map(repeat, steps), strict=True)
+    return sum(counts) / (max(ends) - starts[0])
+
+
+async def _rate_of_tasks(steps, seconds):
+    started_at = perf_counter()
+    ends_at = started_at + seconds
+
     async def repeat(step):
         count = 0
         while not count or perf_counter() < ends_at:
@@ -160,4 +180,4 @@ async def _repeat_as_tasks(steps, ends_at):
             count += 1
         return count
 
-    return await asyncio.gather(*map(repeat, steps))
+    return sum(await asyncio.gather(*map(repeat, steps))) / (perf_counter() - started_at)

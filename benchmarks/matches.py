@@ -31,6 +31,9 @@ RIVALS = Callers("one-name", "16 threads on one name", 16, share_a_name=True)
 # An amount and its seconds, so high that every check is allowed and charged.
 ONE_RATE = [(1_000_000, 1)]
 TWO_RATES = [*ONE_RATE, (10_000_000, 60)]
+# A bucket that filled as fast as those would be full at every check, with no level to keep.
+ONE_SLOW_RATE = [(5_000_000, 12 * 3600)]
+TWO_SLOW_RATES = [*ONE_SLOW_RATE, (8_000_000, 24 * 3600)]
 
 
 def as_text(rates):
@@ -50,9 +53,9 @@ LOCKS = {
 }
 LIMITS = {
     "rate": ("rate limit", "window", ONE_RATE),
-    "bucket": ("token bucket", "bucket", ONE_RATE),
+    "bucket": ("token bucket", "bucket", ONE_SLOW_RATE),
     "stacked": ("2 stacked windows", "window", TWO_RATES),
-    "stacked-buckets": ("2 stacked buckets", "bucket", TWO_RATES),
+    "stacked-buckets": ("2 stacked buckets", "bucket", TWO_SLOW_RATES),
 }
 TITLES = {kind: about[0] for kind, about in (LOCKS | LIMITS).items()}
 
@@ -94,6 +97,8 @@ def sides(bench, backend, kind, callers, style=None, stem="order"):
 
 def match(bench, backend, kind, callers, *, target=None, **options):
     unit = "checks/s" if kind in LIMITS else "cycles/s"
+    if kind in LOCKS and callers.share_a_name:
+        bench.seconds *= 8  # A round ends with a peer's waiters asleep, which counts against it.
     return bench.compare(*sides(bench, backend, kind, callers, **options), target=target, unit=unit)
 
 

@@ -38,8 +38,15 @@ def redis_client(bench, backend, is_async, **options):
     return bench.enter(module.Redis.from_url(redis_url(bench, backend), **options))
 
 
-def redis_py_lock(client):
-    return functools.partial(client.lock, timeout=LEASE_SECONDS, sleep=POLL_SECONDS)
+def redis_for_values(bench, backend, is_async):
+    """`local://` syncs users' values to its disk, though not its holds."""
+    return redis_client(bench, "durable" if backend == "local" else backend, is_async)
+
+
+def redis_py_lock(client, is_async):
+    """Its title, and the peer."""
+    make = functools.partial(client.lock, timeout=LEASE_SECONDS, sleep=POLL_SECONDS)
+    return "redis.asyncio Lock" if is_async else "redis-py Lock", make
 
 
 def waking_lock(url):
@@ -55,7 +62,7 @@ def locks(bench, backend, is_async, *, is_contended=False):
     if backend == "local":
         return _file_locks(bench.directory(), is_async, is_contended)
     client = redis_client(bench, backend, is_async)
-    found = {"redis.asyncio Lock" if is_async else "redis-py Lock": redis_py_lock(client)}
+    found = dict([redis_py_lock(client, is_async)])
     if is_contended:
         found["python-redis-lock"] = waking_lock(redis_url(bench, backend))
     elif not is_async:
@@ -70,7 +77,10 @@ def _file_locks(directory, is_async, is_contended):
         return lambda name: kind(f"{directory}/{name}.lock", **options)
 
     if is_async:
-        return {"filelock": in_a_file(filelock.AsyncFileLock)}
+        return {
+            "filelock": in_a_file(filelock.AsyncFileLock),
+            "filelock, no executor": in_a_file(filelock.AsyncFileLock, run_in_executor=False),
+        }
     found = {
         "filelock": in_a_file(filelock.FileLock, poll_interval=POLL_SECONDS),
         "portalocker": in_a_file(portalocker.Lock, check_interval=POLL_SECONDS),
@@ -199,7 +209,7 @@ def _pyrate(bench, client, is_async, algorithm, rates):
         return pyrate.InMemoryBucket(rates)
 
     def make(name):
-        # It needs a limiter for each name. Their cleaning threads are left out, in its favour.
+        # It needs a limiter for each name. Their cleaning threads would run in others' rounds.
         buckets = pyrate.SingleBucketFactory(bucket(f"{title}:{name}"), schedule_leak=False)
         limiter = pyrate.Limiter(buckets)
         call = limiter.try_acquire_async if is_async else limiter.try_acquire

@@ -5,6 +5,16 @@ from dataclasses import dataclass, field
 from statistics import median
 
 
+class NotAsTitled(Exception):
+    def __init__(self, what):
+        super().__init__(f"{what}, so the row measures something else")
+
+
+def require(condition, what_went_wrong):
+    if not condition:
+        raise NotAsTitled(what_went_wrong)
+
+
 @dataclass(frozen=True)
 class Result:
     unit: str

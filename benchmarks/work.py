@@ -6,6 +6,8 @@ blocking and async.
 
 import itertools
 
+from benchmarks.results import NotAsTitled
+
 # One supply for the whole run, so that no name comes twice.
 _numbers = itertools.count()
 
@@ -83,10 +85,10 @@ def new_check(make, name):
 def _checks(call, async_call):
     def step():
         if not call():
-            raise AssertionError("a check was refused, so the row measures something else")
+            raise NotAsTitled("a check was refused")
 
     async def async_step():
         if not await async_call():
-            raise AssertionError("a check was refused, so the row measures something else")
+            raise NotAsTitled("a check was refused")
 
     return step, async_step

@@ -11,7 +11,7 @@ from aetcd import rpc
 
 from benchmarks.catalog import row
 from benchmarks.matches import TASK, TASKS
-from benchmarks.results import Result
+from benchmarks.results import Result, require
 from benchmarks.work import block
 
 ELECTION = b"/latchwork/peer/election"  # Under our root, or the nodes would stop compacting.
@@ -62,8 +62,7 @@ def cluster_lock(bench, callers, target=None):
         acquire, release = take(key, lease), rpc.DeleteRangeRequest(key=key)
 
         async def step():
-            if not (await kv.Txn(acquire)).succeeded:
-                raise AssertionError("a lock was refused, so the row measures something else")
+            require((await kv.Txn(acquire)).succeeded, "a lock was refused")
             await kv.DeleteRange(release)
 
         return step
@@ -101,8 +100,7 @@ def cluster_takeover(bench):
         candidate.kill()
         await watch.read()
         kv = rpc.KVStub(channel)
-        if not (await kv.Txn(take(ELECTION))).succeeded:
-            raise AssertionError("the election was lost, so the row measures something else")
+        require((await kv.Txn(take(ELECTION))).succeeded, "the election was lost")
         seconds = perf_counter() - started_at
         watch.cancel()
         await kv.DeleteRange(rpc.DeleteRangeRequest(key=ELECTION))
@@ -119,4 +117,5 @@ def cluster_takeover(bench):
                 candidate.kill()
 
     mine, peers = bench.interleave(ours, theirs)
-    return Result("ms", mine, "an election on etcd's shortest lease", peers, 0.4, True)
+    peer = "an election on etcd's shortest lease"
+    return Result("ms", mine, peer, peers, target=0.4, less_is_better=True)

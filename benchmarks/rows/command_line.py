@@ -30,8 +30,9 @@ def program(*command):
 
 def measure(bench, backend, command):
     arguments, script = COMMANDS[command]
-    for holder in {backend, "redis"}:
-        hold_many(client := bench.client(holder), HELD)
+    hold_many(client := bench.client(backend), HELD)
+    if backend == "server":  # The peer's Redis has as many.
+        hold_many(bench.client("redis"), HELD)
     namespace = client.settings.namespace
     options = ["--url", bench.server(backend).url, "--namespace", namespace]
     ours = program(*LATCHWORK, command, *options, *arguments)

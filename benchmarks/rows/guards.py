@@ -2,8 +2,10 @@
 
 import dataclasses
 
-from benchmarks.catalog import row
+from benchmarks.catalog import dotted, row
 from benchmarks.matches import TASK, TASKS, THREAD, case, match
+from benchmarks.peers import redis_client, redis_py_lock
+from benchmarks.work import block
 
 for number, backend, kind, callers, target in [
     (1, "redis", "lock", THREAD, 2),
@@ -25,3 +27,16 @@ def local_lock(bench):
     theirs = {fastest.peer: fastest.theirs, **fastest.other_peers}["filelock"]
     changes = {"peer": "filelock", "theirs": theirs, "target": 1, "other_peers": {}}
     return [dataclasses.replace(fastest, **changes), fastest]
+
+
+def unpooled_lock(bench, callers):
+    """redis-py is faster without its pool, though its docs then allow only one thread."""
+    client = redis_client(bench, "redis", callers.is_async, single_connection_client=True)
+    peer, make = redis_py_lock(client, callers.is_async)
+    theirs = {f"{peer}, single_connection_client": callers.steps(block, make)}
+    return bench.compare(callers.steps(block, bench.client("redis").lock), theirs)
+
+
+for callers in (THREAD, TASK):
+    label = dotted("lock.unpooled", callers.label)
+    row(label, "redis", f"lock, {callers.title}", callers)(unpooled_lock)

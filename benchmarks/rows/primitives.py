@@ -9,7 +9,7 @@ import os
 
 from benchmarks.catalog import dotted, row
 from benchmarks.matches import TASKS, THREAD
-from benchmarks.peers import redis_client
+from benchmarks.peers import redis_for_values
 
 BACKENDS = ("redis", "server")
 SIZES = {
@@ -90,12 +90,18 @@ def publish(plan, client, peer, name, value):
     return ours, plan.peer((peer.publish, name, value))
 
 
+def beside(backend, peers_on_redis):
+    """A round trip to Redis is no measure for a call that stays in its process."""
+    return {} if backend == "memory" else peers_on_redis
+
+
 def measure(bench, backend, work, callers, value, target=None):
     plan, client = Plan(callers.is_async), bench.client(backend)
-    peer = redis_client(bench, backend, callers.is_async)
+    peer = redis_for_values(bench, backend, callers.is_async)
     names = callers.names(f"{client.settings.namespace}.")
     ours, theirs = zip(*(work(plan, client, peer, name, value) for name in names), strict=True)
-    result = bench.compare(list(ours), {"redis-py": list(theirs)}, target=target, unit="ops/s")
+    others = beside(backend, {"redis-py": theirs})
+    result = bench.compare(ours, others, target=target, unit="ops/s")
     for name in names:
         client.topic(name).delete()
     return result

@@ -35,9 +35,8 @@ def measure(bench, kind, options, callers):
     fleet = bench.shared(kind)
     client = bench.client(SimpleNamespace(url=fleet.url + options))
     module = redis.asyncio if callers.is_async else redis
-    theirs = callers.steps(block, redis_py_lock(fleet.peer(bench, module)))
-    peer = "redis.asyncio Lock" if callers.is_async else "redis-py Lock"
-    return bench.compare(callers.steps(block, client.lock), {peer: theirs})
+    peer, make = redis_py_lock(fleet.peer(bench, module), callers.is_async)
+    return bench.compare(callers.steps(block, client.lock), {peer: callers.steps(block, make)})
 
 
 for label, backend, kind, options in [

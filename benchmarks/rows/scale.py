@@ -1,7 +1,6 @@
 """What must not grow with the amount of state, and what a start costs."""
 
 import asyncio
-import dataclasses
 import functools
 import subprocess
 import sys
@@ -14,11 +13,12 @@ from benchmarks import work
 from benchmarks.catalog import row
 from benchmarks.matches import ONE_RATE, TASKS, as_text
 from benchmarks.peers import LEASE_SECONDS
-from benchmarks.results import Result, bounded
+from benchmarks.results import Result, bounded, require
 from benchmarks.rows.primitives import SIZES
 from latchwork.protocol.commands import Acquire, InspectGrant
 from latchwork.protocol.limits import EXCLUSIVE, REFRESH_US
 from tests.inspection.scenes import hold_many
+from tests.support.lines import line_length
 from tests.support.servers import LocalServer
 
 MOST_GROWTH = 1.5
@@ -29,17 +29,12 @@ def growth(bench, what, sampler, sizes, things, seconds=None, rounds=None):
     """`sampler(size)` gives calls a second. The result is the cost at one size over the other's."""
     samplers = [functools.partial(sampler, size) for size in sizes]
     few, many = ([1e6 / x for x in rates] for rates in bench.interleave(*samplers, rounds=rounds))
-    result = Result(f"µs, {what}", many, f"with {sizes[0]:,} {things}", few, MOST_GROWTH, True)
-    return dataclasses.replace(result, round_seconds=seconds or bench.seconds)
+    about = {"less_is_better": True, "round_seconds": seconds or bench.seconds}
+    return Result(f"µs, {what}", many, f"with {sizes[0]:,} {things}", few, MOST_GROWTH, **about)
 
 
 def resident_kib(server):
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(server.process.pid)]))
-
-
-def require(condition, what):
-    if not condition:
-        raise AssertionError(f"{what}, so the row measures something else")
 
 
 def rate_limits(client):
@@ -54,7 +49,6 @@ def live_names(bench, backend):
         client.lock("connects").locked()
         empty = resident_kib(server)
         hold_many(client, size)
-        require(client.lock(f"n{size - 1}").locked(), "the last lock was refused")
     each = (resident_kib(server) - empty) / size
 
     def cost(what, guards):
@@ -64,6 +58,7 @@ def live_names(bench, backend):
         return growth(bench, what, sample, sizes, "names")
 
     costs = [cost("a lock", lambda client: client.lock), cost("a rate limit", rate_limits)]
+    require(all(one.lock("n0").locked() for one in clients.values()), "the oldest lock ran out")
     return [*costs, bounded("KiB for each held lock", [each], 1)]
 
 
@@ -82,8 +77,13 @@ def waiters(bench, backend):
     def refusals(size):
         """The waiters are only seats, so this is what the line costs the backend."""
         lock, seats = line(size)
-        require(session.backend.call_all(seats, 30)[-1].numbers[1] == size, "seats are missing")
-        return bench.rate(lock.try_acquire)
+        session.backend.call_all(seats, 30)
+        rate = bench.rate(lambda: require(not lock.try_acquire(), "a try was granted"))
+        require(line_length(lock) == size, "seats are missing")
+        return rate
+
+    async def seated(lock):
+        return (await session.backend.submit(InspectGrant(lock.key), 30)).numbers[1]
 
     async def hand_overs(size):
         """The waiters are tasks of this process, and each joins the line again after its turn."""
@@ -98,14 +98,17 @@ def waiters(bench, backend):
         async with asyncio.TaskGroup() as group, asyncio.timeout(60):
             async with lock:
                 tasks = [group.create_task(take_turns()) for _ in range(size)]
-                while (await session.backend.submit(InspectGrant(lock.key), 30)).numbers[1] < size:
+                while await seated(lock) < size:
                     await asyncio.sleep(0.01)
             started_at = time.perf_counter()
             while not turns or time.perf_counter() < started_at + seconds:
                 await asyncio.sleep(seconds / 20)
             rate = turns / (time.perf_counter() - started_at)
+            left = await seated(lock)
             for task in reversed(tasks):
                 task.cancel()
+        # One task holds the lock, and one or two are on their way back into the line.
+        require(left >= 0.99 * size - 3, f"only {left:,} of {size:,} waiters kept their seats")
         return rate
 
     def turns(size):
@@ -127,7 +130,9 @@ def queued_items(bench, backend):
     def cost(what, take):
         def sample(size):
             queue = queues[size]
-            return bench.rate(lambda: (queue.put(item), take(queue)))
+            rate = bench.rate(lambda: (queue.put(item), take(queue)))
+            require(queue.size() == size - 1, "the queue has changed its length")
+            return rate
 
         return growth(bench, what, sample, sizes, "items")
 

@@ -4,17 +4,17 @@ import asyncio
 import inspect
 import itertools
 import multiprocessing
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from benchmarks import peers
 from benchmarks.catalog import dotted, row
-from benchmarks.peers import redis_client, redis_py_lock
 from benchmarks.results import Result
-from benchmarks.rows.primitives import SIZES
+from benchmarks.rows.primitives import SIZES, beside
 from benchmarks.work import block
 
 BACKENDS = ("redis", "local")
-MANAGER = "multiprocessing manager"
 
 
 def rounds_per_second(bench, parties):
@@ -46,10 +46,10 @@ def rounds_per_second(bench, parties):
     return sample
 
 
-def versus(bench, ours, peer, theirs, unit="rounds/s"):
+def versus(bench, ours, peer, theirs):
     samplers = [rounds_per_second(bench, side) for side in (ours, theirs)]
     mine, others = bench.interleave(*samplers)
-    return Result(unit, mine, peer, others, round_seconds=bench.seconds)
+    return Result("rounds/s", mine, peer, others, round_seconds=bench.seconds)
 
 
 def awaiting(method):
@@ -63,19 +63,29 @@ def manager(directory):
     return multiprocessing.get_context("spawn").Manager()
 
 
-def barrier(bench, client, peer, is_async):
-    wait = client.barrier("b", 2).wait
+def standard_library(bench, backend):
+    """A title, and what makes the barriers and conditions that are nearest to ours."""
+    if backend == "memory":
+        return "threading", threading
+    return "multiprocessing manager", bench.shared(manager)
+
+
+def barrier(bench, backend, is_async):
+    wait = bench.client(backend).barrier("b", 2).wait
     ours = [awaiting(wait) if is_async else wait] * 2
-    return versus(bench, ours, MANAGER, [bench.shared(manager).Barrier(2).wait] * 2)
+    peer, maker = standard_library(bench, backend)
+    return versus(bench, ours, peer, [maker.Barrier(2).wait] * 2)
 
 
-def phaser(bench, client, peer, is_async):
-    parties = [bench.enter(client.phaser("p").register()).arrive_and_wait for _ in range(2)]
+def phaser(bench, backend, is_async):
+    register = bench.client(backend).phaser("p").register
+    parties = [bench.enter(register()).arrive_and_wait for _ in range(2)]
     ours = list(map(awaiting, parties)) if is_async else parties
-    return versus(bench, ours, f"{MANAGER}, barrier", [bench.shared(manager).Barrier(2).wait] * 2)
+    peer, maker = standard_library(bench, backend)
+    return versus(bench, ours, f"{peer}, barrier", [maker.Barrier(2).wait] * 2)
 
 
-def condition(bench, client, peer, is_async):
+def condition(bench, backend, is_async):
     """Two parties take turns. Whose turn it is lies in memory, so only the condition is timed."""
 
     def taking_turns(lock, changed):
@@ -99,16 +109,18 @@ def condition(bench, client, peer, is_async):
 
         return party
 
-    lock, turn, theirs = client.lock("l"), [0], bench.shared(manager).Condition()
+    peer, maker = standard_library(bench, backend)
+    lock, turn, theirs = bench.client(backend).lock("l"), [0], maker.Condition()
     changed = lock.condition("c")
     ours = [async_party(0), async_party(1)] if is_async else taking_turns(lock, changed)
-    return versus(bench, ours, MANAGER, taking_turns(theirs, theirs))
+    return versus(bench, ours, peer, taking_turns(theirs, theirs))
 
 
 def delivery(value):
-    def measure(bench, client, peer, is_async):
+    def measure(bench, backend, is_async):
         """A message is published, and then read by a subscriber."""
-        topic = client.topic("t", bytes, retain=64)
+        topic = bench.client(backend).topic("t", bytes, retain=64)
+        peer = peers.redis_for_values(bench, backend, is_async)
         reader = bench.enter(topic.subscribe())
         listener = bench.enter(peer.pubsub())
 
@@ -131,16 +143,18 @@ def delivery(value):
         for step in (lambda: listener.subscribe("t"), lambda: listener.get_message(timeout=None)):
             bench.run(step()) if is_async else step()
         ours, theirs = (async_ours, async_theirs) if is_async else (ours, theirs)
-        return bench.compare(ours, {"redis-py pub/sub": theirs}, unit="messages/s")
+        return bench.compare(ours, beside(backend, {"redis-py pub/sub": theirs}), unit="messages/s")
 
     return measure
 
 
 def election(value):
-    def measure(bench, client, peer, is_async):
+    def measure(bench, backend, is_async):
+        """The peer is a bare lock, which stores no value."""
+        client = bench.client(backend)
         ours = block(lambda name: client.election(name).campaign(value), "e")[is_async]
-        theirs = block(redis_py_lock(peer), "election")[is_async]
-        return bench.compare(ours, {"redis-py Lock": theirs})
+        peer, make = peers.redis_py_lock(peers.redis_client(bench, backend, is_async), is_async)
+        return bench.compare(ours, beside(backend, {peer: block(make, "election")[is_async]}))
 
     return measure
 
@@ -156,7 +170,7 @@ WORK = {
 
 
 def measure(bench, backend, work, is_async):
-    return work(bench, bench.client(backend), redis_client(bench, backend, is_async), is_async)
+    return work(bench, backend, is_async)
 
 
 def case(backend, kind, is_async):

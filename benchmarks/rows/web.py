@@ -2,7 +2,7 @@
 
 Ours go through the integration. A peer is called by hand in the view, and adds no headers.
 
-Frameworks are imported only when needed. This group runs last, since Django's app stays installed.
+Frameworks are imported only when needed. Django's rows come last, since its app stays installed.
 """
 
 import itertools
@@ -12,10 +12,11 @@ import latchwork as lw
 from benchmarks import peers
 from benchmarks.catalog import dotted, row
 from benchmarks.matches import ONE_RATE, TASK, THREAD, as_text, sides
+from benchmarks.results import NotAsTitled, require
 from latchwork.integrations.http import RequestLimit
 
 # Each of the next four gives the work of one request, whose view calls `body`. `options` are for
-# our middleware, and None leaves it out.
+# our middleware, and None leaves it out. That work gives the response's headers.
 
 
 def starlette(body, options):
@@ -85,16 +86,18 @@ def asgi_request(app, options):
     if options is not None:
         app.add_middleware(LatchworkMiddleware, **options)
     scope = {"type": "http", "method": "GET", "client": ("127.0.0.1", 1), "query_string": b""}
-    numbers = itertools.count()
+    numbers, response = itertools.count(), {}
 
     async def receive():
         return {"type": "http.request"}
 
     async def send(message):
         expect_success(message.get("status", 200))
+        response.update(message)
 
     async def request():
         await app({**scope, "path": f"/orders/{next(numbers)}", "headers": []}, receive, send)
+        return response["headers"]
 
     return request
 
@@ -102,16 +105,22 @@ def asgi_request(app, options):
 def wsgi_request(app):
     environ = {"PATH_INFO": "/orders/7", "SCRIPT_NAME": "", "REMOTE_ADDR": "127.0.0.1"}
     setup_testing_defaults(environ)
+    response = {}
+
+    def start_response(status, headers):
+        expect_success(int(status[:3]))
+        response["headers"] = headers
 
     def request():
-        app(dict(environ), lambda status, headers: expect_success(int(status[:3]))).close()
+        app(dict(environ), start_response).close()
+        return response["headers"]
 
     return request
 
 
 def expect_success(status):
     if status != 200:
-        raise AssertionError(f"a request got {status}, so the row measures something else")
+        raise NotAsTitled(f"a request got {status}")
 
 
 async def nothing():
@@ -125,19 +134,21 @@ def requests(bench, framework, callers, kind):
     else:
         limit = RequestLimit(as_text(ONE_RATE), client=bench.client("redis"))
         ours = framework(nothing if callers.is_async else lambda: None, {"request_limit": limit})
+        headers = bench.run(ours()) if callers.is_async else ours()
+        require("x-ratelimit-remaining" in str(headers).lower(), "no limit was applied")
     theirs = {peer: framework(body, None) for peer, [body] in bodies.items()}
     return bench.compare(ours, theirs, unit="requests/s")
 
 
-for title, framework, callers in [
-    ("Starlette", starlette, TASK),
-    ("FastAPI", fastapi, TASK),
-    ("Flask", flask, THREAD),
-    ("Django", django, THREAD),
-]:
+def add_rows(title, framework, callers):
     for kind, text in {"rate": "request_limit", "lock": "middleware, a lock's decorator"}.items():
         label = dotted(framework.__name__, kind)
         row(label, "redis", f"{title}: {text}", framework, callers, kind)(requests)
+
+
+add_rows("Starlette", starlette, TASK)
+add_rows("FastAPI", fastapi, TASK)
+add_rows("Flask", flask, THREAD)
 
 
 @row("fastapi.dependency", "redis", "FastAPI: middleware, a lock as a dependency")
@@ -157,7 +168,7 @@ def locking_dependency(bench):
 
 
 @row("celery.lock", "redis", "Celery: apply, a lock in guards", guards=lw.lock("order:{number}"))
-@row("celery.unique", "redis", "Celery: apply, unique", unique=True)
+@row("celery.unique", "redis", "Celery: an eager delay, unique", unique=True)
 def celery_tasks(bench, **options):
     from celery import Celery
 
@@ -165,15 +176,21 @@ def celery_tasks(bench, **options):
 
     bench.enter(lw.configure(bench.server("redis").url))
     app, numbers = bench.enter(Celery(broker="memory://")), itertools.count()
+    app.conf.update(task_always_eager=True, task_eager_propagates=True)
+    is_sent = "unique" in options  # Its claim is made in the sending, which `apply` leaves out.
 
     def applying(name, body, **options):
         @app.task(name=name, shared=False, **options)
         def task(number):
             body()
 
-        return lambda: task.apply([next(numbers)], throw=True)
+        run = task.apply_async if is_sent else task.apply
+        return lambda: require(run([next(numbers)]).successful(), "a task did not run")
 
     _, bodies = sides(bench, "redis", "lock", THREAD, "new")
     theirs = {peer: applying(peer, body) for peer, [body] in bodies.items()}
     ours = applying("ours", lambda: None, base=GuardedTask, **options)
     return bench.compare(ours, theirs, unit="tasks/s")
+
+
+add_rows("Django", django, THREAD)

@@ -7,6 +7,7 @@ import latchwork as lw
 from latchwork.inspection.inspector import Inspector
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE
+from latchwork.protocol.replies import DONE
 from tests.support.servers import eventually
 
 HOSTILE = "<img src=x onerror=alert(1)>[bold red]\x1b[2J\u202e\n:smile:{{7*7}}&a=\"'#*?"
@@ -94,4 +95,5 @@ def hold_many(client, count):
         Acquire(f"{prefix}n{n}", session.ids.take(), owner, 600_000_000, EXCLUSIVE, EXCLUSIVE, 0)
         for n in range(count)
     ]
-    session.backend.call_all(commands, 30)
+    replies = session.backend.call_all(commands, 30)
+    assert {reply.status for reply in replies} == {DONE}, "a lock was refused"

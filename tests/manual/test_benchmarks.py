@@ -2,23 +2,30 @@
 
 import subprocess
 import sys
+from fnmatch import fnmatchcase
 
 import msgspec
 import pytest
 
-from benchmarks import catalog, report
+from benchmarks import catalog, peers, report
 from benchmarks.bench import Bench
 from benchmarks.results import Measured, Result, Run, merge, spread
+from benchmarks.rows import primitives
 
 # Some rows of each group. `make bench ROWS=--quick` runs all of them.
 SAMPLES = {
-    "numbered": "1-11",
+    "numbered": "1-11 lock.unpooled*",
     "guards": "multi.new.aio read.decorator semaphore.acquire reentrant.with.aio rate.new.aio "
     "stacked bucket.tasks lock.one-name lock.redis-tls lock.server-tls lock.redis-1ms *.memory",
     "others": "claim.tasks barrier.async batch election.1kb 1-sentinel cli.run inspect-redis-100 "
     "starlette.lock fastapi.dependency flask.rate django.rate celery.unique "
     "scale.*.redis scale.churn.server scale.cold",
 }
+WITHOUT_A_PEER = [
+    "inspect-*",
+    "scale.churn.redis",
+    *(f"{kind}.memory" for kind in (*primitives.WORK, "delivery", "election")),
+]
 
 
 @pytest.fixture
@@ -54,9 +61,25 @@ def test_a_quick_run_gives_each_row_its_figures(benchmarks, tmp_path, sample):
     rows = msgspec.json.decode(saved.read_bytes(), type=Run).rows
     assert [row.label for row in rows] == labels(words)
     for row, result in report.lines_of(rows):
-        if row.group != "inspection" and row.label != "scale.churn.redis":  # They have no peer.
+        if any(fnmatchcase(row.label, pattern) for pattern in WITHOUT_A_PEER):
+            assert (result.ratio, min(result.ours) > 0) == (None, True)
+        else:
             assert f"{result.ratio:.2f}×" in shown
     assert list(tmp_path.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("algorithm", ["window", "bucket"])
+@pytest.mark.parametrize("backend", ["memory", "redis"])
+def test_each_peer_is_set_up_so_that_it_counts(tmp_path, backend, algorithm):
+    def measure(bench):
+        found = peers.limiters(bench, backend, False, algorithm, [(3, 3600), (9, 86400)])
+        calls = {title: make(title) for title, make in found.items()}
+        return {title: [bool(call()) for _ in range(4)] for title, call in calls.items()}
+
+    with Bench(tmp_path, quick=True) as bench:
+        answers = bench.measure(catalog.Row("peers", "group", "", "", measure)).results
+    assert len(answers) >= 3
+    assert answers == {title: [True, True, True, False] for title in answers}
 
 
 def test_saved_runs_give_a_table_and_the_same_chart_each_time(benchmarks, tmp_path):
@@ -86,7 +109,7 @@ def test_saved_runs_give_a_table_and_the_same_chart_each_time(benchmarks, tmp_pa
 def test_rows_are_chosen_by_label_pattern_range_or_group():
     assert labels(["10", "contention", "2-3", "3"]) == ["2", "3", "6", "10"]
     assert labels(["flask.*", "1"]) == ["1", "flask.rate", "flask.lock"]
-    assert len(labels([])) == len(catalog.all_rows())
+    assert labels([]) == labels(["*"]) != []
     with pytest.raises(LookupError, match="'gaurds'"):
         labels(["1", "gaurds"])
 
