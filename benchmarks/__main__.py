@@ -66,7 +66,8 @@ def main(
         raise typer.BadParameter(str(error)) from None
     if only_list:
         for row in chosen:
-            typer.echo(f"{row.label:>28}  {row.group:12}  {row.backend}: {row.work}")
+            why_not = f" ({row.obstacle})" if row.obstacle else ""
+            typer.echo(f"{row.label:>28}  {row.group:12}  {row.backend}: {row.work}{why_not}")
         return
     if load:
         run = Run(chosen, saved.conditions)

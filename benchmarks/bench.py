@@ -34,6 +34,8 @@ class Bench(contextlib.ExitStack):
         self._group_stack = self.enter_context(contextlib.ExitStack())
 
     def measure(self, row):
+        if row.obstacle:
+            return Measured(row.label, row.group, row.backend, row.work, [], 0, row.obstacle)
         started_at = perf_counter()
         if row.group != self._group:  # Even an idle cluster takes its share of the processors.
             self._group_stack.close()

@@ -19,12 +19,14 @@ class Row:
     work: str
     measure: Callable
     """Takes the `Bench`, and gives a `Result` or a list of them."""
+    obstacle: str = ""
+    """Why it cannot be measured here, if so."""
 
 
 _rows = {}
 
 
-def row(label, backend, work, *args, **options):
+def row(label, backend, work, *args, obstacle="", **options):
     """Make a row of the decorated function, in the group of the calling module.
 
     `label` is a number or a short name, and `backend` one of `BACKENDS` or any text. The function
@@ -36,7 +38,9 @@ def row(label, backend, work, *args, **options):
     def add(measure):
         if label in _rows:
             raise ValueError(f"two rows have the label {label}")
-        _rows[label] = Row(label, group, title, work, lambda b: measure(b, *args, **options))
+        _rows[label] = Row(
+            label, group, title, work, lambda bench: measure(bench, *args, **options), obstacle
+        )
         return measure
 
     return add

@@ -13,6 +13,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
+from packaging.requirements import Requirement
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -43,6 +44,7 @@ def notes_on(rows, conditions):
             if others := [f"{name} {_figure(its)}" for name, its in result.other_peers.items()]:
                 peers.append(f"Other peers of row {row.label}: {'; '.join(others)}.")
     return [
+        *(f"Row {row.label} was not measured: {row.obstacle}." for row in rows if row.obstacle),
         *peers,
         "Medians of interleaved rounds, ± half the interquartile range.",
         *(f"{method}: {', '.join(users)}." for method, users in methods.items()),
@@ -117,11 +119,11 @@ def _processor():
 
 
 def _libraries():
-    """Ours, and all that its `bench` extra names."""
+    """Ours, and all that its `bench` extra names for this Python."""
     names = ["latchwork"]
-    for requirement in importlib.metadata.requires("latchwork"):
-        if re.search(r"extra == .bench.", requirement):
-            names.append(re.match(r"[\w.-]+", requirement)[0])
+    for requirement in map(Requirement, importlib.metadata.requires("latchwork")):
+        if requirement.marker and requirement.marker.evaluate({"extra": "bench"}):
+            names.append(requirement.name)
     return [f"{name} {importlib.metadata.version(name)}" for name in dict.fromkeys(names)]
 
 

@@ -57,6 +57,8 @@ class Measured:
     work: str
     results: list[Result]
     took_seconds: float
+    obstacle: str = ""
+    """Why it has no results, if so."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ class Run:
 
 
 def merge(runs):
-    """A row of a later run replaces the same row of an earlier one."""
+    """A row of a later run replaces the same row of an earlier one, if it was measured."""
     rows = {row.label: row for run in runs for row in run.rows}
+    rows |= {row.label: row for run in runs for row in run.rows if row.results}
     conditions = dict.fromkeys(note for run in runs for note in run.conditions)
     return Run(list(rows.values()), list(conditions))
 

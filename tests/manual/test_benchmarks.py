@@ -19,7 +19,7 @@ SAMPLES = {
     "stacked bucket.tasks lock.one-name lock.redis-tls lock.server-tls lock.redis-1ms *.memory",
     "others": "claim.tasks barrier.async batch election.1kb 1-sentinel cli.run inspect-redis-100 "
     "starlette.lock fastapi.dependency flask.rate django.rate celery.unique "
-    "scale.*.redis scale.churn.server scale.cold",
+    "lock.dflockd scale.*.redis scale.churn.server scale.cold",
 }
 WITHOUT_A_PEER = [
     "inspect-*",
@@ -60,6 +60,7 @@ def test_a_quick_run_gives_each_row_its_figures(benchmarks, tmp_path, sample):
     shown = benchmarks(*words, "--quick", "--json", saved, "--scratch", tmp_path)
     rows = msgspec.json.decode(saved.read_bytes(), type=Run).rows
     assert [row.label for row in rows] == labels(words)
+    assert all(row.results or row.obstacle for row in rows)
     for row, result in report.lines_of(rows):
         if any(fnmatchcase(row.label, pattern) for pattern in WITHOUT_A_PEER):
             assert (result.ratio, min(result.ours) > 0) == (None, True)
@@ -104,6 +105,14 @@ def test_saved_runs_give_a_table_and_the_same_chart_each_time(benchmarks, tmp_pa
     assert {"Other peers of row 1: slow 5.", "1 round of 0.25 s: 1."} <= set(notes)
     assert charts[0].read_text() == charts[1].read_text()
     assert "0.25×  waiter" in charts[0].read_text()
+
+
+def test_a_row_that_cannot_run_here_says_why_and_replaces_no_figures(tmp_path):
+    with Bench(tmp_path, quick=True) as bench:
+        left_out = bench.measure(catalog.Row("1", "group", "", "", None, "its peer is missing"))
+    assert "Row 1 was not measured: its peer is missing." in report.notes_on([left_out], [])
+    elsewhere = measured("1", Result("ms", [1]))
+    assert merge([Run([elsewhere], []), Run([left_out], [])]).rows == [elsewhere]
 
 
 def test_rows_are_chosen_by_label_pattern_range_or_group():
