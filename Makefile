@@ -13,7 +13,7 @@ test: programs lint
 	$(BIN)/pytest --quiet --numprocesses 4 --dist loadgroup
 
 test-versions: programs .venv/has-dev
-	$(BIN)/python tests/packaging/versions.py $(ON)
+	$(BIN)/python -m tests.packaging.versions $(ON)
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

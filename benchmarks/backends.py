@@ -54,10 +54,6 @@ class _TlsServer(LatchworkServer):
         self.settings, both = {"tls_ca": authority.path}, authority.issue()
         super().__init__(directory, "--in-memory", "--tls-cert", both, "--tls-key", both)
 
-    @property
-    def url(self):
-        return f"latchworks://127.0.0.1:{self.port}"
-
 
 class _Relay(ServerProcess):
     READY = "listening"

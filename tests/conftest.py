@@ -11,6 +11,7 @@ import pytest
 import latchwork as lw
 from tests.support.clusters import Cluster, EtcdCluster
 from tests.support.drivers import Asyncio, Blocking
+from tests.support.listing import backend_of
 from tests.support.redis_fleets import RedisCluster, RedisSentinel
 from tests.support.servers import LatchworkServer, LocalServer, RedisServer
 
@@ -31,27 +32,22 @@ def pytest_addoption(parser):
     parser.addoption("--backend", choices=choices, help="run only the tests on this backend")
 
 
-def _backend_of(item):
-    params = getattr(getattr(item, "callspec", None), "params", {})
-    return params.get("url") or params.get("shared_url")
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     chosen = config.getoption("backend")
 
     def is_wanted(item):
-        backend = _backend_of(item)
+        backend = backend_of(item)
         if chosen:
             return backend == chosen
-        one_in = SAMPLED_BACKENDS.get(str(backend), 1)
+        one_in = SAMPLED_BACKENDS.get(backend, 1)
         return not zlib.crc32(item.name.encode()) % one_in or NEVER_LEFT_OUT.search(item.name)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
     # One worker takes all of a file, or of a fleet of servers, which costs time even when idle.
     for item in items:
-        backend = str(_backend_of(item))
+        backend = backend_of(item)
         group = backend if backend in SAMPLED_BACKENDS else item.nodeid.partition("::")[0]
         item.add_marker(pytest.mark.xdist_group(group))
 

@@ -13,6 +13,7 @@ from benchmarks.catalog import row
 from benchmarks.matches import TASK, TASKS
 from benchmarks.results import Result, require
 from benchmarks.work import block
+from tests.support.clusters import NO_HTTP_PROXY
 
 ELECTION = b"/latchwork/peer/election"  # Under our root, or the nodes would stop compacting.
 SHORTEST_LEASE_SECONDS = 2
@@ -21,7 +22,7 @@ SHORTEST_LEASE_SECONDS = 2
 CANDIDATE = f"""
 import sys, time, grpc
 from aetcd import rpc
-channel = grpc.insecure_channel(sys.argv[1], [("grpc.enable_http_proxy", 0)])
+channel = grpc.insecure_channel(sys.argv[1], [{NO_HTTP_PROXY}])
 leases = rpc.LeaseStub(channel)
 lease = leases.LeaseGrant(rpc.LeaseGrantRequest(TTL={SHORTEST_LEASE_SECONDS})).ID
 rpc.KVStub(channel).Put(rpc.PutRequest(key={ELECTION!r}, lease=lease))
@@ -34,9 +35,7 @@ while True:
 
 @contextlib.asynccontextmanager
 async def connect(member):
-    async with grpc.aio.insecure_channel(
-        member.address, [("grpc.enable_http_proxy", 0)]
-    ) as channel:
+    async with grpc.aio.insecure_channel(member.address, [NO_HTTP_PROXY]) as channel:
         yield channel
 
 

@@ -7,10 +7,10 @@ from benchmarks.bench import milliseconds
 from benchmarks.catalog import dotted, row
 from benchmarks.peers import LEASE_SECONDS, redis_url
 from benchmarks.results import Result
-from tests.inspection.scenes import hold_many
+from tests.support import LATCHWORK
+from tests.support.scenes import hold_many
 from tests.support.servers import find_program
 
-LATCHWORK = (sys.executable, "-m", "latchwork")
 HELD = 100
 _CONNECT = "import redis, subprocess, sys; client = redis.Redis.from_url(sys.argv[1])"
 COMMANDS = {

@@ -8,11 +8,12 @@ import httpx
 from benchmarks.bench import milliseconds
 from benchmarks.catalog import row
 from benchmarks.results import Result
-from benchmarks.rows.command_line import LATCHWORK, program
+from benchmarks.rows.command_line import program
 from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.survey import Survey
-from tests.console.consoles import Console
-from tests.inspection.scenes import hold_many
+from tests.support import LATCHWORK
+from tests.support.consoles import Console
+from tests.support.scenes import hold_many
 from tests.support.servers import eventually
 
 

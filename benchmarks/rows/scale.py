@@ -17,8 +17,8 @@ from benchmarks.results import Result, bounded, require
 from benchmarks.rows.primitives import SIZES
 from latchwork.protocol.commands import Acquire, InspectGrant
 from latchwork.protocol.limits import EXCLUSIVE, REFRESH_US
-from tests.inspection.scenes import hold_many
 from tests.support.lines import line_length
+from tests.support.scenes import hold_many
 from tests.support.servers import LocalServer
 
 MOST_GROWTH = 1.5

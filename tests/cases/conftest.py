@@ -8,7 +8,7 @@ import redis
 from tests.support.clusters import Cluster
 from tests.support.proxy import Proxy
 from tests.support.redis_fleets import ReplicatedRedis, SentinelServer, ask
-from tests.support.servers import eventually, free_port
+from tests.support.servers import eventually
 
 
 @pytest.fixture(scope="session")
@@ -25,11 +25,7 @@ def watched_redis(tmp_path_factory):
 @pytest.fixture(scope="session")
 def node_behind_a_proxy(tmp_path_factory, shared_etcd):
     with Cluster(tmp_path_factory.mktemp("proxied"), etcd=shared_etcd, size=0) as cluster:
-        node = cluster.new_node()
-        node.port = free_port()
-        with Proxy(node.url) as proxy:
-            node.options += ["--advertise", proxy.url.removeprefix("latchwork://")]
-            yield node.start(), proxy
+        yield cluster.start_node_behind_a_proxy()
 
 
 @contextlib.contextmanager
@@ -49,7 +45,7 @@ def _before_a_node(request, backend, namespace):
 def _before_a_sentinels_primary(request, backend, namespace):
     fleet, sentinel = request.getfixturevalue("watched_redis")
     with Proxy(fleet.url) as proxy:
-        ask(sentinel, "SENTINEL", "MONITOR", "main", "127.0.0.1", proxy.url.rpartition(":")[2], 2)
+        ask(sentinel, "SENTINEL", "MONITOR", "main", "127.0.0.1", proxy.port, 2)
         try:
             eventually(lambda: proxy.connections == 2, "the sentinel's own connections")
             proxy.url, proxy.accepted = f"redis+sentinel://127.0.0.1:{sentinel.port}/main", 0
@@ -60,13 +56,13 @@ def _before_a_sentinels_primary(request, backend, namespace):
 
 @contextlib.contextmanager
 def _before_a_redis_cluster(request, backend, namespace):
-    """The braces in the namespace put all its keys on one node."""
+    """The namespace must be in braces, which put all its keys on one node."""
     url = request.getfixturevalue("redis_cluster_url")
     host, port = url.rpartition(",")[2].split(":")
     with redis.RedisCluster(host, int(port)) as direct:
         owner = host, direct.get_node_from_key(namespace).port
     with Proxy(f"redis://{host}:{owner[1]}") as proxy:
-        detour = host, int(proxy.url.rpartition(":")[2])
+        detour = host, proxy.port
         with redis.RedisCluster(
             *detour, address_remap=lambda a: detour if a == owner else a
         ) as one:

@@ -5,9 +5,8 @@ import json
 import subprocess
 import sys
 
-from tests.cases import listing
 from tests.cases.index import CASES, Case, on
-from tests.manual.pages import ROOT
+from tests.support import ROOT, listing
 
 
 def named(case):

@@ -134,7 +134,7 @@ class ThreeNodes(Deployment):
 
     def settle(self):
         for server in self.servers:
-            eventually(server.fixture._is_ready, f"{server.name}'s start", SETTLE_SECONDS)
+            eventually(server.fixture.is_ready, f"{server.name}'s start", SETTLE_SECONDS)
         self._leader = self.server_of(self._cluster.leader())
         self._etcd_leader = self.server_of(self._cluster.etcd.leader())
 

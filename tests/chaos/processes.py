@@ -6,6 +6,7 @@ Faults overlap, so each of these copes with a process that is stopped or dead al
 import contextlib
 import signal
 import subprocess
+from pathlib import Path
 
 from tests.support.children import Child
 from tests.support.servers import find_program
@@ -54,13 +55,7 @@ class Server(Process):
         self.is_wanted_dead = False
         if group:
             # Without the signal, a write past the file size limit fails as on a full disk.
-            launcher = [
-                "setpriv",
-                f"--regid={group}",
-                "--clear-groups",
-                "env",
-                "--ignore-signal=XFSZ",
-            ]
+            launcher = f"setpriv --regid={group} --clear-groups env --ignore-signal=XFSZ".split()
             command = fixture.command
             fixture.command = lambda: [*launcher, *command()]
 
@@ -81,9 +76,7 @@ class Server(Process):
         fixture, self.is_wanted_dead = self.fixture, False
         with fixture.log.with_name("earlier.log").open("ab") as earlier:
             earlier.write(fixture.log.read_bytes())
-        with fixture.log.open("w") as log:
-            command, environment = fixture.command(), fixture.environment()
-            fixture.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+        fixture.launch()
 
     @contextlib.contextmanager
     def disk_full(self, size=0, may_exit=True):
@@ -91,7 +84,7 @@ class Server(Process):
 
         Redis and etcd exit then. Our server may do so only if it has not yet started.
         """
-        self.is_wanted_dead |= may_exit or not self.fixture._is_ready()
+        self.is_wanted_dead |= may_exit or not self.fixture.is_ready()
         self._limit_files(size)
         try:
             yield
@@ -107,8 +100,6 @@ class Server(Process):
 
 
 def _client(url, path, is_asyncio, scale):
-    from pathlib import Path
-
     from tests.chaos.workloads import work_until_told
 
     work_until_told(url, Path(path), is_asyncio, scale)

@@ -3,12 +3,12 @@ import os
 import re
 import signal
 import subprocess
-import sys
 
 import pytest
 
 from latchwork.cli.demo import acts, show
 from latchwork.cli.demo.worker import Turn
+from tests.support import LATCHWORK
 from tests.support.servers import free_port
 
 
@@ -25,7 +25,7 @@ def start_demo(scratch):
 
         def start(url, **environment):
             process = subprocess.Popen(
-                [sys.executable, "-m", "latchwork", "demo", "--url", url],
+                [*LATCHWORK, "demo", "--url", url],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 encoding="utf-8",

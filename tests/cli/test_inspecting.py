@@ -1,7 +1,6 @@
 import json
 import socket
 import subprocess
-import sys
 
 import pytest
 from typer.testing import CliRunner
@@ -9,8 +8,9 @@ from typer.testing import CliRunner
 import latchwork as lw
 from latchwork.cli.main import make_app
 from latchwork.inspection.inspector import Inspector
-from tests.inspection.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
+from tests.support import LATCHWORK
 from tests.support.children import Child, hear, say
+from tests.support.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
 from tests.support.servers import RedisServer, eventually
 
 
@@ -92,7 +92,7 @@ def test_status_names_a_deadlock_across_processes_and_release_ends_it(
 
 def test_errors_take_one_line_and_change_nothing(connect, namespace, tmp_path):
     def fails(*words):
-        command = [sys.executable, "-m", "latchwork", *words, "--config", config]
+        command = [*LATCHWORK, *words, "--config", config]
         done = subprocess.run(command, capture_output=True, text=True)
         assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1), done.stderr
         assert "s3cret" not in done.stderr

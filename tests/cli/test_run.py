@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from latchwork.inspection.inspector import Inspector
+from tests.support import LATCHWORK
 from tests.support.servers import RedisServer, eventually
 
-LATCHWORK = [sys.executable, "-m", "latchwork"]
 # It notes SIGTERM and goes on. Its child, which would outlive it, ignores that.
 STUBBORN = """
 (trap '' TERM; exec sleep 60) &

@@ -3,9 +3,11 @@ import sys
 
 import pytest
 
+from tests.support import LATCHWORK
+
 
 def latchwork(*arguments):
-    command = [sys.executable, "-m", "latchwork", *arguments]
+    command = [*LATCHWORK, *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 

@@ -6,12 +6,14 @@ import threading
 import grpc
 from aetcd import rpc
 
+from tests.support.clusters import NO_HTTP_PROXY
+
 TXN = "/etcdserverpb.KV/Txn"
 
 
 class Relay(grpc.GenericRpcHandler):
     def __init__(self, member):
-        self._channel = grpc.insecure_channel(member.address, [("grpc.enable_http_proxy", 0)])
+        self._channel = grpc.insecure_channel(member.address, [NO_HTTP_PROXY])
         self._threads = concurrent.futures.ThreadPoolExecutor(16)
         self._server = grpc.server(self._threads, [self])
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"

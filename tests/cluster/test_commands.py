@@ -5,15 +5,14 @@ import re
 import signal
 import stat
 import subprocess
-import sys
 
 import pytest
 
 import latchwork as lw
 from latchwork.cli.backup import backup, restore
+from tests.support import LATCHWORK
 from tests.support.servers import HamperedServer, LatchworkServer, LocalServer
 
-LATCHWORK = [sys.executable, "-m", "latchwork"]
 CLOCK_AHEAD = "import time; real = time.time_ns; time.time_ns = lambda: real() + 86400 * 10**9"
 
 

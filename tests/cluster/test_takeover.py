@@ -10,8 +10,7 @@ from latchwork.protocol.frames import TRY_AGAIN
 from latchwork.protocol.replies import DONE, WAIT
 from tests.cluster import trials
 from tests.cluster.load import Load
-from tests.support.proxy import Proxy
-from tests.support.servers import LatchworkServer, eventually, free_port
+from tests.support.servers import LatchworkServer, eventually
 from tests.support.wire import Wire
 
 
@@ -78,13 +77,12 @@ def test_every_node_can_be_restarted_and_replaced_under_load(cluster):
 
 
 def test_clients_are_sent_to_the_advertised_address(no_nodes, connect):
-    leader = no_nodes.new_node()
-    leader.port = free_port()
-    with Proxy(leader.url) as proxy:
-        leader.options += ["--advertise", proxy.url.removeprefix("latchwork://")]
-        leader.start()
-        with connect(no_nodes.new_node().start().url).lock("a"):
-            assert proxy.connections > 0
+    _, proxy = no_nodes.start_node_behind_a_proxy()
+    standby = no_nodes.new_node().start()
+    with Wire(standby.port) as wire:
+        assert wire.greeting.cluster.leader == f"127.0.0.1:{proxy.port}"
+    with connect(standby.url).lock("a"):
+        assert proxy.connections > 0
 
 
 def test_an_address_that_has_passed_to_another_server_is_not_used(no_nodes, connect, tmp_path):

@@ -6,7 +6,7 @@ import ssl
 
 import httpx
 
-from tests.console.consoles import Console
+from tests.support.consoles import Console
 from tests.support.secured import Authority
 
 IDLE = 150

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.console.consoles import Console
-from tests.inspection.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
+from tests.support.consoles import Console
+from tests.support.scenes import HOSTILE, HOSTILE_SHOWN, Scene, hold_many
 from tests.support.servers import eventually, find_program
 
 PHONE = {"width": 360, "height": 700}
@@ -73,6 +73,7 @@ def test_the_token_is_left_nowhere_and_is_asked_for_after_signing_out(page, cons
 
 def test_every_page_keeps_text_as_text_and_fits_a_phone(page, scene):
     keys = [key for key in scene.inspector.list_keys().keys if HOSTILE in key.name]
+    assert len(keys) >= 10  # A few of the scene's keys are short-lived.
     page.set_viewport_size(PHONE)
     page.goto("/clients")
     process = page.locator("main a", has_text=f"{os.getpid()}").get_attribute("href")

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import latchwork as lw
 from latchwork.cli.main import make_app
-from tests.console.consoles import Console
+from tests.support.consoles import Console
 from tests.support.servers import RedisServer, eventually
 
 TOKEN = "a token of öur own"

@@ -3,14 +3,14 @@
 import subprocess
 import sys
 
-from tests.manual.pages import ROOT
+from tests.support import ROOT
 
 KILLED = (
     "processes/test_lifetimes.py::test_a_killed_holder_frees_within_a_lease_and_at_once_locally"
 )
 STOPPED = "processes/test_lifetimes.py::test_a_stopped_holder_sees_the_loss_and_is_fenced_off"
 CLOCKS = "processes/test_races.py::test_processes_throttle_each_other_though_their_clocks_differ"
-NETWORK, GAPS = "contract/test_guard_network.py::", "guarantees/test_gaps.py::"
+NETWORK, GAPS = "contract/test_guard_network.py::", "cases/test_remaining_guarantees.py::"
 ONE, REPLICAS = "redis/test_one_server.py::", "redis/test_replicas.py::"
 SENTINEL, CLUSTER = "redis/test_sentinel.py::", "redis/test_cluster.py::"
 ETCD, DEPOSED = "cluster/test_etcd.py::", "cluster/test_deposed.py::"

@@ -11,7 +11,7 @@ from latchwork.inspection.keys import Key
 from latchwork.inspection.survey import Survey
 from latchwork.protocol.limits import EXCLUSIVE as W
 from latchwork.protocol.reports import HOLDS, WAITS, Entry, Report
-from tests.inspection.scenes import Scene
+from tests.support.scenes import Scene
 
 
 def key(name, holders, waiters, permits=W, era=0):

@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 
 import pytest
@@ -12,8 +13,8 @@ from latchwork.inspection.owners import read_owner
 from latchwork.inspection.survey import Survey
 from latchwork.inspection.text import duration
 from latchwork.inspection.wording import summary
-from tests.inspection.scenes import HOSTILE, Scene, hold_many
 from tests.support.redis_fleets import RedisCluster
+from tests.support.scenes import HOSTILE, Scene, hold_many
 from tests.support.servers import eventually
 
 BACKENDS = ["local", "server", "cluster", "redis", "sentinel", "redis_cluster"]
@@ -30,7 +31,9 @@ def test_every_kind_is_listed_and_described(scene):
     survey = Survey(scene.inspector)
     assert set(survey.kinds) == set(KINDS) - {"foreign"}
     me = f"{socket.gethostname()} pid {os.getpid()}, thread MainThread"
-    assert {key.name.replace(f" {HOSTILE}", ""): summary(key) for key in survey.keys} == {
+    summaries = {key.name.replace(f" {HOSTILE}", ""): summary(key) for key in survey.keys}
+    assert re.fullmatch(r"fires in (2h|1h 5\dm)", summaries.pop("timer"))
+    assert summaries == {
         "lock": f"held by {me}",
         "lock#condition:ready": "1 waiting for a signal",
         "semaphore": "2 permits in use",
@@ -39,7 +42,6 @@ def test_every_kind_is_listed_and_described(scene):
         "int": "-42",
         "atomic": HOSTILE[:60] + "…",
         "latch": "2 of 3 to go",
-        "timer": summary(next(key for key in survey.keys if key.kind == "timer")),
         "barrier": "1 of 3 arrived",
         "phaser": "phase 0, 1 of 2 arrived",
         "queue": "2 items, 1 claimed",

@@ -1,8 +1,8 @@
 """The servers and workers that run the applications in apps/."""
 
 import sys
-from pathlib import Path
 
+from tests.support import ROOT
 from tests.support.servers import ServerProcess
 
 APPS = "tests.integrations.apps"
@@ -10,7 +10,7 @@ APPS = "tests.integrations.apps"
 
 def environment(directory, **variables):
     return {
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(ROOT),
         "APP_DIRECTORY": str(directory),
         "DJANGO_SETTINGS_MODULE": f"{APPS}.shop.settings",
         **variables,

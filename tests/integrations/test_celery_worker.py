@@ -141,13 +141,15 @@ def test_a_killed_process_strands_nothing(jobs):
 
 
 def test_a_killed_worker_strands_nothing(jobs, tmp_path):
+    def send():
+        return jobs.once.apply_async(["i"], queue="doomed", ignore_result=True)
+
     with CeleryWorker(tmp_path, jobs.url, "--queues", "doomed", "--concurrency", "1") as doomed:
         lw.configure(jobs.url, namespace=doomed.namespace)
-        jobs.once.apply_async(["i"], queue="doomed", ignore_result=True)
+        send()
         child = started("i")
         doomed.kill()
         os.kill(child, signal.SIGKILL)
-    again = lambda: jobs.once.apply_async(["i"], queue="doomed", ignore_result=True)  # noqa: E731
-    eventually(lambda: not is_dropped(again()), "the claim's end")
+    eventually(lambda: not is_dropped(send()), "the claim's end")
     eventually(lambda: not lw.lock("once:i").locked(), "the lock's end")
     lw.close()

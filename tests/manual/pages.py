@@ -18,8 +18,8 @@ from markdown_it import MarkdownIt
 
 import latchwork as lw
 from latchwork.backends import open_backend
+from tests.support import ROOT
 
-ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").rglob("*.md"))
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.manual.pages import ROOT
+from tests.support import ROOT
 
 OUTPUTS = {
     "broadcast": "heard [9.5, 9.75, 9.25]\n" * 3,
@@ -22,4 +22,4 @@ OUTPUTS = {
 def test_an_example_prints_what_it_should(program, local_url):
     environment = {**os.environ, "LATCHWORK_URL": local_url}
     run = subprocess.run([sys.executable, program], env=environment, capture_output=True, text=True)
-    assert (run.stderr, run.stdout) == ("", OUTPUTS[program.stem])
+    assert (run.returncode, run.stderr, run.stdout) == (0, "", OUTPUTS[program.stem])

@@ -9,7 +9,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from tests.manual import pages
-from tests.manual.pages import DOCS, README, ROOT
+from tests.manual.pages import DOCS, README
+from tests.support import ROOT
 
 
 def run_examples(page, directory):

@@ -13,8 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from latchwork.cli.backup import backup, restore
 from latchwork.protocol.commands import Release, Renew, Withdraw
-from tests.manual.pages import ROOT
-from tests.support import secured
+from tests.support import ROOT, secured
 from tests.support.clusters import Cluster, EtcdCluster
 from tests.support.secured import Authority, SecuredServer, open_wire
 from tests.support.servers import eventually, find_program

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
 from tests.support.servers import LocalServer
-
-ROOT = Path(__file__).parents[2]
 
 pytestmark = pytest.mark.timeout(300)
 

@@ -69,6 +69,8 @@ def test_a_hold_outlasts_the_restart_that_turns_tokens_on(tmp_path, connect):
         server.stop()
         server.options += ["--tokens-file", str(file)]
         server.start()
+        with pytest.raises(lw.Unauthorized, match="a token is needed"):
+            connect(server.url).lock("a").locked()
         hold.extend("1m")
         hold.release()
 

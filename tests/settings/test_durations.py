@@ -3,7 +3,6 @@ from datetime import timedelta
 
 import pytest
 
-from latchwork.addresses import parse_addresses
 from latchwork.durations import FOREVER, describe, to_lease, to_seconds, to_wait
 
 
@@ -42,7 +41,3 @@ def test_a_lease_is_neither_tiny_nor_endless(value):
 def test_durations_in_messages():
     described = [describe(seconds) for seconds in (0, 0.0125, 0.9999, 61.239, 7200)]
     assert described == ["0s", "12.5ms", "1s", "61.24s", "2:00:00"]
-
-
-def test_lists_of_addresses():
-    assert parse_addresses("a:1, [::1]:2,b,") == [("a", 1), ("::1", 2), ("b", 9410)]

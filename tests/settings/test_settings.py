@@ -3,6 +3,7 @@ import re
 import pytest
 
 import latchwork as lw
+from latchwork.addresses import parse_addresses
 from latchwork.settings import load_server_settings, load_settings
 
 
@@ -126,3 +127,7 @@ def test_the_servers_paths_are_relative_to_the_file(file, tmp_path):
     assert (settings.listen, settings.data) == ("9000", str(tmp_path / "state"))
     assert settings.max_bytes == 3 << 29
     assert not load_server_settings(path, {"data": "", "in_memory": True}).data
+
+
+def test_lists_of_addresses():
+    assert parse_addresses("a:1, [::1]:2,b,") == [("a", 1), ("::1", 2), ("b", 9410)]

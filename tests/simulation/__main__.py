@@ -25,10 +25,10 @@ def main():
     parser.add_argument("--plant", choices=BUGS, help="run with this bug in the product")
     parser.add_argument("--tally", type=Path, help="add the counts to those in this JSON file")
     options = parser.parse_args()
-    tally = {"totals": {}, "operations": {}, "faults": {}}
-    if options.tally and options.tally.exists():
-        tally = json.loads(options.tally.read_text())
-    totals, operations, faults = tally = [Counter(part) for part in tally.values()]
+    so_far = options.tally and options.tally.exists() and json.loads(options.tally.read_text())
+    parts = ("totals", "operations", "faults")
+    tally = {part: Counter(so_far[part] if so_far else ()) for part in parts}
+    totals, operations, faults = tally.values()
     with BUGS[options.plant].planted() if options.plant else contextlib.nullcontext():
         for seed in options.seeds:
             started_at = time.process_time()
@@ -43,7 +43,6 @@ def main():
                 print(outcome, flush=True)
             if outcome.violation and not options.keep_going:
                 break
-    tally = {"totals": totals, "operations": operations, "faults": faults}
     if options.tally:
         options.tally.write_text(json.dumps(tally))
     for title in ("operations", "faults"):

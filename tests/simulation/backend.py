@@ -25,7 +25,7 @@ class SimulatedBackend:
         self._timeout = attempt_timeout
         self._observer = observer
         self._calls, self._urgent_calls = _Channel(self), _Channel(self)
-        self._hints = self._on_hints = None
+        self._on_hints = None
 
     def call(self, command, timeout):
         raise AssertionError("a blocking call was made on a simulated client's event loop")
@@ -60,7 +60,7 @@ class SimulatedBackend:
 
     def _open_hints(self):
         reopen = functools.partial(self.process.call_later, _RECONNECT_SECONDS, self._open_hints)
-        self._hints = _Link(self, self._hear_hints, lambda cause: reopen(), wants_hints=True)
+        _Link(self, self._hear_hints, lambda cause: reopen(), wants_hints=True)
 
     def _hear_hints(self, frame):
         network, on_hints = self.network, self._on_hints

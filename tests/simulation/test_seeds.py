@@ -4,12 +4,10 @@ import os
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 from tests.simulation.plan import FAMILIES, Plan
 from tests.simulation.run import simulate
-
-ROOT = Path(__file__).parents[2]
+from tests.support import ROOT
 
 
 def test_every_guarantee_is_kept_under_every_fault():

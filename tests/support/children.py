@@ -25,7 +25,8 @@ import sys
 import tempfile
 import textwrap
 import traceback
-from pathlib import Path
+
+from tests.support import ROOT
 
 PATIENCE_SECONDS = 40
 PRELUDE = """
@@ -90,7 +91,7 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self._errors,
             bufsize=0,
-            cwd=Path(__file__).parents[2],
+            cwd=ROOT,
             env={**os.environ, **(env or {})},
             process_group=0,
         )

@@ -1,19 +1,21 @@
 """Real etcd members, and real nodes on them."""
 
 import concurrent.futures
-import contextlib
 import json
 import re
 import secrets
-import sys
 from pathlib import Path
 
 import grpc
 from aetcd import rpc
 
 from latchwork.server.cluster import trial
-from tests.support.servers import LatchworkServer, ServerProcess, eventually
+from tests.support.proxy import Proxy
+from tests.support.servers import LatchworkServer, ServerGroup, ServerProcess, eventually, free_port
 from tests.support.wire import Wire
+
+NO_HTTP_PROXY = ("grpc.enable_http_proxy", 0)
+"""Or gRPC would reach loopback through any proxy that the environment names."""
 
 
 def on_each(method, servers):
@@ -38,7 +40,7 @@ class EtcdMember(ServerProcess):
         return trial.clean_environment()
 
     def ask(self, stub, method, request, credentials=None):
-        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        options = [NO_HTTP_PROXY, ("grpc.use_local_subchannel_pool", 1)]
         with (
             grpc.secure_channel(self.address, credentials, options)
             if credentials
@@ -54,8 +56,9 @@ class EtcdMember(ServerProcess):
         return status.leader == status.header.member_id
 
 
-class EtcdCluster:
+class EtcdCluster(ServerGroup):
     def __init__(self, directory, *options, size=3, scheme="http"):
+        super().__init__()
         ports = trial.free_ports(2 * size)
         self.members = [
             EtcdMember(
@@ -69,8 +72,12 @@ class EtcdCluster:
         ]
         self.endpoints = ",".join(member.url for member in self.members)
 
+    def start(self):
+        self.callback(on_each, "kill", self.members)
+        on_each("start", self.members)
+
     def leader(self):
-        running = [member for member in self.members if member.process.poll() is None]
+        running = [member for member in self.members if member.is_running()]
         return eventually(lambda: next(filter(EtcdMember.is_leader, running), None), "its leader")
 
     def size(self):
@@ -85,24 +92,9 @@ class EtcdCluster:
         found = self.kv("Range", key=prefix, range_end=prefix + b"\xff", keys_only=True)
         return [pair.key for pair in found.kvs]
 
-    def __enter__(self):
-        try:
-            on_each("start", self.members)
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        on_each("kill", self.members)
-
 
 class ClusterNode(LatchworkServer):
     READY = r"(leading|standing by) in term"
-
-    def command(self):
-        listen = ["--listen", f"127.0.0.1:{self.port}"]
-        return [sys.executable, "-m", "latchwork", "serve", *listen, *self.options]
 
     def terms_led(self):
         return [int(term) for term in re.findall(r"leading in term (\d+)", self.log.read_text())]
@@ -115,10 +107,10 @@ class ClusterNode(LatchworkServer):
     def term(self):
         """The one in which it leads by its own account, or 0."""
         events = re.findall(r"leading in term (\d+)|no longer|standing by", self.log.read_text())
-        return int(events[-1] or 0) if events and self.process.poll() is None else 0
+        return int(events[-1] or 0) if events and self.is_running() else 0
 
 
-class Cluster(contextlib.ExitStack):
+class Cluster(ServerGroup):
     """Nodes under a name of their own. Unless given an etcd, it starts one."""
 
     def __init__(self, directory, *options, etcd=None, size=3):
@@ -128,15 +120,10 @@ class Cluster(contextlib.ExitStack):
         self.prefix = f"/latchwork/{self.name}/".encode()
         self._options, self._size = options, size
 
-    def __enter__(self):
-        try:
-            self.etcd = self.etcd or self.enter_context(EtcdCluster(self.directory))
-            if self._size:
-                on_each("start", [self.new_node() for _ in range(self._size)])
-        except BaseException:
-            self.close()
-            raise
-        return self
+    def start(self):
+        self.etcd = self.etcd or self.enter_context(EtcdCluster(self.directory))
+        if self._size:
+            on_each("start", [self.new_node() for _ in range(self._size)])
 
     def new_node(self, *options, endpoints=None):
         """It is not yet started."""
@@ -145,6 +132,14 @@ class Cluster(contextlib.ExitStack):
         self.nodes.append(node := ClusterNode(directory, *where, *self._options, *options))
         self.callback(node.kill)
         return node
+
+    def start_node_behind_a_proxy(self):
+        """Gives both. Clients are sent to the proxy."""
+        node = self.new_node()
+        node.port = free_port()
+        proxy = self.enter_context(Proxy(node.url))
+        node.options += ["--advertise", f"127.0.0.1:{proxy.port}"]
+        return node.start(), proxy
 
     @property
     def url(self):
@@ -163,4 +158,4 @@ class Cluster(contextlib.ExitStack):
 
     def standby(self):
         leader = self.leader()
-        return next(n for n in self.nodes if n is not leader and n.process.poll() is None)
+        return next(n for n in self.nodes if n is not leader and n.is_running())

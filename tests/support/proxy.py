@@ -17,7 +17,8 @@ class Proxy:
         assert target.hostname == "127.0.0.1"
         self._target = (target.hostname, target.port)
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
-        self.url = url.replace(f":{target.port}", f":{self._listener.getsockname()[1]}", 1)
+        self.port = self._listener.getsockname()[1]
+        self.url = url.replace(f":{target.port}", f":{self.port}", 1)
         self.accepted = 0
         """How many connections have been made in all."""
         self.dropped_replies = 0

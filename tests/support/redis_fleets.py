@@ -8,7 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from tests.support.servers import RedisServer, eventually, find_program, free_port
+from tests.support.servers import RedisServer, ServerGroup, eventually, find_program, free_port
 
 
 def ask(server, *words, **login):
@@ -34,10 +34,6 @@ def info(server, section="replication"):
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
-def is_running(server):
-    return server.process.poll() is None
-
-
 def wait_for_replicas(primary, count):
     """Until that many confirm a write."""
     with redis.Redis(port=primary.port, host="127.0.0.1", single_connection_client=True) as admin:
@@ -46,19 +42,12 @@ def wait_for_replicas(primary, count):
         eventually(lambda: admin.wait(count, 100) >= count, "the replicas' confirmation")
 
 
-class Fleet(contextlib.ExitStack):
+class Fleet(ServerGroup):
     def __init__(self, directory, *options):
         super().__init__()
         self.directory = Path(directory)
         self.options = options
         self.servers = []
-
-    def __enter__(self):
-        with contextlib.ExitStack() as on_failure:
-            on_failure.push(self)
-            self.start()
-            on_failure.pop_all()
-        return self
 
     def add(self, *options, kind=RedisServer):
         directory = self.directory / str(len(self.servers))
@@ -157,7 +146,7 @@ class RedisSentinel(ReplicatedRedis):
         former = self.primary
 
         def successor():
-            ports = {int(self.view(one)["port"]) for one in self.sentinels if is_running(one)}
+            ports = {int(self.view(one)["port"]) for one in self.sentinels if one.is_running()}
             return len(ports) == 1 and next((s for s in self.replicas if s.port in ports), None)
 
         self.primary = eventually(successor, "a failover", 60)
@@ -167,7 +156,7 @@ class RedisSentinel(ReplicatedRedis):
     def rejoin(self, former):
         """Make the former primary a replica at once, which the sentinels take many seconds for."""
         follow = ["--replicaof", "127.0.0.1", str(self.primary.port)]
-        if is_running(former):
+        if former.is_running():
             ask(former, "REPLICAOF", *follow[1:])
         else:
             former.options = [*former.options[: 2 + len(self.options)], *follow]
@@ -175,19 +164,14 @@ class RedisSentinel(ReplicatedRedis):
         wait_for_replicas(self.primary, len(self.replicas))
 
 
-class ClusterNode(RedisServer):
+class RedisClusterNode(RedisServer):
     bus_port = None
 
     def command(self):
         if self.process is None or "in use" in self.log.read_text():
             self.bus_port = free_port()
-        return [
-            *super().command(),
-            "--cluster-enabled",
-            "yes",
-            "--cluster-port",
-            str(self.bus_port),
-        ]
+        options = ["--cluster-enabled", "yes", "--cluster-port", str(self.bus_port)]
+        return [*super().command(), *options]
 
 
 class RedisCluster(Fleet):
@@ -198,7 +182,7 @@ class RedisCluster(Fleet):
         self._replica_count = replicas
 
     def start(self):
-        nodes = [self.add(kind=ClusterNode) for _ in range(3 * (1 + self._replica_count))]
+        nodes = [self.add(kind=RedisClusterNode) for _ in range(3 * (1 + self._replica_count))]
         self.primaries, self.replicas = nodes[:3], nodes[3:]
         for number, node in enumerate(nodes):
             node.id = ask(node, "CLUSTER", "MYID")
@@ -228,11 +212,14 @@ class RedisCluster(Fleet):
 
         eventually(lambda: all(map(is_whole, self.servers)), "the cluster's forming", 60)
 
+    def _ask_any(self, *words):
+        return ask(next(server for server in self.servers if server.is_running()), *words)
+
     def slot(self, key):
-        return ask(next(filter(is_running, self.servers)), "CLUSTER", "KEYSLOT", key)
+        return self._ask_any("CLUSTER", "KEYSLOT", key)
 
     def owner(self, slot):
-        ranges = ask(next(filter(is_running, self.servers)), "CLUSTER", "SLOTS")
+        ranges = self._ask_any("CLUSTER", "SLOTS")
         [port] = [primary[1] for first, last, primary, *_ in ranges if first <= slot <= last]
         return next(node for node in self.servers if node.port == port)
 

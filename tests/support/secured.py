@@ -13,7 +13,7 @@ import trustme
 from tests.support.servers import HamperedServer, eventually
 from tests.support.wire import Wire
 
-CLIENT, SECOND, TEAM, READER, TEAM_READER, ADMIN, TEAM_ADMIN = TOKENS = [
+CLIENT, SECOND, TEAM, READER, TEAM_READER, ADMIN, TEAM_ADMIN = [
     f"s3cret-of-the-{name}"
     for name in ("client", "second", "team", "reader", "team-reader", "admin", "team-admin")
 ]
@@ -57,10 +57,6 @@ class SecuredServer(HamperedServer):
     def environment(self):
         inherited = {name: v for name, v in os.environ.items() if not name.startswith("LATCHWORK_")}
         return inherited | self._variables
-
-    @property
-    def url(self):
-        return f"latchwork{'s' * ('--tls-cert' in self.options)}://127.0.0.1:{self.port}"
 
     def after_logging(self, words, action=None):
         """By default the action is SIGHUP."""

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 
 from latchwork import localdir
+from tests.support import LATCHWORK
 
 START_SECONDS = 45
 
@@ -62,22 +63,28 @@ class ServerProcess:
         for _ in range(5):  # Another process may take the port before the server does.
             if may_move:
                 self.port = free_port()
-            with self.log.open("w") as log:
-                self.process = subprocess.Popen(
-                    self.command(), stdout=log, stderr=log, env=self.environment()
-                )
-            eventually(lambda: self.process.poll() is not None or self._is_ready(), "its start")
-            if self.process.poll() is None:
+            self.launch()
+            eventually(lambda: not self.is_running() or self.is_ready(), "its start")
+            if self.is_running():
                 return self
             if "in use" not in self.log.read_text():
                 break
         raise AssertionError(f"the server did not start:\n{self.log.read_text()}")
 
-    def _is_ready(self):
+    def launch(self):
+        """Does not wait until it is ready."""
+        with self.log.open("w") as log:
+            command, environment = self.command(), self.environment()
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
+
+    def is_running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def is_ready(self):
         return re.search(self.READY, self.log.read_text())
 
     def stop(self, how=signal.SIGTERM):
-        if self.process is not None and self.process.poll() is None:
+        if self.is_running():
             self.process.send_signal(how)
             self.process.send_signal(signal.SIGCONT)
             self.process.wait(START_SECONDS)
@@ -100,6 +107,21 @@ class ServerProcess:
         self.kill()
 
 
+class ServerGroup(contextlib.ExitStack):
+    """What `start` has entered ends with the block, or at once if the start fails."""
+
+    def start(self):
+        raise NotImplementedError
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+
 class RedisServer(ServerProcess):
     READY = "Ready to accept connections"
 
@@ -116,13 +138,15 @@ class LatchworkServer(ServerProcess):
     READY = "listening on"
 
     def command(self):
-        storage = [] if "--in-memory" in self.options else ["--data", str(self.directory / "data")]
+        is_on_disk = {"--in-memory", "--etcd"}.isdisjoint(self.options)
+        storage = ["--data", str(self.directory / "data")] if is_on_disk else []
         listen = ["--listen", f"127.0.0.1:{self.port}"]
-        return [sys.executable, "-m", "latchwork", "serve", *listen, *storage, *self.options]
+        return [*LATCHWORK, "serve", *listen, *storage, *self.options]
 
     @property
     def url(self):
-        return f"latchwork://127.0.0.1:{self.port}"
+        scheme = "latchworks" if "--tls-cert" in self.options else "latchwork"
+        return f"{scheme}://127.0.0.1:{self.port}"
 
 
 class HamperedServer(LatchworkServer):
@@ -132,7 +156,7 @@ class HamperedServer(LatchworkServer):
 
     def command(self):
         program = f"{self.prelude}; from latchwork.cli.main import main; main()"
-        return [sys.executable, "-c", program, *super().command()[3:]]
+        return [sys.executable, "-c", program, *super().command()[len(LATCHWORK) :]]
 
 
 class LocalServer:
@@ -148,9 +172,8 @@ class LocalServer:
                 sock.connect(path)
             if sys.platform == "darwin":
                 return sock.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
-            return struct.unpack("3i", sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[
-                0
-            ]
+            credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            return struct.unpack("3i", credentials)[0]
         return None
 
     def kill(self):

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import ROOT
+
 USAGE = Path(__file__).with_name("usage.py")
 
 
@@ -18,7 +20,7 @@ def run(directory, *arguments):
 
 
 def mypy(directory):
-    cache = USAGE.parents[2] / ".mypy_cache" / "usage"
+    cache = ROOT / ".mypy_cache" / "usage"
     output = run(directory, "mypy", "--strict", "--cache-dir", cache)
     return {int(line): text for line, text in re.findall(r"usage.py:(\d+): error: (.*)", output)}
 

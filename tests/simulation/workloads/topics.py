@@ -94,7 +94,8 @@ class Topics(Workload):
                 None in (number, log[place]) or number == log[place], Guarantee.ORDER, detail
             )
             log[place] = log[place] if number is None else number
-        skipped = [n for n in log[:start] if n and self._writes[n].started_at > reader.since]
+        earlier = [number for number in log[:start] if number is not None]
+        skipped = [number for number in earlier if self._writes[number].started_at > reader.since]
         self.check(not skipped, Guarantee.NO_LOSS, f"a subscriber never heard of {skipped}")
         return True
 

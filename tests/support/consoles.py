@@ -1,6 +1,8 @@
-import re
-import sys
+"""The web console, as a process."""
 
+import re
+
+from tests.support import LATCHWORK
 from tests.support.servers import ServerProcess
 
 
@@ -8,14 +10,7 @@ class Console(ServerProcess):
     READY = "listening on"
 
     def command(self):
-        return [
-            sys.executable,
-            "-m",
-            "latchwork",
-            "console",
-            f"--listen={self.port}",
-            *self.options,
-        ]
+        return [*LATCHWORK, "console", f"--listen={self.port}", *self.options]
 
     @property
     def link(self):
