@@ -9,6 +9,7 @@ import pytest
 
 import latchwork as lw
 from tests.integrations.hosts import APPS, environment
+from tests.support import ROOT
 from tests.support.children import run_child
 
 SETTING = {"LATCHWORK": {"namespace": "shop"}}
@@ -16,15 +17,16 @@ APP = {"INSTALLED_APPS": ["latchwork.integrations.django"]}
 
 
 def test_the_cases_pass_under_djangos_runner(tmp_path):
+    cases = [f"{APPS}.shop.cases", "--pattern=*.py", f"--top-level-directory={ROOT}"]
     run = subprocess.run(
-        [sys.executable, "-m", "django", "test", f"{APPS}.shop.cases"],
+        [sys.executable, "-m", "django", "test", *cases],
         env={**os.environ, **environment(tmp_path, LATCHWORK_URL="memory://")},
         cwd=tmp_path,
         capture_output=True,
         text=True,
     )
     assert run.returncode == 0, run.stderr
-    assert int(re.search(r"Ran (\d+) tests", run.stderr)[1]) > 50
+    assert int(re.search(r"Ran (\d+) tests", run.stderr)[1]) >= 62
 
 
 def first_lock_of_a_project(settings, earlier):

@@ -1,8 +1,7 @@
-"""Run by Django's own test runner, which test_django.py starts."""
+"""A lock that is taken in a transaction lasts until that ends."""
 
 import asyncio
 import contextlib
-import io
 import threading
 import warnings
 from unittest import mock
@@ -11,37 +10,18 @@ from asgiref.sync import async_to_sync, sync_to_async
 from celery import Celery
 from celery.contrib.django.task import DjangoTask
 from django import test
-from django.core import checks
-from django.core.management import CommandError, call_command
-from django.db import IntegrityError, connection, transaction
-from django.db.transaction import TransactionManagementError, atomic
+from django.db import transaction
+from django.db.transaction import atomic
 
 import latchwork as lw
 from latchwork.integrations.celery import GuardedTask
-from latchwork.integrations.django import locked_atomic, outside_transactions
+from latchwork.integrations.django import outside_transactions
+from tests.integrations.apps.shop.cases.common import WithDatabases, lock, raises, take
 from tests.integrations.apps.shop.models import Sale
 
-lock = lw.lock("a", wait=0)
 
-
-def take(guard=lock):
-    with guard as hold:
-        return hold
-
-
-def raises(kind, text=""):
-    return test.SimpleTestCase().assertRaisesMessage(kind, text)
-
-
-class Sandboxed:
-    def setUp(self):
-        self.box = self.enterContext(lw.testing.sandbox())
-
-
-class Rules(Sandboxed):
+class Rules(WithDatabases):
     """They hold alike in production and under TestCase's own transaction."""
-
-    databases = frozenset({"default", "other"})
 
     def test_with_no_transaction_a_lock_ends_with_its_block(self):
         take()
@@ -261,43 +241,6 @@ class Rules(Sandboxed):
                 job.delay_on_commit()
             assert job.delay().id is None
 
-    def test_locked_atomic_commits_and_releases(self):
-        @locked_atomic("order:{number}", using="other")
-        def sell(number):
-            Sale.objects.using("other").create()
-            return lw.current().key
-
-        assert sell(7) == "latchwork:lock:order:7"
-        with locked_atomic(lock) as hold:
-            assert connection.in_atomic_block
-            assert lw.current() is hold
-        assert Sale.objects.using("other").count() == 1
-        assert not lw.lock("a", "order:7").locked()
-
-    def test_locked_atomic_rolls_back_if_the_hold_was_lost(self):
-        def sell():
-            Sale.objects.create()
-            self.box.lose("a")
-
-        for around in (contextlib.nullcontext, atomic):
-            for on_lost in ("raise", "ignore"):
-                guard = locked_atomic("a", on_lost=on_lost)
-                with contextlib.suppress(lw.LockLost), around():
-                    with raises(lw.LockLost), guard:
-                        sell()
-                    with raises(lw.LockLost):
-                        guard(sell)()
-                    assert not Sale.objects.exists()
-
-    def test_locked_atomic_leaves_nothing_when_it_cannot_begin(self):
-        with self.box.hold_elsewhere("a"), raises(lw.Busy), locked_atomic("a", wait=0):
-            raise AssertionError
-        with atomic(), raises(RuntimeError, "durable"), locked_atomic("a", durable=True):
-            raise AssertionError
-        assert not lock.locked()
-        with raises(TypeError, "sync_to_async"):
-            locked_atomic("a")(asyncio.sleep)
-
     def test_a_request_releases_however_it_ends(self):
         client = test.Client(raise_request_exception=False)
         assert client.get("/count/0").status_code == 200
@@ -314,107 +257,4 @@ class UnderTestCase(Rules, test.TestCase):
 
 
 class InProduction(Rules, test.TransactionTestCase):
-    def test_it_is_held_during_the_commit_and_free_for_callbacks(self):
-        seen = []
-
-        def note(statement):
-            if statement == "COMMIT":
-                seen.append(lock.locked())
-
-        for block in (atomic(), locked_atomic("a", reentrant=True)):
-            with block:
-                connection.connection.set_trace_callback(note)
-                transaction.on_commit(lambda: seen.append(lock.locked()))
-                take(lock.with_options(reentrant=True))
-            connection.connection.set_trace_callback(None)
-        assert seen == [True, False, True, False]
-
-    def test_a_failing_commit_or_callback_releases(self):
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "CREATE TABLE child (id REFERENCES shop_sale DEFERRABLE INITIALLY DEFERRED)"
-            )
-            with raises(IntegrityError), atomic():
-                take()
-                cursor.execute("INSERT INTO child VALUES (404)")
-        assert not lock.locked()
-        with raises(ZeroDivisionError), atomic():
-            transaction.on_commit(lambda: 1 / 0)
-            take()
-        assert not lock.locked()
-
-    def test_closing_the_connection_releases(self):
-        with atomic():
-            take()
-            connection.close()
-            assert not lock.locked()
-            take()
-        assert not lock.locked()
-
-    def test_a_forbidden_commit_does_not_release(self):
-        with atomic():
-            take()
-            for forbidden in (transaction.commit, transaction.rollback):
-                with raises(TransactionManagementError):
-                    forbidden()
-            assert lock.locked()
-
-    def test_transactions_managed_by_hand(self):
-        self.addCleanup(connection.close)
-        transaction.set_autocommit(False)
-        take()
-        Sale.objects.create()
-        self.box.lose("a")
-        with raises(lw.LockLost):
-            transaction.commit()
-        assert not Sale.objects.exists()
-        for end in (transaction.commit, transaction.rollback, connection.close):
-            with atomic():
-                take()
-            assert lock.locked()
-            end()
-            assert not lock.locked()
-
-
-class Commands(Sandboxed, test.SimpleTestCase):
-    def test_a_guarded_command(self):
-        assert call_command("restock", "7", stdout=io.StringIO()) == "latchwork:lock:restock:7"
-        for trouble, status in (
-            (lambda: self.box.hold_elsewhere("restock:7"), 75),
-            (self.box.outage, 69),
-        ):
-            with trouble(), raises(CommandError, "restock:7") as caught:
-                call_command("restock", "7")
-            assert caught.exception.returncode == status
-
-
-class TheSetting(test.SimpleTestCase):
-    def problems(self, **settings):
-        with self.settings(**settings):
-            found = checks.run_checks(tags=["latchwork"], include_deployment_checks=True)
-        return [f"{problem.id} {problem.msg}" for problem in found]
-
-    def test_it_configures_the_default_client(self):
-        with self.settings(LATCHWORK={"URL": "memory://", "NAMESPACE": "shop"}):
-            assert lock.key == "shop:lock:a"
-        assert lw.default_client().settings.kinds["lock"].lease == 20
-
-    def test_the_check_names_each_mistake(self):
-        assert self.problems(LATCHWORK="local:///never/opened") == []
-        for setting, expected in [
-            (7, "E001 LATCHWORK must be a URL or a dict"),
-            ("reddis://:secret@host", "E001 the URL's scheme 'reddis' is unknown"),
-            ({"url": "local://", "lock": {"leese": 1}}, "did you mean lock.lease?"),
-            ({"url": "local://", "trusted_proxies": "*"}, "E001 trusted_proxies takes"),
-            ({"url": "local://", "request_limit": "often"}, "E001 request_limit is unusable"),
-            ("memory://", "W001 memory:// covers one process"),
-        ]:
-            [problem] = self.problems(LATCHWORK=setting)
-            assert expected in problem, problem
-            assert "secret" not in problem
-        limited = {"url": "local://", "request_limit": "1/second"}
-        assert "E002" in self.problems(LATCHWORK=limited, MIDDLEWARE=[])[0]
-
-    def test_a_mistake_also_fails_the_first_use(self):
-        with self.settings(LATCHWORK={"ulr": "memory://"}), raises(lw.ConfigError, "url?"):
-            take()
+    pass

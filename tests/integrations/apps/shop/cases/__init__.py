@@ -1,0 +1,1 @@
+"""Run by Django's own test runner, which test_django.py starts."""
