@@ -168,3 +168,9 @@ def test_the_sandbox_can_take_away_a_leadership_or_a_claim(box):
     assert lw.queue("q").claim(0).attempts == 2
     with box.hold_elsewhere("e"):
         assert not lw.election("e").campaign("me").try_acquire()
+
+
+def test_results_keep_the_modules_that_stored_pickles_name():
+    kinds = lw.Decision, lw.Stamped, lw.PhaserState, lw.TimerState
+    modules = [kind.__module__.removeprefix("latchwork.primitives.") for kind in kinds]
+    assert modules == ["decision", "atomic", "phaser", "timer"]
