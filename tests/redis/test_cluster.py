@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import latchwork as lw
+from latchwork.backends.base import LinkError
 from latchwork.backends.redis.slots import slot_of
+from latchwork.protocol.commands import Acquire, InspectGrant
 from tests.redis.soak import HARMS, Load, reshard
 from tests.redis.workout import documented_acl, use_every_kernel
 from tests.support.lines import queue_up
@@ -55,6 +57,24 @@ def test_the_documented_acl_is_enough(fleet, connect, caplog):
             ask(node, "ACL", "SETUSER", "app", right)
     use_every_kernel(*(connect(url, namespace="latchwork") for _ in range(2)))
     assert not caplog.messages
+
+
+def test_a_batch_counts_as_sent_though_the_slot_of_its_first_key_is_down(fleet, connect):
+    client, node = connect(fleet.url), fleet.primaries[0]
+    keys = (f"key{number}" for number in itertools.count())
+    down, up = itertools.islice((key for key in keys if fleet.owner(fleet.slot(key)) is node), 2)
+    session = client._session()
+    session.backend.call(InspectGrant(down), 5)
+    batch = [Acquire(key, session.ids.take(), "", 10**7, 1, 1, 0) for key in (down, up)]
+    ask(node, "CONFIG", "SET", "cluster-require-full-coverage", "no")
+    ask(node, "CLUSTER", "DELSLOTS", slot_of(down))
+    try:
+        with pytest.raises(LinkError, match="CLUSTERDOWN") as caught:
+            session.backend.call_all(batch, 5)
+    finally:
+        ask(node, "CLUSTER", "ADDSLOTS", slot_of(down))
+    assert ask(node, "EXISTS", up)
+    assert caught.value.sent
 
 
 async def test_hints_come_from_every_node_and_only_once(do, fleet, connect, monkeypatch):

@@ -5,6 +5,9 @@ import threading
 import pytest
 
 import latchwork as lw
+from latchwork.backends.base import LinkError
+from latchwork.backends.redis.scripts import all_scripts
+from latchwork.protocol.commands import InspectGrant, ReadCell, Release
 from tests.support.lines import queue_up
 from tests.support.redis_fleets import ReplicatedRedis, ask
 from tests.support.servers import RedisServer, eventually
@@ -66,6 +69,7 @@ def test_out_of_memory_nothing_grows_and_all_can_shrink(server, connect):
         with pytest.raises(lw.LimitExceeded, match="out of memory"):
             grow()
     wanted.extend(60)
+    alone.extend(60)
     alone.release()
     wanted.release()
     with delivery:
@@ -74,6 +78,25 @@ def test_out_of_memory_nothing_grows_and_all_can_shrink(server, connect):
     assert not late.lock("wanted").locked()
     assert (late.atomic_int("n").get(), late.queue("q").drain()) == (1, [1, 2, 3, 4])
     late.atomic_int("n").delete()
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["after", "before"])
+def test_a_batch_counts_as_sent_though_one_of_its_scripts_is_gone(fleet, connect, namespace, order):
+    client, other = connect(fleet.url), connect(fleet.url)
+    hold, backend = other.lock(namespace).acquire(), client._session().backend
+    release, read = Release(hold.key, hold._leases[0].id), ReadCell(namespace, "", 0, 0, ())
+
+    def is_sent(*commands):
+        backend.call_all([InspectGrant(namespace)] * 2, 5)  # Connecting loads all scripts.
+        ask(fleet.primary, "SCRIPT", "FLUSH")
+        ask(fleet.primary, "SCRIPT", "LOAD", all_scripts()["grant"].source)
+        with pytest.raises(LinkError, match="NOSCRIPT") as caught:
+            backend.call_all(commands, 5)
+        return caught.value.sent
+
+    assert not is_sent(read)
+    assert is_sent(*[release, read][::order])
+    assert not client.lock(namespace).locked()
 
 
 async def test_script_flushes_under_load_cost_no_call(do, server, connect):

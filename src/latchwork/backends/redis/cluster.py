@@ -96,6 +96,7 @@ class ClusterBackend:
             for address, share in due.items():
                 try:
                     answers = self._open(address).call_all([*share.values()], timeout, is_urgent)
+                    sent_any |= any(reply.status != ELSEWHERE for reply in answers)
                     for index, reply in zip(share, answers, strict=True):
                         if reply.status == ELSEWHERE:
                             elsewhere, sent = self._follow(reply, commands[index], address)
@@ -108,7 +109,7 @@ class ClusterBackend:
                     failure = error
         if len(replies) < len(commands):
             if isinstance(failure, LinkError):
-                failure.sent = sent_any or bool(replies)
+                failure.sent = sent_any
             raise failure
         return [replies[index] for index in range(len(commands))]
 

@@ -39,10 +39,10 @@ _ASKING: Final = pack_command((b"ASKING",))
 _INFO: Final = pack_command(INFO)
 _MARK_START: Final = ord(BRIDGE_MARK[0])
 _INTEGER_START: Final = ord(":")
+_LINE_END: Final = ord("\n")
 _PACKED_START: Final = b"\x93"  # A MessagePack array of three.
 _PACKED_HEADS: Final = {size + 7: b"$%d\r\n" % size + _PACKED_START for size in range(10, 100)}
-"""By the length of a whole answer."""
-_LINE_END: Final = ord("\n")
+"""How a packed reply starts if its size has two digits, by the length of the whole answer."""
 
 
 class Asking(NamedTuple):
@@ -75,6 +75,7 @@ class RedisCodec:
         self._in_cluster = in_cluster
         self._review_at = monotonic() + review.every_seconds if review else math.inf
         self._asides = 0  # How many answers are due that are not replies to commands.
+        self._batched = 0  # How many are due to commands that were sent together.
         self._bridge_sha = scripts["bridge"].sha.encode()
         self._shas = {kind: self._script(scripts, kind).sha.encode() for kind in TAGS}
         # For the commands without values: all but the key and the fields is known in advance.
@@ -95,6 +96,8 @@ class RedisCodec:
         return template % (len(key), key, len(fields), fields)
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
+        if len(commands) > 1:
+            self._batched += len(commands)
         return b"".join(map(self.encode, commands))
 
     def decode(self, data: bytes) -> list[Reply]:
@@ -111,13 +114,16 @@ class RedisCodec:
                         Reply(DONE, answer[1], (), answer[:1]) if is_short else Reply(*answer)
                     )
                 elif type(answer) is not bytes:
-                    replies.append(self._from_error(str(answer)))
+                    has_company = bool(replies) or self._has_company()
+                    replies.append(self._from_error(str(answer), has_company))
                 elif answer[:1] == _PACKED_START:
                     replies.append(_unpack_reply(answer))
                 else:
                     self._take_aside(answer)
         except hiredis.ProtocolError as error:
             raise LinkError(f"the answer is not RESP: {error}", sent=True) from None
+        if self._batched:
+            self._batched = max(0, self._batched - len(replies))
         return replies
 
     def recognize(self, data: bytes) -> Reply | None:
@@ -167,7 +173,11 @@ class RedisCodec:
         if answer != b"OK" and self._review:
             self._review.judge(answer)
 
-    def _from_error(self, text: str) -> Reply:
+    def _has_company(self) -> bool:
+        """Whether something was sent with what is being answered. That may well have run."""
+        return self._batched > 0
+
+    def _from_error(self, text: str, has_company: bool) -> Reply:
         code = "NOPERM" if _DENIED_IN_SCRIPT.search(text) else text.partition(" ")[0]
         if code in _CLUSTER_ERRORS and self._in_cluster:
             return refusal(ELSEWHERE, text)
@@ -175,6 +185,6 @@ class RedisCodec:
         if self._asides:  # There is no telling whose answer it is.
             raise LinkError(said, sent=True)
         if code in _PASSING_ERRORS:
-            raise LinkError(said, sent=False)
+            raise LinkError(said, sent=has_company)
         status, cause = _REFUSALS.get(code, (FAULT, "the call failed"))
         return refusal(status, f"{cause}; {said}")

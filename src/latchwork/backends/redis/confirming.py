@@ -72,6 +72,9 @@ class ConfirmingCodec(RedisCodec):
     def recognize(self, data: bytes) -> None:
         """Every answer has its place in a batch."""
 
+    def _has_company(self) -> bool:
+        return bool(self._held) or any(count > 1 for count, _ in self._batches)
+
     def _script(self, scripts: Mapping[str, Script], kind: type[Command]) -> Script:
         kernel = TAGS[kind].partition("_")[0]
         return scripts[kernel if kind in _UNCONFIRMED else kernel + CONFIRMED]
