@@ -30,7 +30,7 @@ _MOST_WAITING_BYTES: Final = 256 << 20
 
 
 class Connection(Guest):
-    _backup_step: asyncio.Task[None]
+    _backup_step: asyncio.Task[None]  # The loop would not keep it alive.
 
     def __init__(self, service: Service) -> None:
         super().__init__(service.door)

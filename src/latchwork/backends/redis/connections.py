@@ -127,6 +127,15 @@ def read_info(answer: Any) -> dict[str, str]:
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
+def read_replicas(info: dict[str, str]) -> list[dict[str, str]]:
+    """What a primary's INFO says of each."""
+    return [
+        dict(pair.partition("=")[::2] for pair in text.split(","))
+        for name, text in info.items()
+        if name.removeprefix("slave").isdigit()
+    ]
+
+
 def _prepare(address: Address, login: Login, timeout: float) -> Any:
     options = {
         name: value

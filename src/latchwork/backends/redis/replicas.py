@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Final, NamedTuple, Self
 
 from latchwork.backends.base import LinkError
+from latchwork.backends.redis.connections import read_replicas
 
 PAUSE_SECONDS: Final = 1.5
 """Replicas report to their primary, and sentinels ping it, once a second."""
@@ -40,11 +41,7 @@ class Census(NamedTuple):
 
     @classmethod
     def of_info(cls, info: dict[str, str]) -> Self:
-        listed = [
-            dict(pair.partition("=")[::2] for pair in text.split(","))
-            for name, text in info.items()
-            if name.removeprefix("slave").isdigit()
-        ]
+        listed = read_replicas(info)
         replicas = [
             Replica(int(found.get("offset", 0)), int(found.get("lag", 0)))
             for found in listed

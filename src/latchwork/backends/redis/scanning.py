@@ -11,7 +11,13 @@ import redis
 
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
-from latchwork.backends.redis.connections import Conversation, canvass, converse, read_info
+from latchwork.backends.redis.connections import (
+    Conversation,
+    canvass,
+    converse,
+    read_info,
+    read_replicas,
+)
 from latchwork.backends.redis.dialer import load_scripts
 from latchwork.backends.redis.opening import read_target
 from latchwork.backends.redis.scripts import all_scripts
@@ -91,11 +97,8 @@ class RedisScanner:
 
     def _scan(self, name: str, talk: Conversation, request: ListKeys) -> Iterator[Page]:
         load_scripts(talk, {"admin": all_scripts()["admin"]})
-        pattern, wanted = (
-            re.sub(r"[*?[\]\\]", r"\\\g<0>", request.key),
-            request.containing.casefold(),
-        )
-        cursor = b"0"
+        pattern = re.sub(r"[*?[\]\\]", r"\\\g<0>", request.key)
+        wanted, cursor = request.containing.casefold(), b"0"
         while True:
             [answer] = talk.ask_all(
                 [("SCAN", cursor, "MATCH", f"{pattern}*", "COUNT", _KEYS_PER_SCAN)]
@@ -169,11 +172,9 @@ def _fill_in(primary: Node, info: dict[str, str]) -> list[Node]:
     if info.get("role") == "slave":
         primary.role, primary.problem = "replica", "it is not the primary"
     replicas = []
-    for name, line in info.items():
-        if re.fullmatch(r"slave\d+", name):
-            state = dict(re.findall(r"(\w+)=([^,]*)", line))
-            address = format_address((state.get("ip", "?"), int(state.get("port", 0))))
-            problem = "" if state.get("state") == "online" else "it is still loading its copy"
-            facts = {"Follows": primary.address, "Last heard": f"{state.get('lag', '?')}s ago"}
-            replicas.append(Node(address, "replica", problem, facts))
+    for state in read_replicas(info):
+        address = format_address((state.get("ip", "?"), int(state.get("port", 0))))
+        problem = "" if state.get("state") == "online" else "it is still loading its copy"
+        facts = {"Follows": primary.address, "Last heard": f"{state.get('lag', '?')}s ago"}
+        replicas.append(Node(address, "replica", problem, facts))
     return replicas

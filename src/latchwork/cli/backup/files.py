@@ -6,13 +6,13 @@ missing, doubled or out of place. Its SHA-256 digest does. Format 1 has none.
 
 import contextlib
 import hashlib
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Final
 
 from latchwork.errors import ConfigError
+from latchwork.server import disk
 from latchwork.server.blocks import PIECE_BYTES, DamagedStream, StreamReader
 
 _FORMAT_NAME: Final = b"Latchwork backup, format "
@@ -38,12 +38,12 @@ def write(file: Path, pieces: Iterable[bytes]) -> int:
             reader.finish()
             output.seek(0)
             output.write(_FIRST_LINE + digest.digest())
-        _sync(draft)
+        disk.sync(draft)
         if file.exists() and not file.is_file():
             raise ConfigError(f"{file} is there already, and is not a plain file")
         draft.replace(file)
         with contextlib.suppress(PermissionError):  # We may write to it, but not read it.
-            _sync(file.parent)  # Or a power cut could undo the renaming.
+            disk.sync(file.parent)  # Or a power cut could undo the renaming.
     return count
 
 
@@ -69,14 +69,6 @@ def _checked_pieces(source: BinaryIO, stated_digest: bytes | None) -> Iterator[b
     reader.finish()
     if stated_digest not in (None, digest.digest()):
         raise DamagedStream("its blocks do not match its digest")
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from typing import Final
 
 from latchwork.engine.engine import encode_row
 from latchwork.engine.world import Row, RowId
+from latchwork.server import disk
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.sqlite_log import hides_commits
 
@@ -188,8 +189,4 @@ def _create(path: Path) -> None:
             os.link(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
+    disk.sync(path.parent)
