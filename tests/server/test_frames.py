@@ -5,17 +5,28 @@ import socket
 import subprocess
 import sys
 import threading
+import tracemalloc
 from pathlib import Path
 
 import pytest
 from msgspec import msgpack
 
 import latchwork as lw
+from latchwork.backends.base import LinkError
+from latchwork.backends.wire import WireCodec
 from latchwork.protocol import frames
-from latchwork.protocol.commands import TAGS, InspectGrant, Limit, ReadCell, Release, SetCell
+from latchwork.protocol.commands import (
+    TAGS,
+    DescribeKey,
+    InspectGrant,
+    Limit,
+    ReadCell,
+    Release,
+    SetCell,
+)
 from latchwork.protocol.frames import MALFORMED, OVERSIZED, WRONG_VERSION
 from latchwork.protocol.limits import MAX_FRAME_BYTES
-from latchwork.protocol.replies import DONE, WAIT
+from latchwork.protocol.replies import DONE, WAIT, Reply
 from tests.support.servers import HamperedServer
 from tests.support.wire import Wire
 
@@ -47,6 +58,7 @@ BAD_FRAMES = {
     "compact, many": (compact(msgpack.encode([InspectGrant("k")] * 1025)), MALFORMED, "<= 1024"),
     "compact, unknown": (compact(msgpack.encode([["grant_all", "k"]])), MALFORMED, "grant_all"),
     "compact, bounds": (frames.pack_compactly([Release("k", "short")]), MALFORMED, ">= 36"),
+    "compact, a flag": (frames.pack_compactly([DescribeKey("k", True, 0)]), MALFORMED, "`bool`"),
     "compact, not text": (compact(b"\x91\x92\xadgrant_inspect\xa1\xff"), MALFORMED, "not valid"),
     "compact, endless": (compact(ENDLESS_VALUES), MALFORMED, "not valid"),
     "compact, deep": (compact(DEEP), MALFORMED, "recursion"),
@@ -144,6 +156,24 @@ def test_a_client_of_something_else_is_told_so():
             client.lock("a").locked()
 
 
+@pytest.mark.parametrize("fields", [b"\x93\0\0", b"\x94\0\0\x90"], ids=["numbers", "values"])
+def test_a_reply_that_claims_a_vast_list_takes_no_memory(fields):
+    codec = WireCodec(frames.FrameReader(), print, is_compact=True)
+    tracemalloc.start()
+    try:
+        with pytest.raises(LinkError, match="not valid"):
+            codec.decode(compact(b"\x91" + fields + b"\xdd" + (10**7).to_bytes(4)))
+        assert tracemalloc.get_traced_memory()[1] < 1 << 20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("pack", [frames.pack_replies, frames.pack_compactly])
+def test_a_stray_reply_among_hints_is_passed_over(pack):
+    codec = WireCodec(frames.FrameReader(), lambda cluster: None, is_compact=True)
+    assert codec.decode_hints(pack([Reply()]) + frames.pack(hints=["id"])) == ["id"]
+
+
 def test_a_client_speaks_protobuf_to_a_server_that_knows_no_compact_frames(tmp_path, connect):
     class OldServer(HamperedServer):
         prelude = (
@@ -166,8 +196,14 @@ def test_the_compiled_descriptor_matches_the_proto(tmp_path):
 
 
 def test_the_proto_matches_the_commands():
+    """In order too: other releases, and the Lua scripts, read MessagePack's fields by position."""
+
+    def names(message):
+        return tuple(field.name for field in sorted(message.fields, key=lambda field: field.number))
+
     calls = frames.Frame.DESCRIPTOR.fields_by_name["calls"].message_type
-    in_proto = {call.name: set(call.message_type.fields_by_name) for call in calls.fields}
-    assert in_proto == {tag: set(kind.__struct_fields__) for kind, tag in TAGS.items()}
-    limit = calls.file.message_types_by_name["Limit"]
-    assert set(limit.fields_by_name) == set(Limit.__struct_fields__)
+    in_proto = {call.name: names(call.message_type) for call in calls.fields}
+    assert in_proto == {tag: kind.__struct_fields__ for kind, tag in TAGS.items()}
+    messages = calls.file.message_types_by_name
+    assert names(messages["Limit"]) == Limit.__struct_fields__
+    assert (*names(messages["Reply"]), "resent", "asked_at") == Reply.__struct_fields__

@@ -1,6 +1,5 @@
 """`latchwork://`: the client's end of the server's protocol."""
 
-import contextlib
 import socket
 import ssl
 import time
@@ -59,14 +58,15 @@ class WireCodec:
         return replies
 
     def recognize(self, data: bytes) -> None:
-        """A whole frame takes a short way as it is."""
+        """It needs none: the reader is quick with a whole frame."""
 
     def decode_hints(self, data: bytes) -> list[str]:
         hints: list[str] = []
         try:
             for frame in self._reader.feed(data):
-                hints += frame.hints
-                self._on_cluster(frame.cluster)
+                if type(frame) is not list:
+                    hints += frame.hints
+                    self._on_cluster(frame.cluster)
             return hints
         except FrameError as error:
             raise LinkError(str(error), sent=True) from None
@@ -197,8 +197,7 @@ class WireDialer:
         for reference in self._terms.keyrefs():
             if (link := reference()) and self._terms.get(link, term) < term:
                 self._terms.pop(link, None)
-                with contextlib.suppress(OSError):
-                    socket.socket.shutdown(link.sock, socket.SHUT_RDWR)  # Safe under TLS too.
+                link.interrupt()
 
 
 def _sum_up(failures: dict[Address, Exception], given: Sequence[Address], leader: str) -> Exception:

@@ -1,22 +1,22 @@
-"""The wire's frames, and the way of commands and replies into and out of them.
+"""The wire's frames: packing them, and cutting a stream into them.
 
 A frame is Protobuf, which any language can speak. A batch of calls or replies may instead be a
-compact frame, which is MessagePack: Python reads and writes that in a tenth of the time.
+compact frame, which Python reads and writes in a tenth of the time: a zero byte, and a MessagePack
+array. Each call in that is an array of its tag and its fields, and each reply one of its fields,
+in the order of `wire.proto`. Further fields at the end are passed over.
 """
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
-from pathlib import Path
 from typing import Annotated, Any, Final, TypeAlias, Union
 
 import msgspec
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
-from msgspec.structs import asdict
 
-from latchwork.protocol.commands import TAGS, Command, Limit
+from latchwork.protocol import messages
+from latchwork.protocol.commands import Command
 from latchwork.protocol.limits import MAX_CALLS_PER_FRAME, MAX_FRAME_BYTES
+from latchwork.protocol.messages import Frame
 from latchwork.protocol.replies import Reply
 
 PROTOCOL_VERSION: Final = 1
@@ -37,22 +37,11 @@ RESTORE_BY_FORCE: Final = 3
 MAX_GREETING_BYTES: Final = 4096
 
 _COMPACT_MARK: Final = b"\0"  # No Protobuf message starts so.
-_REPLY_FIELDS: Final = ("status", "number", "numbers", "values", "wake_us")
 
 _as_msgpack: Final = msgspec.msgpack.Encoder().encode
 
 Message: TypeAlias = Any
-
-
-def _load_frame_class() -> Any:
-    # A compiled descriptor suits every protobuf runtime; generated code is tied to a few.
-    compiled = Path(__file__).with_name("wire.binpb").read_bytes()
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(descriptor_pb2.FileDescriptorSet.FromString(compiled).file[0])
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("latchwork.v1.Frame"))
-
-
-Frame: Final = _load_frame_class()
+"""A Protobuf message, or the list that a compact frame holds."""
 
 
 class FrameError(Exception):
@@ -69,11 +58,11 @@ def pack(**fields: object) -> bytes:
 
 
 def pack_calls(commands: Sequence[Command]) -> bytes:
-    return _pack_batch(_calls_as_protobuf, commands)
+    return _pack_batch(messages.write_calls, commands)
 
 
 def pack_replies(replies: Sequence[Reply]) -> bytes:
-    return _pack_batch(_replies_as_protobuf, replies)
+    return _pack_batch(messages.write_replies, replies)
 
 
 def pack_compactly(batch: Sequence[Command] | Sequence[Reply]) -> bytes:
@@ -89,49 +78,8 @@ def _pack_batch(encode: Callable[[Any], bytes], batch: Sequence[Any], mark: byte
     return _pack_batch(encode, batch[:half], mark) + _pack_batch(encode, batch[half:], mark)
 
 
-def _calls_as_protobuf(commands: Sequence[Command]) -> Any:
-    calls = []
-    for command in commands:
-        fields = asdict(command)
-        if "limits" in fields:
-            fields["limits"] = [asdict(limit) for limit in fields["limits"]]
-        calls.append({TAGS[type(command)]: fields})
-    return Frame(calls=calls).SerializeToString()
-
-
-def _replies_as_protobuf(replies: Sequence[Reply]) -> Any:
-    fields = [{name: getattr(reply, name) for name in _REPLY_FIELDS} for reply in replies]
-    return Frame(replies=fields).SerializeToString()
-
-
 def unpack_replies(frame: Message) -> list[Reply]:
-    if type(frame) is list:
-        return frame
-    return [
-        Reply(reply.status, reply.number, reply.numbers, reply.values, reply.wake_us)
-        for reply in frame.replies
-    ]
-
-
-def _command_reader(kind: type[Command], tag: str) -> Callable[[Message], Command]:
-    names = kind.__struct_fields__
-    fields = attrgetter(*names) if len(names) > 1 else lambda message: (message.key,)
-    limit_fields = attrgetter(*Limit.__struct_fields__)
-    limits_at = names.index("limits") + 1 if "limits" in names else 0
-    has_values = names[-1] == "values"
-
-    def read(message: Message) -> Command:
-        row = [tag, *fields(message)]
-        if limits_at:
-            row[limits_at] = [limit_fields(limit) for limit in row[limits_at]]
-        elif has_values:
-            row[-1] = row[-1][:]
-        return msgspec.convert(row, kind)
-
-    return read
-
-
-_READERS: Final = {tag: _command_reader(kind, tag) for kind, tag in TAGS.items()}
+    return frame if type(frame) is list else messages.read_replies(frame)
 
 
 def unpack_calls(frame: Message) -> list[Command]:
@@ -144,7 +92,7 @@ def unpack_calls(frame: Message) -> list[Command]:
         if tag is None:
             raise FrameError(MALFORMED, "a call holds no command that this server knows")
         try:
-            commands.append(_READERS[tag](getattr(call, tag)))
+            commands.append(messages.COMMAND_READERS[tag](getattr(call, tag)))
         except msgspec.ValidationError as error:
             raise FrameError(MALFORMED, f"a field of {tag} is out of bounds: {error}") from None
     return commands
