@@ -1,6 +1,8 @@
 from latchwork.protocol import commands as c
 from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US
+from latchwork.protocol.replies import DONE
 from tests.kernels.histories import IDS, SECOND, histories, play, some_id
+from tests.kernels.twins import Twins
 
 
 @histories
@@ -66,6 +68,12 @@ def test_rate(lua, random):
         return command
 
     play(lua, random, next_command)
+
+
+def test_limits_whose_names_differ_after_a_nul_are_two(lua):
+    twins, limits = Twins(lua), [c.Limit(label, 1, SECOND, 0, 1) for label in ("a\0b", "a\0c")]
+    for request_id, limit in zip(IDS, limits, strict=False):
+        assert twins.apply(c.Charge(twins.key, request_id, (limit,), "", 0)).status == DONE
 
 
 @histories

@@ -6,238 +6,160 @@ So here every command near those edges meets every state near them.
 
 import contextlib
 import itertools
+import math
+import struct
+import time
+from pathlib import Path
 
 import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from latchwork.backends.redis import scripts
 from latchwork.protocol import commands as c
-from latchwork.protocol.commands import cell
-from latchwork.protocol.limits import EXCLUSIVE
+from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.replies import DONE, FAULT
+from tests.kernels import edges
+from tests.kernels.edges import HOUR, KEY, LOCK, NEW
 from tests.kernels.histories import SECOND
-from tests.kernels.twins import START_US, LuaKernels, as_fields
+from tests.kernels.twins import CLOCK, START_US, LuaKernels, as_fields
 from tests.support.servers import RedisServer
 
-KEY, INT, LATCH, HOUR = "short", "an int", "a latch of 3", 3600 * SECOND
-SHORT_CUTS = ["cell_quiet", "cell_quiet_read", "queue_quiet", "topic_quiet", "rate_quiet"]
-SHORT_CUTS += ["topic_quiet_read", "grant_quiet"]
+SHORT_CUTS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_quiet*.lua")]
 
-
-def mine(number):
-    return f"{'a' * 24}{10**11 + number}"
-
-
-def others(number):
-    return f"{'b' * 16}{number:08x}{10**11}"
-
-
-NEW = mine(9)
-
-PUT = c.Put(KEY, NEW, 0, 0, 0, 0, 3, "", 0, (b"item",))
-GET = c.Take(KEY, NEW, 0, False, 1, 0, 2, "me", 0)
-CLAIM = replace(GET, lease_us=SECOND)
-ONE, TWO = replace(PUT, id=mine(1)), replace(PUT, id=mine(1), values=(b"one", b"two"))
-THREE = replace(PUT, id=mine(1), values=(b"one", b"two", b"three"))
-BURIAL = [replace(GET, id=others(1)), c.GiveBack(KEY, others(1), 1, 1, 0)]
-QUEUE = (
-    [
-        [ONE],
-        [TWO],
-        [THREE],
-        [ONE, replace(GET, id=mine(2))],
-        [THREE, replace(GET, id=mine(2))],
-        [THREE, replace(GET, id=mine(2), most=2)],
-        [replace(ONE, ttl_us=HOUR)],
-        [ONE, replace(PUT, id=mine(2), at_us=START_US - 5)],
-        [ONE, replace(PUT, id=others(1), capacity=2, max_waiters=1, values=(b"", b""))],
-        [ONE, replace(GET, id=mine(2)), replace(GET, id=others(1), max_waiters=1)],
-        [
-            ONE,
-            replace(GET, id=mine(2)),
-            replace(GET, id=NEW, max_waiters=1),
-            replace(PUT, id=others(1)),
-        ],
-        [ONE, CLAIM],
-        [TWO, CLAIM],
-        [TWO, replace(CLAIM, lease_us=1)],
-        [TWO, replace(CLAIM, id=others(1))],
-        [TWO, CLAIM, replace(CLAIM, id=others(1))],
-        [TWO, *BURIAL],
-        [ONE, *BURIAL],
-        [ONE, PUT],
-    ],
-    [
-        PUT,
-        *(replace(PUT, **{field: HOUR}) for field in ("ttl_us", "delay_us")),
-        replace(PUT, at_us=START_US + HOUR),
-        replace(PUT, capacity=2),
-        replace(PUT, max_items=1),
-        replace(PUT, values=(b"one", b"two")),
-        GET,
-        CLAIM,
-        replace(GET, ttl_us=HOUR),
-        replace(GET, dead=True),
-        replace(GET, most=2),
-        c.Acknowledge(KEY, NEW),
-    ],
-)
-
-
-def add(delta, **changes):
-    return replace(c.AddToCell(KEY, NEW, INT, 0, 64, *divmod(delta, 2**48), 0, 0), **changes)
-
-
-SET = c.SetCell(KEY, NEW, INT, 0, cell.ALWAYS, 0, False, (bytes(8),))
-READ = c.ReadCell(KEY, INT, 0, 0, ())
-COUNT = c.CountDown(KEY, NEW, LATCH, 0, 3, 1)
-SCHEDULE = c.Schedule(KEY, NEW, 0, SECOND, 0)
-FIVE = add(5, id=mine(1))
-CELL = (
-    [
-        *([add(start, id=mine(1)), add(0, id=others(1))] for start in (0, 127)),
-        *([FIVE, add(start, id=others(1))] for start in (2**48 - 6, 2**48, -6)),
-        [add(-1, id=mine(1))],
-        [replace(FIVE, ttl_us=HOUR)],
-        [FIVE, c.WatchCell(KEY, others(1), INT, cell.UNTIL_ZERO, 0, "", 1)],
-        [FIVE, c.DeleteCell(KEY, mine(2))],
-        [FIVE, add(1)],
-        [replace(COUNT, id=mine(1))],
-        [replace(COUNT, id=mine(1)), c.WatchCell(KEY, others(1), LATCH, cell.UNTIL_ZERO, 0, "", 1)],
-        [replace(SCHEDULE, id=mine(1))],
-    ],
-    [
-        *(add(delta) for delta in (1, -1, 2**48, -(2**49))),
-        add(1, bits=8),
-        SET,
-        replace(SET, wants_old=True),
-        replace(SET, condition=cell.IF_STAMP),
-        READ,
-        replace(READ, shape=LATCH),
-        COUNT,
-        replace(COUNT, by=9),
-        SCHEDULE,
-        replace(SCHEDULE, at_us=START_US + HOUR),
-        *(replace(command, ttl_us=HOUR) for command in (add(1), READ, SCHEDULE)),
-    ],
-)
-
-PUBLISH = c.Publish(KEY, NEW, 0, 2, (b"news",))
-FIRST, SECOND_ONE = replace(PUBLISH, id=mine(1)), replace(PUBLISH, id=mine(2))
-TOPIC = (
-    [
-        [FIRST],
-        [FIRST, SECOND_ONE],
-        [replace(FIRST, ttl_us=HOUR)],
-        [FIRST, c.DeleteTopic(KEY, mine(2))],
-        [FIRST, c.ReadTopic(KEY, others(1), 0, START_US, 1, 1, "", 1)],
-        [FIRST, PUBLISH],
-    ],
-    [
-        PUBLISH,
-        replace(PUBLISH, retain=1),
-        replace(PUBLISH, ttl_us=HOUR),
-        *(c.ReadTopic(KEY, NEW, 0, START_US, position, 9, "", 0) for position in (0, 1, 2)),
-        c.ReadTopic(KEY, NEW, 0, START_US - 1, 1, 9, "", 0),
-        c.ReadTopic(KEY, NEW, HOUR, START_US, 1, 9, "", 0),
-    ],
-)
-
-WINDOW, BUCKET = c.Limit("", 200, SECOND, 0, 1), c.Limit("", 3, SECOND, 2, 1)
-DAILY = c.Limit("day", 2, 24 * HOUR, 0, 1)
-
-
-def charge(*limits, request_id=NEW, max_waiters=0):
-    return c.Charge(KEY, request_id, limits, "me", max_waiters)
-
-
-STACKS = [(WINDOW,), (BUCKET,), (DAILY,), (WINDOW, DAILY), (DAILY, BUCKET)]
-RATE = (
-    [
-        [],
-        *([charge(*limits, request_id=mine(1))] for limits in STACKS),
-        *([charge(*limits, request_id=others(n)) for n in (1, 2)] for limits in STACKS),
-        [charge(WINDOW)],
-        [charge(WINDOW, request_id=mine(1)), c.Refund(KEY, mine(1), (WINDOW,))],
-        [charge(DAILY, request_id=others(n), max_waiters=1) for n in (1, 2, 3)],
-    ],
-    [
-        *(charge(*limits) for limits in STACKS),
-        *(charge(replace(one, cost=cost)) for one in (WINDOW, BUCKET) for cost in (0, 2, 200, 201)),
-        *(charge(replace(one, amount=amount)) for one in (WINDOW, BUCKET) for amount in (1, 900)),
-    ],
-)
-
-LOCK = c.Acquire(KEY, NEW, "me", 2 * SECOND, EXCLUSIVE, EXCLUSIVE, 9)
-READ_LOCK = replace(LOCK, weight=1)
-HELD, FREED = replace(LOCK, id=others(1)), c.Release(KEY, others(1))
-GRANT = (
-    [
-        [],
-        [HELD, FREED],
-        [HELD, LOCK],
-        [HELD, LOCK, FREED],
-        [HELD, LOCK, FREED, LOCK],
-        [HELD, LOCK, FREED, c.Withdraw(KEY, NEW)],
-        [HELD, LOCK, replace(LOCK, id=others(2)), FREED],
-        [HELD, LOCK, replace(LOCK, id=others(2), weight=0), FREED],
-        [HELD, READ_LOCK, replace(READ_LOCK, id=others(2)), FREED],
-        [LOCK],
-        [HELD],
-    ],
-    [
-        *(replace(LOCK, lease_us=lease_us) for lease_us in (5, SECOND, 60 * SECOND, HOUR)),
-        READ_LOCK,
-        replace(LOCK, permits=1),
-        *(c.Renew(KEY, NEW, lease_us, 0) for lease_us in (1, 30 * SECOND, HOUR)),
-        c.Renew(KEY, NEW, 1, START_US + 99),
-    ],
-)
+KERNELS = {
+    "queue": (*edges.QUEUE, [-1, 7, RECEIPT_US]),
+    "cell": (*edges.CELL, [0, 7, RECEIPT_US]),
+    "topic": (*edges.TOPIC, [0, 7, RECEIPT_US]),
+    "rate": (*edges.RATE, [-1, 0, 7, SECOND // 3, SECOND - 7, SECOND, RECEIPT_US]),
+    "grant": (*edges.GRANT, [-1, 0, 7, SECOND, 2 * SECOND, 3 * SECOND]),
+}
+HARMS = {
+    "out of memory": [("CONFIG", "SET", "maxmemory", 1)],
+    "of a newer release": [("HSET", KEY, "latchwork", b"12345678lw2 kernel")],
+    "not ours": [("HDEL", KEY, "latchwork"), ("HSET", KEY, "theirs", "")],
+}
+UNTOUCHED_MS = 4 * 10**12 + 1  # An expiry time that no script sets.
 
 
 @pytest.fixture(scope="module")
-def ways(tmp_path_factory):
-    """On a server of their own, where their hints reach no other test."""
+def server(tmp_path_factory):
+    """One of their own, where their hints reach no other test."""
+    with RedisServer(tmp_path_factory.mktemp("short")) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def ways(server):
     with (
-        RedisServer(tmp_path_factory.mktemp("short")) as server,
         contextlib.closing(LuaKernels(server.url)) as short_way,
-        contextlib.closing(LuaKernels(server.url, without=SHORT_CUTS)) as long_way,
+        contextlib.closing(LuaKernels(server.url, dict.fromkeys(SHORT_CUTS, "\n"))) as long_way,
     ):
         yield short_way, long_way
 
 
-def outcome(ways, way, state, command, now_us):
-    server = way.redis
-    server.delete(KEY)
-    if state[1]:
-        server.restore(KEY, *state)
-    reply = way.send(command, now_us)
-    if isinstance(command, c.Acquire | c.Renew):  # This moves a lone hold in with the others.
-        ways[1].send(c.InspectGrant(KEY), now_us)
-    fields = server.hgetall(KEY)
-    header = fields.pop(b"latchwork", b"")
+def play(way, history):
+    """Gives the time at its end, and the commands that make the key as it is then."""
+    now_us, setup = START_US, [("DEL", KEY)]
+    way.redis.delete(KEY)
+    for step in history:
+        if isinstance(step, int):
+            now_us += step
+        else:
+            way.send(step, now_us)
+    if dump := way.redis.dump(KEY):
+        setup += [("RESTORE", KEY, 0 if way.redis.ttl(KEY) < 0 else UNTOUCHED_MS, dump, "ABSTTL")]
+    return now_us, setup
+
+
+def outcome(ways, way, setup, command, now_us):
+    look = [("HGET", KEY, "latchwork"), ("PEXPIRETIME", KEY)]
+    *_, old_header, old_expiry_ms = way.ask(
+        ("CONFIG", "RESETSTAT"), ("SET", "now", now_us), *setup, *look
+    )
+    started_ms = time.time() * 1000
+    reply = way.exchange(command)
+    _, header, expiry_ms, fields, calls = way.ask(
+        ("CONFIG", "SET", "maxmemory", 0), *look, ("HGETALL", KEY), ("INFO", "commandstats")
+    )
+    if header == old_header:
+        assert expiry_ms == old_expiry_ms
+    elif math.isinf(life_ms := (struct.unpack_from(">d", header)[0] - now_us) / 1000):
+        assert expiry_ms == -1
+    else:
+        assert started_ms - 1 <= expiry_ms - life_ms <= time.time() * 1000 + 1
+    if reply.status == DONE and b"solo" in fields:  # This moves a lone hold in with the others.
+        ways[1].exchange(c.InspectGrant(KEY))
+        fields = way.redis.hgetall(KEY)
     for field in fields:
-        if field.startswith((b"lane", b"hold:")):  # Lua writes a table's fields in any order.
-            fields[field] = msgpack.decode(fields[field])
-    return as_fields(reply), fields, header.startswith(b"\x7f\xf0"), server.ttl(KEY) == -1
+        if field.startswith((b"lane", b"hold:", b"seat:", b".claim:", b"line", b"putters")):
+            fields[field] = msgpack.decode(fields[field])  # Lua writes a table in any order.
+    # A lone hold's release leaves the key's life as it is, which is two minutes at most.
+    fields[b"latchwork"] = None if isinstance(command, c.Release) else header
+    return as_fields(reply), fields, calls.get("cmdstat_publish", {}).get("calls")
+
+
+def cases(way, kernel):
+    histories, commands, delays_us = KERNELS[kernel]
+    for history in histories:
+        now_us, setup = play(way, history)
+        for command, delay_us in itertools.product(commands, delays_us):
+            if delay_us < RECEIPT_US or not command.READ_ONLY:  # A read drops no old receipts.
+                yield (history, command, delay_us), setup, command, now_us + delay_us
+        for command, harm in itertools.product(commands, HARMS):
+            # A release reads no header: its own id in 'solo' shows that the key is ours.
+            if harm == "out of memory" or not isinstance(command, c.Release):
+                yield (history, command, harm), setup + HARMS[harm], command, now_us + 7
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_short_cut_changes_nothing(ways, kernel):
+    for name, *case in cases(ways[0], kernel):
+        short, long = (outcome(ways, way, *case) for way in ways)
+        assert short == long, name
+        assert short[0][0] != FAULT, name
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_for_replicas_each_answer_is_the_same_and_comes_with_a_write(server, ways, kernel):
+    histories, commands, _ = KERNELS[kernel]
+    with contextlib.closing(LuaKernels(server.url, is_confirmed=True)) as confirmed:
+        for history in filter(None, histories):
+            now_us, setup = play(ways[0], history)
+            for command in commands:
+                expected = outcome(ways, ways[0], setup, command, now_us)
+                assert outcome(ways, confirmed, setup, command, now_us) == expected, command
+                *_, before = confirmed.ask(*setup, ("INFO", "persistence"))
+                confirmed.exchange(command)
+                after = confirmed.redis.info("persistence")
+                assert after["rdb_changes_since_last_save"] > before["rdb_changes_since_last_save"]
 
 
 @pytest.mark.parametrize(
-    ("states", "commands", "delays_us"),
-    [
-        pytest.param(*QUEUE, [0, 7], id="queue"),
-        pytest.param(*CELL, [0, 7], id="cell"),
-        pytest.param(*TOPIC, [0, 7], id="topic"),
-        pytest.param(*RATE, [-1, 0, 7, SECOND // 3, SECOND, 60 * SECOND], id="rate"),
-        pytest.param(*GRANT, [0, 7, 2 * SECOND, 3 * SECOND], id="grant"),
-    ],
+    "history",
+    [[replace(LOCK, lease_us=HOUR)], [LOCK, c.Renew(KEY, NEW, HOUR, 0)]],
+    ids=["granted", "renewed"],
 )
-def test_a_short_cut_changes_nothing(ways, states, commands, delays_us):
-    short_way, long_way = ways
-    for history in states:
-        long_way.redis.delete(KEY)
-        for command in history:
-            short_way.send(command, START_US)
-        state = max(0, long_way.redis.pttl(KEY)), long_way.redis.dump(KEY)
-        for command, delay_us in itertools.product(commands, delays_us):
-            short, long = (outcome(ways, way, state, command, START_US + delay_us) for way in ways)
-            assert short == long, (history, command, delay_us)
+def test_a_key_does_not_outlast_its_release_by_a_long_lease(ways, history):
+    play(ways[0], [*history, c.Release(KEY, NEW)])
+    assert 0 < ways[0].redis.ttl(KEY) <= 121
+
+
+def test_a_round_expiry_time_is_sent_in_digits(server):
+    """Redis 7.2.0 to 7.2.4 make 1e+8 of the number 100000000, and PEXPIRE refuses that."""
+    fault = """
+        local function call(name, ...)
+          local number = name == 'PEXPIRE' and select(2, ...)
+          if number == 1e8 then return redis.call(name, key, '1e+8') end
+          return redis.call(name, ...)
+        end"""
+    life_us = 10**11 - RECEIPT_US - SECOND
+    commands = [
+        edges.charge(c.Limit("", 1, life_us, 0, 1)),
+        c.Acquire(KEY, NEW, "me", life_us, 1, 1, 0),
+    ]
+    with contextlib.closing(LuaKernels(server.url, {"clock": CLOCK + fault})) as lua:
+        for command in commands:
+            lua.redis.delete(KEY)
+            assert lua.send(command, START_US).status == DONE
+            assert lua.redis.ttl(KEY) > 99_000

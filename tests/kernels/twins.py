@@ -14,15 +14,16 @@ from latchwork.backends.sockets.link import Link
 from latchwork.engine.engine import Engine, decode_rows, encode_row
 
 START_US = 1_800_000_000_123_456
+CLOCK = "local now = tonumber(call('GET', 'now'))"
 
 _keys = itertools.count()
 
 
 class LuaKernels:
-    def __init__(self, url, without=()):
+    def __init__(self, url, replaced=None, is_confirmed=False):
         self.redis = redis.Redis.from_url(url)
-        parts = dict.fromkeys(without, "\n") | {"clock": "local now = tonumber(call('GET', 'now'))"}
-        built = {kernel: scripts.build(kernel, parts) for kernel in scripts.all_scripts()}
+        parts, suffix = {"clock": CLOCK} | (replaced or {}), scripts.CONFIRMED * is_confirmed
+        built = {kernel: scripts.build(kernel + suffix, parts) for kernel in scripts.all_scripts()}
         for script in built.values():
             self.redis.script_load(script.source)
         sock = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port))
@@ -31,8 +32,17 @@ class LuaKernels:
         self.hints.psubscribe(scripts.HINT_CHANNEL + "*")
         self.hints.get_message(timeout=5)
 
+    def ask(self, *questions):
+        pipeline = self.redis.pipeline(transaction=False)
+        for question in questions:
+            pipeline.execute_command(*question)
+        return pipeline.execute()
+
     def send(self, command, now_us):
         self.redis.set("now", now_us)
+        return self.exchange(command)
+
+    def exchange(self, command):
         [reply] = self.link.exchange(self.link.codec.encode(command), 1, 5)
         return reply
 

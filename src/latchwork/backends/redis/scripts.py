@@ -22,9 +22,10 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "grant_quiet_release clock grant_quiet command store receipts line "
+    "grant": "fields grant_quiet_release clock grant_quiet command store receipts line "
     "timetable grant_evict grant",
-    "rate": "command clock meter_rules rate_quiet store receipts line meters rate",
+    "rate": "fields clock meter_rules rate_quiet_meters rate_quiet command store receipts line "
+    "meters rate",
     "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
     "barrier": "command clock store receipts line timetable lasting barrier",
     "phase": "command clock store receipts line timetable lasting phase",

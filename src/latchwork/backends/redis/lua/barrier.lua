@@ -81,8 +81,7 @@ function barrier.barrier_arrive(_, owner, lease_us, parties, has_action)
   local is_last = this.arrived + 1 == parties
   put('party:' .. id, {owner = owner, round = gate.round, index = this.arrived,
                        previous = this.last, is_acting = is_last and has_action})
-  put('order', (tonumber(get('order')) or 0) + 1)
-  timetable.put('parties', id, now + lease_us, get('order'))
+  timetable.add('parties', id, now + lease_us)
   keep_until(now + lease_us)
   put('round:' .. gate.round, {parties = parties, arrived = this.arrived + 1, last = id})
   receipts.remember(id, ARRIVED)

@@ -11,8 +11,7 @@ if is_schedule and command[4] == 0 or command[5] == 0 and (is_add or tag == 'cel
     if is_add then
       local high, low = struct.unpack('>i2I6', found[6])
       low = (high + command[7]) * 2 ^ LOW_BITS + low + command[8]
-      if high == 0 and command[7] * command[7] <= 1 and low >= 0 and low < 2 ^ LOW_BITS
-          and low < 2 ^ (command[6] - 1) then
+      if low >= 0 and low < 2 ^ LOW_BITS and low < 2 ^ (command[6] - 1) then -- Then it is exact.
         result, number, data = low, 0, struct.pack('>I8', low)
       end
     elseif is_schedule then

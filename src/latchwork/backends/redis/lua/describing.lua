@@ -85,10 +85,10 @@ end
 function kernels.rate()
   local limits = {}
   for _, meter_id in ipairs(row('meters') or {}) do
-    local algorithm, period_us, label = string.match(meter_id, '^(.)(%d+):(.*)$')
-    local meter = meters.advance(meters.load(meter_id, label, tonumber(period_us), algorithm == 'b'))
+    local meter = meters.current(meter_id)
     if meter.level > 0 then
-      table.insert(limits, {label, meter.period_us, meter.is_bucket, meter.amount, meters.used(meter)})
+      table.insert(limits,
+        {meter.label, meter.period_us, meter.is_bucket, meter.amount, meters.used(meter)})
     end
     effort = effort + 1
   end

@@ -1,24 +1,26 @@
--- Short cuts for a name that is free, and for the waiter that a lock was set aside for. The hold on
--- a free name goes into the one field 'solo', and grant.lua moves it in with the others if anything
--- but its renewal or release comes next. Long leases take the long way, where a release shortens
--- the key's life.
+-- Short cuts for taking a free name, for collecting a lock that was set aside, and for renewing a lone
+-- hold. The hold on a free name goes into the one field 'solo', as its id, the end of its lease, its
+-- token, its weight and its owner. grant.lua moves it in with the others if anything but its renewal
+-- or release comes next. Long leases take the long way, where a release shortens the key's life.
+-- Each short cut sets `answer`, and the two fields that are then written.
 local answer, ends_at, expires_at
 local field, value, other_field, other_value = 'state', nil, 'solo', nil
+
 if tag == 'grant_acquire' and fifth <= RECEIPT_US then
   local owner, lease_us, weight, permits = fourth, fifth, sixth, seventh
   local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
-  local header, state, receipt = found[1], found[2], found[4]
+  local header, state, solo, receipt = found[1], found[2], found[3], found[4]
   local token
   ends_at = now + lease_us
   if not header then
     if call('EXISTS', key) == 0 then token, expires_at = now, 0 end
-  elseif state and not found[3] and string.sub(header, 9) == SIGNATURE
+  elseif state and not solo and string.sub(header, 9) == SIGNATURE
       and not (receipt and string.sub(receipt, 1, ID_LENGTH) >= id) then
     expires_at = struct.unpack('>d', header)
-    if #state == 8 then
+    if #state == 8 then -- It has no weight in use, so the name is free.
       token = struct.unpack('>d', state) + 1
       if token < now then token = now end
-    elseif lease_us >= REFRESH_US then
+    elseif lease_us >= REFRESH_US then -- Of a shorter lease, the next waiter has to be told.
       local hold = call('HGET', key, 'hold:' .. id)
       hold = hold and cmsgpack.unpack(hold)
       if hold and not hold.collected and hold.weight == EXCLUSIVE and hold.at > now
@@ -36,7 +38,8 @@ if tag == 'grant_acquire' and fifth <= RECEIPT_US then
 elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
   local lease_us, token = fourth, fifth
   local header, state, solo = unpack(call('HMGET', key, 'latchwork', 'state', 'solo'))
-  local at = solo and string.sub(solo, 1, ID_LENGTH) == id and struct.unpack('>d', solo, ID_LENGTH + 1)
+  local at = header and solo and string.sub(header, 9) == SIGNATURE
+    and string.sub(solo, 1, ID_LENGTH) == id and struct.unpack('>d', solo, ID_LENGTH + 1)
   if at and at > now then
     answer, ends_at, expires_at = 0, math.max(at, now + lease_us), struct.unpack('>d', header)
     value = token > struct.unpack('>d', state) and struct.pack('>d', token) or state
@@ -44,6 +47,7 @@ elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
     call('HDEL', key, '') -- As in store.lua, for when Redis is out of memory.
   end
 end
+
 if answer then
   if ends_at + RECEIPT_US <= expires_at then
     call('HSET', key, field, value, other_field, other_value)

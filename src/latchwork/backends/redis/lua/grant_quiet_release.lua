@@ -1,7 +1,5 @@
--- The short cuts read the command's fields one by one, which is quicker than into a table.
-local _, tag, _, id, fourth, fifth, sixth, seventh = cmsgpack.unpack_limit(ARGV[1], 7, 1)
-
--- A short cut: nobody has looked at the name since grant_quiet.lua granted this hold.
+-- A short cut: nobody has looked at the name since grant_quiet.lua granted this hold. Its id shows
+-- that the key is ours, so the header is not read: a later format must not have a field 'solo'.
 if tag == 'grant_release' then
   local solo = call('HGET', key, 'solo')
   if solo and string.sub(solo, 1, ID_LENGTH) == id then

@@ -1,6 +1,6 @@
--- What meters.lua shares with rate_quiet.lua. A limit is {label, amount, period_us, burst, cost}.
+-- What meters.lua shares with the short cut. A limit is {label, amount, period_us, burst, cost}.
 local function meter_id_of(limit)
-  return string.format(limit[4] > 0 and 'b%d:%s' or 'w%d:%s', limit[3], limit[1])
+  return string.format(limit[4] > 0 and 'b%d:' or 'w%d:', limit[3]) .. limit[1] -- %s stops at a NUL.
 end
 
 -- Whether a charge joins a window's newest entry, as in `add` of engine/kernels/meters.py.

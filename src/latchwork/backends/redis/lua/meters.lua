@@ -40,6 +40,12 @@ function meters.advance(meter)
   return meter
 end
 
+-- A meter of the row 'meters', as it is now.
+function meters.current(meter_id)
+  local algorithm, period_us, label = string.match(meter_id, '^(.)(%d+):(.*)$')
+  return meters.advance(meters.load(meter_id, label, tonumber(period_us), algorithm == 'b'))
+end
+
 function meters.used(meter)
   return math.ceil(meter.is_bucket and meter.level / meter.period_us or meter.level)
 end

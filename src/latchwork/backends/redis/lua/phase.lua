@@ -43,8 +43,7 @@ function phase.phase_register(_, owner, lease_us, parties)
   if not timetable.prolong('parties', id, lease_us) then
     if read().registered + parties > MAX_COUNT then return refusal(FULL, 'it has too many parties') end
     put('party:' .. id, {owner = owner, count = parties, phase = read().phase, arrived = 0})
-    put('order', (tonumber(get('order')) or 0) + 1)
-    timetable.put('parties', id, now + lease_us, get('order'))
+    timetable.add('parties', id, now + lease_us)
     keep_until(now + lease_us)
     count(parties, 0)
   end

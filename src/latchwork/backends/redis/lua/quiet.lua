@@ -8,7 +8,7 @@ local lane = string.sub(id, 1, LANE_LENGTH)
 local function if_quiet(state, ...)
   local found = call('HMGET', key, 'latchwork', 'life', 'line', lane, state, ...)
   local receipt = found[4]
-  if receipt and found[5] and not found[2] and not found[3]
+  if found[1] and receipt and found[5] and not found[2] and not found[3]
       and string.sub(found[1], 9) == SIGNATURE and string.sub(receipt, 1, ID_LENGTH) < id
       and struct.unpack('>d', receipt, ID_LENGTH + 1) >= now - now % 10000000 + RECEIPT_US then
     return found, string.sub(receipt, ID_LENGTH + 18)

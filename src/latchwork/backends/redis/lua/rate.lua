@@ -4,11 +4,7 @@ if foreign then return foreign end
 
 local function stored_meters()
   local found = {}
-  for _, meter_id in ipairs(row('meters') or {}) do
-    local algorithm, period_us, label = string.match(meter_id, '^(.)(%d+):(.*)$')
-    local meter = meters.load(meter_id, label, tonumber(period_us), algorithm == 'b')
-    found[meter_id] = meters.advance(meter)
-  end
+  for _, meter_id in ipairs(row('meters') or {}) do found[meter_id] = meters.current(meter_id) end
   return found
 end
 

@@ -7,8 +7,7 @@ local function signal_next(passes_on)
   local waiter = line.head()
   if waiter then
     put('wakeup:' .. waiter, passes_on)
-    put('order', (tonumber(get('order')) or 0) + 1)
-    timetable.put('wakeups', waiter, line.drop(waiter).at, get('order'))
+    timetable.add('wakeups', waiter, line.drop(waiter).at)
     hints[#hints + 1] = waiter
   end
   return waiter

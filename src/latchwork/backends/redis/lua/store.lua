@@ -91,7 +91,8 @@ local function finish(reply, grows)
   if expires_at == math.huge then
     if stored_expires_at ~= math.huge and not is_new then call('PERSIST', key) end
   elseif expires_at ~= stored_expires_at then
-    call('PEXPIRE', key, math.ceil((expires_at - now) / 1000))
+    -- As digits, since Redis 7.2.0 to 7.2.4 would make 1e+8 of a round number, and then refuse it.
+    call('PEXPIRE', key, string.format('%d', math.ceil((expires_at - now) / 1000)))
   end
   for _, waiter in ipairs(hints) do
     -- A hint may be lost, but its failure must not hide that the writes were made.

@@ -45,6 +45,12 @@ function timetable.put(name, row_id, at, order)
   sift(name, place, {at, order, row_id}, size)
 end
 
+-- Adds an id after all others of the same time. The field 'order' counts them.
+function timetable.add(name, row_id, at)
+  put('order', (tonumber(get('order')) or 0) + 1)
+  timetable.put(name, row_id, at, get('order'))
+end
+
 function timetable.drop(name, row_id)
   local size, place = timetable.size(name), tonumber(get(name .. '@' .. row_id))
   if place < size then sift(name, place, row(name .. '#' .. size), size - 1) end

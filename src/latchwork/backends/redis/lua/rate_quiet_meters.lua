@@ -1,0 +1,42 @@
+-- What meters.lua does to a meter that is charged, done straight on its stored text, or on false for
+-- a new one. Each gives nothing unless the cost fits and the clock has not stepped back. Otherwise it
+-- gives the new text, what is left of the limit, and how long until the meter is idle.
+local function charge_bucket(meter, amount, period_us, burst, cost)
+  local old_amount, since, at, level = amount, now, now, 0
+  if meter then old_amount, since, at, level = struct.unpack('>dddd', meter) end
+  level = level - (now - at) * old_amount
+  if level <= 0 then level, since = 0, now end
+  if at > now or level + (cost - burst) * period_us > 0 then return end
+  level = level + cost * period_us
+  return struct.pack('>dddd', amount, since, now, level),
+    math.max(0, burst - math.ceil(level / period_us)), math.min(math.ceil(level / amount), MAX_NUMBER)
+end
+
+-- This one also gives the log's earlier entries, if they have changed.
+local function charge_window(meter, meter_id, amount, period_us, cost)
+  if not meter then
+    if cost > amount then return end
+    return struct.pack('>ddddddd', amount, now, now, cost, now, now, cost), amount - cost, period_us, ''
+  elseif #meter == 32 then -- It has no log.
+    return
+  end
+  local _, since, at, level, oldest_at, newest_at, newest = struct.unpack('>ddddddd', meter)
+  local is_merged, earlier = joins(newest_at, newest + cost, amount, period_us, 0), nil
+  if oldest_at + period_us <= now or not is_merged then
+    local log, start = struct.pack('>c0dd', call('HGET', key, '+' .. meter_id), newest_at, newest), 1
+    while start < #log do
+      local charged_at, charged, rest = struct.unpack('>dd', log, start)
+      if charged_at + period_us > now then break end
+      level, start = level - charged, rest
+    end
+    is_merged = joins(newest_at, newest + cost, amount, period_us, #log - start + 1)
+    earlier = string.sub(log, start, is_merged and -17 or -1)
+    oldest_at = earlier == '' and now or struct.unpack('>d', earlier)
+  elseif oldest_at == newest_at then
+    oldest_at = now
+  end
+  level = level + cost
+  if at > now or level > amount then return end
+  return struct.pack('>ddddddd', amount, since, now, level, oldest_at, now,
+    is_merged and newest + cost or cost), amount - level, period_us, earlier
+end

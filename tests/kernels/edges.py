@@ -1,0 +1,218 @@
+"""For each kernel with short cuts: histories, and commands, near the edges of their conditions.
+
+A number in a history moves the clock on.
+"""
+
+from msgspec.structs import replace
+
+from latchwork.protocol import commands as c
+from latchwork.protocol.commands import cell
+from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER
+from tests.kernels.histories import SECOND
+from tests.kernels.twins import START_US
+
+KEY, INT, LATCH, HOUR = "short", "an int", "a latch of 3", 3600 * SECOND
+
+
+def mine(number):
+    return f"{'a' * 24}{10**11 + number}"
+
+
+def others(number):
+    return f"{'b' * 16}{number:08x}{10**11}"
+
+
+NEW = mine(9)
+
+PUT = c.Put(KEY, NEW, 0, 0, 0, 0, 3, "", 0, (b"item",))
+GET = c.Take(KEY, NEW, 0, False, 1, 0, 2, "me", 0)
+CLAIM = replace(GET, lease_us=SECOND)
+ONE, TWO = replace(PUT, id=mine(1)), replace(PUT, id=mine(1), values=(b"one", b"two"))
+THREE = replace(PUT, id=mine(1), values=(b"one", b"two", b"three"))
+BURIAL = [replace(GET, id=others(1)), c.GiveBack(KEY, others(1), 1, 1, 0)]
+QUEUE = (
+    [
+        [ONE],
+        [TWO],
+        [THREE],
+        [ONE, replace(GET, id=mine(2))],
+        [THREE, replace(GET, id=mine(2))],
+        [THREE, replace(GET, id=mine(2), most=2)],
+        [replace(ONE, ttl_us=HOUR)],
+        [ONE, replace(PUT, id=mine(2), at_us=START_US - 5)],
+        [ONE, replace(PUT, id=others(1), capacity=2, max_waiters=1, values=(b"", b""))],
+        [ONE, replace(GET, id=mine(2)), replace(GET, id=others(1), max_waiters=1)],
+        [
+            ONE,
+            replace(GET, id=mine(2)),
+            replace(GET, id=NEW, max_waiters=1),
+            replace(PUT, id=others(1)),
+        ],
+        [ONE, CLAIM],
+        [TWO, CLAIM],
+        [TWO, replace(CLAIM, lease_us=7)],
+        [TWO, replace(CLAIM, id=others(1))],
+        [TWO, CLAIM, replace(CLAIM, id=others(1))],
+        [TWO, *BURIAL],
+        [ONE, *BURIAL],
+        [ONE, PUT],
+    ],
+    [
+        PUT,
+        *(replace(PUT, **{field: HOUR}) for field in ("ttl_us", "delay_us")),
+        replace(PUT, at_us=START_US + HOUR),
+        replace(PUT, capacity=2),
+        replace(PUT, max_items=1),
+        replace(PUT, values=(b"one", b"two")),
+        GET,
+        CLAIM,
+        replace(GET, ttl_us=HOUR),
+        replace(GET, dead=True),
+        replace(GET, most=2),
+        c.Acknowledge(KEY, NEW),
+    ],
+)
+
+
+def add(delta, **changes):
+    return replace(c.AddToCell(KEY, NEW, INT, 0, 64, *divmod(delta, 2**48), 0, 0), **changes)
+
+
+SET = c.SetCell(KEY, NEW, INT, 0, cell.ALWAYS, 0, False, (bytes(8),))
+READ = c.ReadCell(KEY, INT, 0, 0, ())
+COUNT = c.CountDown(KEY, NEW, LATCH, 0, 3, 1)
+SCHEDULE = c.Schedule(KEY, NEW, 0, SECOND, 0)
+FIVE = add(5, id=mine(1))
+CELL = (
+    [
+        *([add(start, id=mine(1)), add(0, id=others(1))] for start in (0, 127)),
+        *([FIVE, add(start, id=others(1))] for start in (2**48 - 6, 2**48, 2**62, -6)),
+        [add(-1, id=mine(1))],
+        [replace(FIVE, ttl_us=HOUR)],
+        [FIVE, c.WatchCell(KEY, others(1), INT, cell.UNTIL_ZERO, 0, "", 1)],
+        [FIVE, c.DeleteCell(KEY, mine(2))],
+        [
+            c.WatchCell(KEY, others(1), INT, cell.UNTIL_DUE, 0, "", 1),
+            replace(READ, values=(bytes(8),)),
+            60 * SECOND,
+        ],
+        [c.DeleteCell(KEY, mine(1))],
+        [FIVE, add(1)],
+        [replace(COUNT, id=mine(1))],
+        [replace(COUNT, id=mine(1)), c.WatchCell(KEY, others(1), LATCH, cell.UNTIL_ZERO, 0, "", 1)],
+        [replace(SCHEDULE, id=mine(1))],
+    ],
+    [
+        *(add(delta) for delta in (1, -1, 2**48, -(2**48), -(2**49), -(2**62))),
+        add(1, bits=8),
+        SET,
+        replace(SET, wants_old=True),
+        replace(SET, condition=cell.IF_STAMP),
+        READ,
+        replace(READ, shape=LATCH),
+        COUNT,
+        replace(COUNT, by=9),
+        SCHEDULE,
+        replace(SCHEDULE, at_us=START_US + HOUR),
+        *(replace(command, ttl_us=HOUR) for command in (add(1), READ, SCHEDULE)),
+    ],
+)
+
+PUBLISH = c.Publish(KEY, NEW, 0, 2, (b"news",))
+FIRST, SECOND_ONE = replace(PUBLISH, id=mine(1)), replace(PUBLISH, id=mine(2))
+TOPIC = (
+    [
+        [FIRST],
+        [FIRST, SECOND_ONE],
+        [replace(FIRST, ttl_us=HOUR)],
+        [FIRST, c.DeleteTopic(KEY, mine(2))],
+        [FIRST, c.ReadTopic(KEY, others(1), 0, START_US, 1, 1, "", 1)],
+        [FIRST, PUBLISH],
+        [replace(FIRST, id=others(1))],
+        [c.DeleteTopic(KEY, mine(1))],
+        [FIRST, c.DeleteTopic(KEY, mine(2)), c.ReadTopic(KEY, others(1), 0, 0, 0, 1, "", 0)],
+        [FIRST, SECOND_ONE, c.ReadTopic(KEY, others(1), 0, START_US, 2, 1, "", 1), 3 * SECOND],
+    ],
+    [
+        PUBLISH,
+        replace(PUBLISH, retain=1),
+        replace(PUBLISH, ttl_us=HOUR),
+        *(c.ReadTopic(KEY, NEW, 0, START_US, position, 9, "", 0) for position in (0, 1, 2)),
+        c.ReadTopic(KEY, NEW, 0, START_US - 1, 1, 9, "", 0),
+        c.ReadTopic(KEY, NEW, HOUR, START_US, 1, 9, "", 0),
+    ],
+)
+
+WINDOW, BUCKET = c.Limit("", 200, SECOND, 0, 1), c.Limit("", 3, SECOND, 2, 1)
+DAILY, ALL = c.Limit("day", 2, 24 * HOUR, 0, 1), replace(WINDOW, cost=200)
+VAST = c.Limit("vast", 10**15, MAX_NUMBER, 0, 10**15 - 1)
+SLOW = c.Limit("slow", 1, MAX_NUMBER, 10**15, 3)
+
+
+def charge(*limits, request_id=NEW, max_waiters=0):
+    return c.Charge(KEY, request_id, limits, "me", max_waiters)
+
+
+STACKS = [(WINDOW,), (BUCKET,), (DAILY,), (WINDOW, DAILY), (DAILY, BUCKET)]
+RATE = (
+    [
+        [],
+        *([charge(*limits, request_id=mine(1))] for limits in STACKS),
+        *([charge(*limits, request_id=others(n)) for n in (1, 2)] for limits in STACKS),
+        [charge(WINDOW)],
+        [charge(WINDOW, request_id=mine(1)), c.Refund(KEY, mine(1), (WINDOW,))],
+        [charge(DAILY, request_id=others(n), max_waiters=1) for n in (1, 2, 3)],
+        [charge(WINDOW, request_id=mine(1)), charge(ALL, request_id=others(1), max_waiters=1)],
+        [charge(WINDOW, request_id=mine(1)), SECOND // 3, charge(WINDOW, request_id=mine(2))],
+        [charge(WINDOW, request_id=mine(1)), 7, charge(replace(ALL, cost=9), request_id=mine(2))],
+        [charge(WINDOW, request_id=mine(1)), c.ResetRate(KEY, mine(2))],
+        [charge(WINDOW, request_id=mine(1)), SECOND - 7, charge(WINDOW, request_id=mine(2))],
+        [charge(replace(BUCKET, amount=1), request_id=mine(1))],
+    ],
+    [
+        *(charge(*limits) for limits in STACKS),
+        *(charge(replace(WINDOW, cost=cost)) for cost in (-1, 0, 2, 200, 201)),
+        *(charge(replace(BUCKET, cost=cost)) for cost in (0, 2, 3)),
+        charge(replace(BUCKET, burst=9)),
+        charge(VAST, SLOW),
+        c.Refund(KEY, NEW, (WINDOW,)),
+        *(charge(replace(one, amount=amount)) for one in (WINDOW, BUCKET) for amount in (1, 900)),
+    ],
+)
+
+LOCK = c.Acquire(KEY, NEW, "me", 2 * SECOND, EXCLUSIVE, EXCLUSIVE, 9)
+READ_LOCK = replace(LOCK, weight=1)
+HELD, FREED = replace(LOCK, id=others(1)), c.Release(KEY, others(1))
+WRITER, READER = replace(LOCK, id=others(2)), replace(READ_LOCK, id=others(3))
+GRANT = (
+    [
+        [],
+        [HELD, FREED],
+        [HELD, LOCK],
+        [HELD, LOCK, FREED],
+        [HELD, LOCK, FREED, LOCK],
+        [HELD, LOCK, FREED, c.Withdraw(KEY, NEW)],
+        [HELD, LOCK, WRITER, FREED],
+        [HELD, LOCK, replace(LOCK, id=others(2), weight=0), FREED],
+        [HELD, READ_LOCK, READER, FREED],
+        [HELD, READ_LOCK, READER, LOCK, FREED],
+        [HELD, LOCK, replace(LOCK, id=others(2), permits=EXCLUSIVE + 1, weight=1), FREED],
+        [HELD, READ_LOCK, WRITER, READER, 3 * SECOND // 2, READ_LOCK, READER, FREED],
+        [HELD, FREED, c.Withdraw(KEY, NEW)],
+        [HELD, FREED, c.Withdraw(KEY, mine(1))],
+        [c.Withdraw(KEY, others(1))],
+        [LOCK],
+        [HELD],
+    ],
+    [
+        *(
+            replace(LOCK, lease_us=lease_us)
+            for lease_us in (5, SECOND, 3 * SECOND, 60 * SECOND, HOUR)
+        ),
+        READ_LOCK,
+        replace(LOCK, permits=1),
+        *(c.Renew(KEY, NEW, lease_us, 0) for lease_us in (1, 30 * SECOND, HOUR)),
+        c.Renew(KEY, NEW, 1, START_US + 99),
+        c.Release(KEY, NEW),
+    ],
+)
