@@ -73,6 +73,7 @@ def test_a_batch_counts_as_sent_though_the_slot_of_its_first_key_is_down(fleet, 
             session.backend.call_all(batch, 5)
     finally:
         ask(node, "CLUSTER", "ADDSLOTS", slot_of(down))
+        ask(node, "CONFIG", "SET", "cluster-require-full-coverage", "yes")
     assert ask(node, "EXISTS", up)
     assert caught.value.sent
 
