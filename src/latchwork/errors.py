@@ -74,6 +74,10 @@ class Unauthorized(LatchworkError):
 class LimitExceeded(LatchworkError):
     """A name, value, line or store is past its limit. Nothing was changed."""
 
+    def __init__(self, message: str, key: str | None = None, is_name: bool = False) -> None:
+        super().__init__(message, key)
+        self.is_name = is_name
+
 
 class ConfigError(LatchworkError):
     """A setting is missing, misspelt or unusable."""

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 import latchwork as lw
+from latchwork.integrations.http import refusal_for
 
 
 class Color(enum.Enum):
@@ -75,3 +76,11 @@ def test_scenes():
     assert name_for("{x}", 5, scene="order") == "order#5"
     assert name_for(None, scene="order") == "order"
     assert lw.semaphore(permits=1, scene="order").key == "latchwork:semaphore:order"
+
+
+def test_no_words_in_a_name_make_another_limit_pass_for_a_long_name():
+    with pytest.raises(lw.LimitExceeded) as long_name:
+        lw.lock("x" * 2000).acquire()
+    with pytest.raises(lw.LimitExceeded) as large_value:
+        lw.queue("(max_name_bytes)", bytes).put(bytes(2 << 20))
+    assert [refusal_for(caught.value).status for caught in (long_name, large_value)] == [400, 503]

@@ -34,7 +34,7 @@ def refusal_for(error: lw.LatchworkError) -> Refusal:
         headers |= error.decision.headers()
     elif isinstance(error, lw.Busy):
         status, detail = 409, "Another request is using this resource. Try again later."
-    elif isinstance(error, lw.LimitExceeded) and "(max_name_bytes)" in str(error):
+    elif isinstance(error, lw.LimitExceeded) and error.is_name:
         status, detail = 400, "A value in the request is too long."
     else:
         status, detail = 503, "The service is unavailable. Try again later."

@@ -56,6 +56,7 @@ class Primitive:
                     raise LimitExceeded(
                         f"the {what} {text[:40]!r}… is longer than {most:,} bytes (max_name_bytes)",
                         key[:200],
+                        is_name=True,
                     )
         return key
 
