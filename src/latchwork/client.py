@@ -11,13 +11,13 @@ from latchwork.clock import Clock
 from latchwork.errors import ConfigError
 from latchwork.factories import Factories
 from latchwork.primitives.holding.hold import Hold, check_callback
+from latchwork.runtime.forks import is_ours, known_pid
 from latchwork.runtime.session import Session, forsake_inherited
 from latchwork.runtime.steps import Observer
 from latchwork.settings import Settings, load_settings
 
 _clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
 _stand_in: Callable[["Client"], Session] | None = None
-_getpid = os.getpid
 
 
 class RedisClient(Protocol):
@@ -81,13 +81,12 @@ class Client(Factories):
         self.close()  # It blocks only if a hold was left open, and then for one round trip.
 
     def __repr__(self) -> str:
-        session = self._sessions.get(_getpid())
+        session = self._sessions.get(os.getpid())
         return f"<Client of {session.backend.name}>" if session else "<Client, not yet used>"
 
     def _session(self) -> Session:
         session = self._current
-        # Asking for the pid also catches forks that bypass Python's hooks, such as uWSGI's.
-        if session is None or session.pid != _getpid():
+        if session is None or (session.pid != known_pid[0] and not is_ours(session.pid)):
             session = self._current = self._find_session()
         return session
 
@@ -100,7 +99,7 @@ class Client(Factories):
         return session
 
     def _own_session(self) -> Session:
-        settings, pid = self.settings, _getpid()
+        settings, pid = self.settings, os.getpid()
         if settings.url is None:  # The environment may have gained one since.
             settings = self.settings = load_settings(self._given)
         source = settings.url if self._redis_client is None else self._redis_client

@@ -36,6 +36,31 @@ def test_a_forked_child_has_its_own_identity_and_renewal(shared_url, namespace):
     assert run_child(fork_while_holding, shared_url, namespace) is False
 
 
+def fork_without_hooks(url, namespace, is_page_wiped):
+    import ctypes
+
+    from latchwork.runtime import forks
+
+    forks._IS_WIPED &= is_page_wiped
+    client = lw.Client(url, namespace=namespace)
+    lock, seen = client.lock("a"), client.atomic("seen")
+    seen.set("nothing")  # The next call is the first to compare process ids.
+    with lock as hold:
+        pid = ctypes.PyDLL(None).fork()  # As uWSGI does.
+        if pid:
+            os.waitpid(pid, 0)
+            return lock.locked(), seen.get()
+    with client.lock("b") as own:  # Leaving the parent's block has released nothing.
+        seen.set([hold.lost, own.id[:16] != hold.id[:16]])
+    os._exit(0)
+
+
+@pytest.mark.parametrize("is_page_wiped", [True, False])
+def test_a_fork_that_python_does_not_hear_of_is_noticed(redis_url, namespace, is_page_wiped):
+    outcome = run_child(fork_without_hooks, redis_url, namespace, is_page_wiped)
+    assert outcome == [True, [True, True]]
+
+
 def exit_while_holding(url, namespace):
     import atexit
 

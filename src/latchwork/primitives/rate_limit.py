@@ -13,10 +13,10 @@ from latchwork.primitives.guarding.calls import Call
 from latchwork.primitives.guarding.guard import Guard, GuardOptions
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
 from latchwork.protocol.commands import Charge, PeekRate, Refund, ResetRate
-from latchwork.protocol.replies import DONE, Reply
+from latchwork.protocol.replies import DONE, WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner
-from latchwork.runtime.requests import apply_once, ask
+from latchwork.runtime.requests import apply_once, await_turn, take_back
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
@@ -114,7 +114,15 @@ class RateLimit(Guard[Decision]):
         owner, seats = seat(session, wait) if wait else ("", 0)
         request = Charge(key, session.ids.take(), limits, owner, seats)
         try:
-            reply = yield from ask(session, request, wait, _refund)
+            try:  # This is `ask`, without a generator of its own for a call that is allowed.
+                reply: Reply = yield request
+            except BaseException as error:
+                yield from take_back(session, request, _refund, error)
+                raise
+            if reply.status == WAIT:
+                reply = yield from await_turn(session, request, reply, wait, _refund)
+            else:
+                session.ids.finish(request.id)
         except Unavailable as error:
             if not self._allows_in_outage:
                 raise

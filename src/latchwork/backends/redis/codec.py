@@ -129,7 +129,7 @@ class RedisCodec:
     def recognize(self, data: bytes) -> Reply | None:
         if data[0] == _INTEGER_START and data[-1] == _LINE_END:
             return Reply(DONE, int(data[1:]))
-        if data.startswith(_PACKED_HEADS.get(len(data), b"?")):
+        if data.startswith(_PACKED_HEADS.get(len(data), ())):
             return _unpack_reply(data[5:-2])
         return None
 

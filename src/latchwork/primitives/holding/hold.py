@@ -16,6 +16,7 @@ from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, Reply
 from latchwork.runtime.drivers import warn_caller
+from latchwork.runtime.forks import is_ours, known_pid
 from latchwork.runtime.lease import GONE, Lease
 from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import clean_up, send_together
@@ -207,8 +208,8 @@ class Hold(Scoped):
                 block.interrupt()
 
     def _leave(self, error: BaseException | None) -> Recipe[None] | None:
-        self._block = None
-        if self._is_released or self._granted_by.pid != os.getpid():
+        self._block, pid = None, self._granted_by.pid
+        if self._is_released or (pid != known_pid[0] and not is_ours(pid)):
             return None
         return self._end(error, is_explicit=False)
 
