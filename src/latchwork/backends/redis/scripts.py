@@ -22,8 +22,8 @@ CONFIRMED: Final = " confirmed"
 
 # Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
 _PARTS: Final = {
-    "grant": "fields grant_quiet_release clock grant_quiet command store receipts line "
-    "timetable grant_evict grant",
+    "grant": "fields grant_quiet_release clock grant_quiet command grant_quiet_wait store "
+    "receipts line timetable grant_evict grant",
     "rate": "fields clock meter_rules rate_quiet_meters rate_quiet command store receipts line "
     "meters rate",
     "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
