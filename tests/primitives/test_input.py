@@ -122,3 +122,10 @@ def test_a_bad_argument_is_named_and_changes_nothing(box, call, error, cause):
     with pytest.raises(error, match=cause):
         call()
     assert not box._store.engine.names
+
+
+def test_a_condition_whose_key_is_too_long_blames_its_name(connect):
+    condition = connect("memory://", max_name_bytes="32KiB").lock("a").condition("#" * 30_000)
+    with pytest.raises(lw.LimitExceeded, match="longer than") as raised:
+        condition.notify()
+    assert raised.value.is_name

@@ -37,7 +37,7 @@ def signal_key(owning_key: str, name: str) -> str:
     key = f"{owning_key}#condition:{name.replace('%', '%25').replace('#', '%23')}"
     if len(key.encode()) > MAX_KEY_BYTES:
         raise LimitExceeded(
-            f"the key {key[:40]!r}… is longer than {MAX_KEY_BYTES:,} bytes", key[:200]
+            f"the key {key[:40]!r}… is longer than {MAX_KEY_BYTES:,} bytes", key[:200], is_name=True
         )
     return key
 
