@@ -46,7 +46,8 @@ def test_a_replica_that_comes_back_and_is_promoted_unseen_costs_no_write(tmp_pat
         ask(former, "CLIENT", "KILL", "TYPE", "replica")
         counter = connect(fleet.url, io_timeout=20).atomic_int("n")
         assert counter.add(1) == 1
-        ask(former, "ACL", "SETUSER", "default", "+@all")
+        # Not SYNC, its fallback: a replica that joins by that never confirms a write.
+        ask(former, "ACL", "SETUSER", "default", "+psync")
         wait_for_replicas(former, 1)
         fleet.order_failover()
         eventually(lambda: "MASTER MODE enabled" in replica.log.read_text(), "the promotion")
