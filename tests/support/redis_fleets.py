@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from pathlib import Path
 
 import redis
@@ -40,6 +41,10 @@ def wait_for_replicas(primary, count):
         eventually(lambda: admin.wait(count, 100) >= count, "the replicas' first copy")
         admin.execute_command("FUNCTION", "FLUSH")  # A write that needs no key, and leaves none.
         eventually(lambda: admin.wait(count, 100) >= count, "the replicas' confirmation")
+
+
+def _epoch(node):
+    return int(re.search(r"cluster_current_epoch:(\d+)", ask(node, "CLUSTER", "INFO"))[1])
 
 
 class Fleet(ServerGroup):
@@ -237,5 +242,8 @@ class RedisCluster(Fleet):
         ask(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", target.id)
         yield move_keys
         move_keys()
+        # The target claims the slot with an epoch above those that it has heard of. If the source
+        # has a higher one, the target gives the slot back and deletes its keys, and nobody has it.
+        eventually(lambda: _epoch(target) >= max(map(_epoch, self.primaries)), "the latest epoch")
         for node in dict.fromkeys([target, source, *self.primaries]):
             ask(node, "CLUSTER", "SETSLOT", slot, "NODE", target.id)
