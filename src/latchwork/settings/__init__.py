@@ -33,6 +33,7 @@ class Settings:
     tls_key: str | None = None
     allow_plaintext: bool = False
     eviction: str = "refuse"
+    data_loss: str = "refuse"
     replicas: int | None = None
     max_name_bytes: int = 1024
     max_value_bytes: int = 1 << 20

@@ -71,7 +71,7 @@ def read_listen(value: object, what: str) -> str:
     return read_text(str(value) if type(value) is int else value, what)  # A port alone.
 
 
-def read_eviction(value: object, what: str) -> str:
+def read_consent(value: object, what: str) -> str:
     if (word := str(value).strip().lower()) not in ("refuse", "allow"):
         raise ValueError(f"{what} must be refuse or allow, not {value!r}")
     return word

@@ -16,7 +16,7 @@ from latchwork.errors import ConfigError
 _REDIS_PORT: Final = 6379
 _SENTINEL_PORT: Final = 26379
 
-_OWN_SETTINGS: Final = ("eviction", "replicas")
+_OWN_SETTINGS: Final = ("eviction", "data_loss", "replicas")
 _SENTINEL_OPTIONS: Final = ("sentinel_username", "sentinel_password")
 # A URL is often shared with other libraries, so all of redis-py's options may stand in it.
 _KNOWN_OPTIONS: Final = {
