@@ -74,9 +74,16 @@ class Unauthorized(LatchworkError):
 class LimitExceeded(LatchworkError):
     """A name, value, line or store is past its limit. Nothing was changed."""
 
-    def __init__(self, message: str, key: str | None = None, is_name: bool = False) -> None:
+    def __init__(
+        self,
+        message: str,
+        key: str | None = None,
+        is_name: bool = False,
+        is_backend_full: bool = False,
+    ) -> None:
         super().__init__(message, key)
         self.is_name = is_name
+        self.is_backend_full = is_backend_full
 
 
 class ConfigError(LatchworkError):

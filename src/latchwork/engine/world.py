@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 import msgspec
 
 from latchwork.protocol.limits import SEAT_US
-from latchwork.protocol.replies import FULL, refusal
+from latchwork.protocol.replies import out_of_room, refusal
 
 RowId: TypeAlias = tuple[str, str, str]
 """The table, the key, and the row's id under that key."""
@@ -35,6 +35,11 @@ class Refused(Exception):
 
     def __init__(self, status: int, cause: str) -> None:
         self.reply = refusal(status, cause)
+
+
+class OutOfRoom(Refused):
+    def __init__(self, cause: str) -> None:
+        self.reply = out_of_room(cause)
 
 
 class World:
@@ -77,8 +82,8 @@ class World:
     def require_room(self) -> None:
         """Called before growth only, so that a full store can still renew, release and drain."""
         if self.stored_bytes >= self.budget_bytes:
-            raise Refused(
-                FULL, f"the server has used its budget of {self.budget_bytes:,} bytes (max_bytes)"
+            raise OutOfRoom(
+                f"the server has used its budget of {self.budget_bytes:,} bytes (max_bytes)"
             )
 
     def _mark(self) -> None:

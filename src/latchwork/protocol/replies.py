@@ -13,6 +13,7 @@ NO: Final = 2
 
 # Refusals. The command changed nothing, and `values[0]` gives the cause.
 FULL: Final = 3
+"""`number` is 1 if the backend itself is out of room, and 0 if one name is at its limit."""
 WRONG_KIND: Final = 4
 INVALID: Final = 5
 STALE: Final = 6
@@ -37,3 +38,7 @@ class Reply(msgspec.Struct, array_like=True, gc=False):
 
 def refusal(status: int, cause: str) -> Reply:
     return Reply(status, values=(cause.encode(),))
+
+
+def out_of_room(cause: str) -> Reply:
+    return Reply(FULL, 1, values=(cause.encode(),))

@@ -27,7 +27,6 @@ _FIRST_BACKOFF_SECONDS: Final = 0.005
 _LAST_BACKOFF_SECONDS: Final = 0.1
 
 _ERRORS: Final[dict[int, type[LatchworkError]]] = {
-    FULL: LimitExceeded,
     WRONG_KIND: ConfigError,
     STALE: OutcomeUnknown,
     DENIED: Unauthorized,
@@ -88,8 +87,10 @@ def error_for(command: Command, refusal: Reply) -> Exception:
     message = f"{command.key!r}: {cause}"
     if refusal.status == INVALID:
         return ValueError(message)
-    # These are the kernel's own, and it looks for an earlier copy before it refuses.
-    if refusal.resent and refusal.status not in (FULL, WRONG_KIND) and not command.READ_ONLY:
+    # FULL and WRONG_KIND are the kernel's own, and it looks for an earlier copy before it refuses.
+    if refusal.status == FULL:
+        return LimitExceeded(message, command.key, is_backend_full=refusal.number == 1)
+    if refusal.resent and refusal.status != WRONG_KIND and not command.READ_ONLY:
         return OutcomeUnknown(f"{message}; an earlier attempt may have been applied", command.key)
     return _ERRORS.get(refusal.status, Unavailable)(message, command.key)
 

@@ -12,7 +12,7 @@ import msgspec
 from latchwork.backends.base import BRIDGE_MARK, LinkError
 from latchwork.backends.redis.scripts import Script
 from latchwork.protocol.commands import TAGS, Command
-from latchwork.protocol.replies import DENIED, DONE, FAULT, FULL, WRONG_KIND, Reply, refusal
+from latchwork.protocol.replies import DENIED, DONE, FAULT, WRONG_KIND, Reply, out_of_room, refusal
 
 ELSEWHERE: Final = 100
 """The status of a cluster node's answer that the key is not for it now. `values[0]` is its text."""
@@ -23,7 +23,6 @@ INFO: Final = ("INFO", "replication", "stats")
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}
 _CLUSTER_ERRORS: Final = {"MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN"}
 _REFUSALS: Final = {
-    "OOM": (FULL, "Redis is out of memory (maxmemory)"),
     "WRONGTYPE": (WRONG_KIND, "the key holds data that is not ours"),
     "NOPERM": (DENIED, "Redis denies our user a right"),
     "NOAUTH": (DENIED, "Redis wants a password"),
@@ -186,5 +185,7 @@ class RedisCodec:
             raise LinkError(said, sent=True)
         if code in _PASSING_ERRORS:
             raise LinkError(said, sent=has_company)
+        if code == "OOM":
+            return out_of_room(f"Redis is out of memory (maxmemory); {said}")
         status, cause = _REFUSALS.get(code, (FAULT, "the call failed"))
         return refusal(status, f"{cause}; {said}")
