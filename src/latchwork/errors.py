@@ -86,6 +86,10 @@ class LimitExceeded(LatchworkError):
         self.is_backend_full = is_backend_full
 
 
+class CostTooHigh(LatchworkError, ValueError):
+    """A cost or weight is more than the whole limit, so no wait can help. Nothing was taken."""
+
+
 class ConfigError(LatchworkError):
     """A setting is missing, misspelt or unusable."""
 

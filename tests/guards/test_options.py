@@ -28,7 +28,7 @@ import latchwork as lw
         (lambda: lw.lock("a").__exit__(None, None, None), lw.NotHeld, "left more often"),
         (lambda: lw.semaphore("a"), TypeError, "permits must be a whole number"),
         (lambda: lw.semaphore("a", 0), ValueError, "permits must be from 1"),
-        (lambda: lw.semaphore("a", 2).acquire(weight=3), ValueError, "can never fit"),
+        (lambda: lw.semaphore("a", 2).acquire(weight=3), lw.CostTooHigh, "can never fit"),
         (lambda: lw.rate_limit("a", "fast"), ValueError, "not a rate"),
         (lambda: lw.rate_limit("a", "0/second"), ValueError, "amount must be from 1"),
         (lambda: lw.rate_limit("a", "1/0s"), ValueError, "1ms or more"),

@@ -5,6 +5,7 @@ from typing import Any, Self, Unpack
 from msgspec.structs import replace
 
 from latchwork.durations import Duration, to_wait
+from latchwork.errors import CostTooHigh
 from latchwork.primitives.base.primitive import check_count
 from latchwork.primitives.holding.hold import Hold
 from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
@@ -30,7 +31,7 @@ class Semaphore(LeasedGuard):
         permits = check_count(permits, "permits", 1, MAX_COUNT)
         weight = check_count(weight, "weight", 1, MAX_COUNT)
         if weight > permits:
-            raise ValueError(f"a weight of {weight} can never fit into {permits} permits")
+            raise CostTooHigh(f"a weight of {weight} can never fit into {permits} permits")
         return weight, permits
 
     def with_options(self, **changes: Unpack[SemaphoreOptions]) -> Self:
