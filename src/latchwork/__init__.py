@@ -32,6 +32,7 @@ from latchwork.errors import (
     Unauthorized,
     Unavailable,
     Undecodable,
+    Unsettled,
 )
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt, Stamped
 from latchwork.primitives.barrier import Barrier
@@ -155,6 +156,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "Undecodable",
+    "Unsettled",
     "__version__",
     "atomic",
     "atomic_bool",

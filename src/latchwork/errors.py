@@ -106,6 +106,10 @@ class Undecodable(LatchworkError, ValueError):
         self.data = data
 
 
+class Unsettled(LatchworkError):
+    """A worker loop went on past a delivery that was neither settled nor entered. It went back."""
+
+
 class Deleted(LatchworkError):
     """A latch was deleted, or expired, while the caller waited for it."""
 

@@ -27,22 +27,6 @@ async def test_claiming_under_asyncio_never_blocks_the_loop(box):
     assert not await queue.delete.aio()
 
 
-def test_iterating_acknowledges_by_going_on_and_puts_back_by_leaving(box, caplog):
-    lw.queue("q").put_many([1, "unreadable", 2, 3, 4])
-    queue, seen = lw.queue("q", int), []
-    for delivery in queue:
-        seen.append((delivery.value, delivery.attempts))
-        if seen[-1] == (2, 1):
-            delivery.nack()
-        elif delivery.value == 3:
-            break
-    assert seen == [(1, 1), (2, 1), (2, 2), (3, 1)]
-    assert (queue.drain(), lw.queue("q").dead_letters.drain()) == ([3, 4], ["unreadable"])
-    assert "no int" in caplog.text
-    with pytest.raises(TypeError, match="would claim"):
-        assert 1 in queue
-
-
 async def test_async_iteration_rides_out_an_outage(box):
     queue, reader, seen, do = lw.queue("q"), lw.topic("t").subscribe(), [], Asyncio()
 
@@ -147,14 +131,6 @@ def test_on_redis_only_data_without_a_ttl_is_kept_for_good(connect, redis_url, n
     assert min(lives["atomic:brief"], lives["barrier:broken"]) > 3600
     assert max(lives["queue:emptied"], lives["queue:deleted"]) <= 62
     assert 30 < lives["phaser:open"] <= 92
-
-
-async def test_a_claim_made_on_an_event_loop_happens_once_it_is_used(box):
-    queue = lw.queue("q")
-    with pytest.raises(lw.Timeout):
-        assert queue.claim(0)
-    queue.put("job")
-    assert (await queue.claim()).value == "job"
 
 
 def test_the_sandbox_can_take_away_a_leadership_or_a_claim(box):

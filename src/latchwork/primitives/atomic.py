@@ -14,7 +14,8 @@ from latchwork.protocol.commands import AddToCell, ReadCell, SetCell
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.limits import MAX_NUMBER
 from latchwork.protocol.replies import DONE, NO, Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
+from latchwork.runtime.placeholders import Placeholder
 from latchwork.runtime.requests import apply_once, outcome_of
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Backoff, Recipe
@@ -34,7 +35,7 @@ class Stamped(NamedTuple, Generic[T]):
     """It rises with every write, and never repeats for the name."""
 
 
-class Atomic(Cell, Generic[T]):
+class Atomic(Placeholder, Cell, Generic[T]):
     """One value. Each call takes effect at one moment, between its start and its end."""
 
     KIND = "atomic"
@@ -49,7 +50,7 @@ class Atomic(Cell, Generic[T]):
         self._codec = codec_for(type)
         self._shape = "an atomic of bytes" if self._codec.is_raw else "an atomic"
 
-    @operation
+    @query
     def get(self, session: Session) -> Recipe[T]:
         key = self._key(session, self.name)
         initial = (
@@ -88,7 +89,7 @@ class Atomic(Cell, Generic[T]):
             if self._decode(key, data) != meant:
                 return False
 
-    @operation
+    @query
     def get_stamped(self, session: Session) -> Recipe[Stamped[T]]:
         return self._read_stamped(session)
 
@@ -135,6 +136,12 @@ class Atomic(Cell, Generic[T]):
         if (yield from self._watch(session, c.UNTIL_CHANGED, stamp, patience)) is None:
             raise timed_out(self._key(session, self.name), "has not changed", patience)
         return (yield from self._read_stamped(session))
+
+    def _misuse(self, lack: str) -> str:
+        return f"{self!r} {lack}; read it with `get()`, or `await ….get.aio()`"
+
+    def _is_value(self, other: object) -> bool:
+        return super()._is_value(other) or type(other) is self._options.get("type")
 
     def _read_stamped(self, session: Session) -> Recipe[Stamped[T]]:
         """It makes the cell, since "none" would be a stamp that repeats."""

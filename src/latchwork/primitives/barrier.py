@@ -22,7 +22,7 @@ from latchwork.protocol.commands import (
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.protocol.replies import DONE, WAIT, Reply
 from latchwork.runtime.lease import Lease
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import current_owner
 from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.runtime.session import Session
@@ -122,12 +122,12 @@ class Barrier(Named):
         """Make it as new. Those who wait now get `BrokenBarrier`."""
         return self._break(session, is_reset=True)
 
-    @operation
+    @query
     def broken(self, session: Session) -> Recipe[bool]:
         reply: Reply = yield InspectBarrier(self._key(session, self.name))
         return bool(reply.values)
 
-    @operation
+    @query
     def waiting(self, session: Session) -> Recipe[int]:
         """How many have arrived in the open round."""
         reply: Reply = yield InspectBarrier(self._key(session, self.name))

@@ -1,20 +1,38 @@
 """An item that has been claimed from a queue."""
 
+import asyncio
+import contextlib
+import sys
 from typing import Generic, TypeVar
 
 from latchwork.durations import Duration, to_micros, to_seconds
+from latchwork.errors import LockLost
+from latchwork.primitives.guarding.block import CLOSED
 from latchwork.primitives.holding.kept import Kept
 from latchwork.protocol.commands import Acknowledge, Command, GiveBack, RenewClaim
 from latchwork.runtime.lease import Lease
 from latchwork.runtime.operation import operation
+from latchwork.runtime.owners import has_ended
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
 T_co = TypeVar("T_co", covariant=True)
 
 
+def is_failure(error: BaseException | None) -> bool:
+    """Whether the job is to blame, as it is not for a cancellation or a shutdown."""
+    stops = asyncio.CancelledError | KeyboardInterrupt | SystemExit | GeneratorExit
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(is_failure, error.exceptions))
+    return not (error is None or isinstance(error, stops) or type(error).__name__ == "GreenletExit")
+
+
 class ClaimLease(Lease):
     is_done: bool = False
+    has_failed: bool | None = None
+    """None until it is settled."""
+    is_read: bool = False
+    """Work on an item whose value nobody has read cannot have failed."""
     max_attempts: int = 0
     retry_delay_us: int = 0
 
@@ -24,7 +42,15 @@ class ClaimLease(Lease):
     def ending(self) -> Command:
         if self.is_done:
             return Acknowledge(self.key, self.id)
-        return GiveBack(self.key, self.id, 1, self.max_attempts, self.retry_delay_us)
+        has_failed = self._has_crashed() if self.has_failed is None else self.has_failed
+        return GiveBack(self.key, self.id, int(has_failed), self.max_attempts, self.retry_delay_us)
+
+    def _has_crashed(self) -> bool:
+        """Whether it was lost, or the client is closing because the work on it has raised."""
+        if self.cause_of_loss is not None:
+            return True
+        error = sys.exception() or getattr(sys, "last_value", None)
+        return self.is_read and (is_failure(error) if error else has_ended(self.caller))
 
 
 class Delivery(Kept, Generic[T_co]):
@@ -32,10 +58,15 @@ class Delivery(Kept, Generic[T_co]):
 
     def __init__(self, session: Session, lease: ClaimLease, value: T_co) -> None:
         super().__init__(session, lease)
-        self.value = value
         self.attempts = lease.token
-        """How often the item has been claimed, this time included."""
+        """The number of this attempt, counted from 1."""
+        self._value = value
         self._lease = lease
+
+    @property
+    def value(self) -> T_co:
+        self._lease.is_read = True
+        return self._value
 
     @operation
     def ack(self, session: Session) -> Recipe[None]:
@@ -48,13 +79,26 @@ class Delivery(Kept, Generic[T_co]):
         """Put the item back, as a failed attempt. `delay` replaces the queue's `retry_delay`."""
         if delay is not None:
             self._lease.retry_delay_us = to_micros(to_seconds(delay, "delay"))
-        self._lease.is_done = False
+        self._lease.is_done, self._lease.has_failed = False, True
         return self._end(session)
 
     def __repr__(self) -> str:
         return f"<Delivery from {self.key!r}, attempt {self.attempts}>"
 
+    def _is_unattended(self) -> bool:
+        """Whether nothing has settled it, and no block is going to."""
+        return not (self._hold._is_released or self._hold._in_block)
+
+    def _put_back(self, may_have_failed: bool) -> Recipe[None]:
+        """For the loop that gave it out."""
+        self._lease.has_failed = may_have_failed and self._lease.is_read
+        with contextlib.suppress(LockLost):  # That has been logged, and the item comes back.
+            yield from self._hold._leave(None) or ()
+
     def _leave(self, error: BaseException | None) -> Recipe[None] | None:
+        lease = self._lease
         # After a loss, we may ourselves have cancelled the body half way.
-        self._lease.is_done = error is None and not self.lost
+        lease.is_done = error is None and not self.lost
+        # A generator is closed alike by a `break` and by an exception.
+        lease.has_failed = lease.is_read if error is CLOSED else self.lost or is_failure(error)
         return self._hold._leave(error)

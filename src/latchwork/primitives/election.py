@@ -17,7 +17,7 @@ from latchwork.primitives.lock import Lock
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.replies import WAIT, Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import Owner
 from latchwork.runtime.requests import clean_up
 from latchwork.runtime.session import Session
@@ -80,7 +80,7 @@ class Election(Named, Generic[T]):
         campaign._codec, campaign._value, campaign._is_literal = self._codec, value, True
         return campaign
 
-    @operation
+    @query
     def leader(self, session: Session) -> Recipe[T | None]:
         """The leader's value, or None if nobody leads."""
         key = self._key(session, self.name)

@@ -11,7 +11,7 @@ from latchwork.protocol.commands import CountDown, ReadCell
 from latchwork.protocol.commands.cell import EXPIRED, REACHED, UNTIL_ZERO
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.protocol.replies import Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.requests import apply_once
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -35,7 +35,7 @@ class Latch(Cell):
         request = CountDown(key, session.ids.take(), self._shape, self._ttl_us, self._count, by)
         return (yield from apply_once(session, request)).number
 
-    @operation
+    @query
     def count(self, session: Session) -> Recipe[int]:
         """What is left."""
         return self._read(session)

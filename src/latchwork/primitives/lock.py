@@ -15,7 +15,7 @@ from latchwork.primitives.holding.terms import Terms
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import current_owner
 from latchwork.runtime.requests import ask, clean_up
 from latchwork.runtime.session import Session
@@ -44,12 +44,12 @@ class Lock(LeasedGuard):
         patience, keys = self._patience(session, wait), self._keys(session)
         return self._take(session, keys, patience, True, current_owner(), None)  # type: ignore[return-value]
 
-    @operation
+    @query
     def try_acquire(self, session: Session, wait: Duration = 0) -> Recipe[Hold | None]:
         """Gives None when it is busy."""
         return self._take(session, self._keys(session), to_wait(wait), False, current_owner(), None)
 
-    @operation
+    @query
     def locked(self, session: Session) -> Recipe[bool]:
         """Whether anyone holds it, for reading or writing."""
         return (yield from self._weight_in_use(session)) > 0

@@ -20,7 +20,7 @@ from latchwork.protocol.commands import (
 from latchwork.protocol.limits import MAX_COUNT, MAX_NUMBER
 from latchwork.protocol.replies import NO, WAIT, Reply
 from latchwork.runtime.lease import GONE, Lease
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import Owner, current_owner
 from latchwork.runtime.requests import apply_once, ask
 from latchwork.runtime.session import Session
@@ -116,7 +116,7 @@ class Phaser(Named):
         )
         return self._await(session, self._key(session, self.name), phase, patience)
 
-    @operation
+    @query
     def state(self, session: Session) -> Recipe[PhaserState]:
         reply: Reply = yield InspectPhase(self._key(session, self.name))
         return PhaserState(reply.number, *reply.numbers)

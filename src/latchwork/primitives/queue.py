@@ -10,7 +10,7 @@ from latchwork.primitives.shelf import Shelf
 from latchwork.protocol.commands import LeavePut, Put
 from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import NO, WAIT, Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.requests import ask, clean_up, give_up
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -69,7 +69,7 @@ class Queue(Shelf[T]):
             raise TypeError(f"put_many takes several items; one {type(items).__name__} goes in put")
         return self._put(session, items, due_time(delay, at), self._patience(session, wait), True)  # type: ignore[return-value]
 
-    @operation
+    @query
     def remaining_capacity(self, session: Session) -> Recipe[int]:
         """How many more items fit. Claimed ones take up room, since they may come back."""
         waiting, claimed, _ = yield from self._counts(session)

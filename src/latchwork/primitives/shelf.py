@@ -1,17 +1,16 @@
 """The taking end of a queue, which its dead letters have too."""
 
-import contextlib
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Final, Generic, TypeVar
+from typing import Any, Final, Generic, NoReturn, TypeVar
 
 from latchwork.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
-from latchwork.errors import LockLost, Undecodable
+from latchwork.errors import Undecodable, Unsettled
 from latchwork.primitives.base.named import LastingOptions, Named, caller_label, seat, timed_out
 from latchwork.primitives.base.primitive import check_count
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.delivery import ClaimLease, Delivery
-from latchwork.primitives.guarding.block import CLOSED, Block
 from latchwork.protocol.commands import (
     Acknowledge,
     Command,
@@ -22,7 +21,8 @@ from latchwork.protocol.commands import (
 )
 from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import WAIT, Reply
-from latchwork.runtime.operation import operation, scoped_operation
+from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.operation import operation, query, scoped_operation
 from latchwork.runtime.owners import Owner, current_owner
 from latchwork.runtime.requests import apply_once, ask, clean_up, give_up
 from latchwork.runtime.session import Session
@@ -74,7 +74,7 @@ class Shelf(Named, Generic[T]):
             return item
         raise timed_out(self._key(session, self.name), "has no item due", patience)
 
-    @operation
+    @query
     def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
         """Gives None if no item is due. For items that may be None, use `drain(1)`."""
         return next(iter((yield from self._remove(session, 1, to_wait(wait)))), None)
@@ -95,7 +95,7 @@ class Shelf(Named, Generic[T]):
         patience, seconds = self._patience(session, wait), self._lease_seconds(session, lease)
         return self._claim(session, patience, seconds, True, current_owner())  # type: ignore[return-value]
 
-    @operation
+    @query
     def try_claim(
         self, session: Session, wait: Duration = 0, lease: Duration | None = None
     ) -> Recipe[Delivery[T] | None]:
@@ -103,14 +103,14 @@ class Shelf(Named, Generic[T]):
         seconds = self._lease_seconds(session, lease)
         return self._claim(session, to_wait(wait), seconds, False, current_owner())
 
-    @operation
+    @query
     def peek(self, session: Session) -> Recipe[T | None]:
         """The item that `get` would give now, or None."""
         key = self._key(session, self.name)
         reply: Reply = yield InspectQueue(key, self._ttl_us, self._IS_DEAD, True)
         return self._codec.decode(key, reply.values[0]) if reply.values else None
 
-    @operation
+    @query
     def size(self, session: Session) -> Recipe[int]:
         """How many items wait, due or not. Those that are claimed do not."""
         waiting, _, dead = yield from self._counts(session)
@@ -123,25 +123,36 @@ class Shelf(Named, Generic[T]):
         return (yield from apply_once(session, request)).number > 0
 
     def __iter__(self) -> Iterator[Delivery[T]]:
-        """Claims for ever. Going on acknowledges an item, and leaving the loop puts it back."""
+        """Claims for ever. Each delivery must be entered or settled before the loop goes on."""
         while True:
-            delivery, outcome = self._next_delivery(), CLOSED
+            delivery, is_left = self._next_delivery(), True
             try:
                 yield delivery
-                outcome = None  # type: ignore[assignment]
+                is_left = False
             finally:
-                with contextlib.suppress(LockLost):  # It has been logged, and the item comes back.
-                    Block(delivery).leave(outcome)
+                if is_unattended := delivery._is_unattended():
+                    run_blocking(delivery._granted_by, delivery._put_back(is_left))
+            if is_unattended and not delivery.lost:
+                raise _unsettled(delivery.key, "")
 
     async def __aiter__(self) -> AsyncIterator[Delivery[T]]:
         while True:
-            delivery, outcome = await self._next_delivery.aio(), CLOSED
+            delivery, is_left = await self._next_delivery.aio(), True
+            task = asyncio.current_task()
             try:
                 yield delivery
-                outcome = None  # type: ignore[assignment]
+                is_left = False
+                if delivery._is_unattended():
+                    await asyncio.sleep(0)  # A task that was just made for it may enter it now.
             finally:
-                with contextlib.suppress(LockLost):
-                    await Block(delivery).leave_async(outcome)
+                if is_unattended := delivery._is_unattended():
+                    may_have_failed = is_left and not (task and task.cancelling())
+                    await run_async(delivery._granted_by, delivery._put_back(may_have_failed))
+            if is_unattended and not delivery.lost:
+                raise _unsettled(delivery.key, "async ")
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no truth value; ask `size()`, or `await ….size.aio()`")
 
     def __contains__(self, item: object) -> bool:
         raise TypeError("`in` would claim a queue's items one by one; use peek() or size()")
@@ -229,6 +240,18 @@ class Shelf(Named, Generic[T]):
 
     def _undo(self, request: Take, blamed: int = 0) -> GiveBack:
         return GiveBack(request.key, request.id, blamed, self._max_attempts, self._retry_delay_us)
+
+
+def _unsettled(key: str, form: str) -> Unsettled:
+    return Unsettled(
+        f"{key!r}: the loop went on past a delivery that was neither settled nor entered, so its "
+        "item has been put back. Write:\n\n"
+        f"    {form}for delivery in queue:\n"
+        f"        {form}with delivery:\n"
+        "            ...\n\n"
+        "or call ack() or nack(). To hand a delivery to another thread, take it with claim().",
+        key,
+    )
 
 
 def _was_cut_short(reply: Reply) -> bool:

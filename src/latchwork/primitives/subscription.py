@@ -8,7 +8,7 @@ from latchwork.errors import ConfigError, Lagged
 from latchwork.primitives.base.named import seat, timed_out
 from latchwork.protocol.commands import LeaveTopic, ReadTopic
 from latchwork.protocol.replies import WAIT, Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.requests import ask
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -49,7 +49,7 @@ class Subscription(Generic[T]):
             return message
         raise timed_out(self.key, "has no new message", patience)
 
-    @operation
+    @query
     def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
         """Gives None if there is no new message."""
         return next(iter((yield from self._next(session, to_wait(wait)))), None)

@@ -10,7 +10,7 @@ from latchwork.primitives.base.named import Moment, due_time, timed_out
 from latchwork.protocol.commands import CancelTimer, ReadCell, Schedule
 from latchwork.protocol.commands.cell import CANCELLED, REACHED, TIMER_SHAPE, UNTIL_DUE
 from latchwork.protocol.replies import Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.requests import apply_once
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -60,7 +60,7 @@ class Timer(Cell):
             )
         return True
 
-    @operation
+    @query
     def state(self, session: Session) -> Recipe[TimerState]:
         reply: Reply = yield ReadCell(
             self._key(session, self.name), TIMER_SHAPE, self._ttl_us, 0, ()

@@ -1,16 +1,17 @@
 """Turns a recipe into a method with two forms: `x.get()` and `await x.get.aio()`."""
 
-import asyncio
 import functools
 import inspect
+import sys
+from asyncio import _get_running_loop
 from collections.abc import Callable, Coroutine, Generator
 from types import CoroutineType
 from typing import (
     TYPE_CHECKING,
     Any,
+    ClassVar,
     Concatenate,
     Generic,
-    NoReturn,
     ParamSpec,
     Protocol,
     Self,
@@ -20,7 +21,9 @@ from typing import (
 
 import msgspec
 
+from latchwork.runtime.call_sites import Use, use_of_result
 from latchwork.runtime.drivers import run_async, run_blocking
+from latchwork.runtime.placeholders import Placeholder
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
@@ -37,7 +40,7 @@ class AsyncScope(Protocol[T_co]):
     async def __aenter__(self) -> T_co: ...
 
 
-class Pending(Coroutine[Any, Any, T_co]):
+class Pending(Placeholder, Coroutine[Any, Any, T_co]):
     """A coroutine that cannot be mistaken for its result."""
 
     __slots__ = ("_coroutine", "_scope")
@@ -68,8 +71,8 @@ class Pending(Coroutine[Any, Any, T_co]):
     async def __aexit__(self, *outcome: Any) -> None:
         await self._scope.__aexit__(*outcome)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError(f"{self._coroutine.__qualname__}() has no truth value until it is awaited")
+    def _misuse(self, lack: str) -> str:
+        return f"{self._coroutine.__qualname__}() {lack} until it is awaited"
 
     if not TYPE_CHECKING:  # Or a checker would pass any attribute of a call that lacks its await.
 
@@ -83,6 +86,10 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
     _async_name: str
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
+        if _get_running_loop() is not None:
+            use = use_of_result(sys._getframe().f_back)
+            if use is not Use.PLAIN and self._is_meant_as_async(use):
+                return self.aio(*args, **kwargs)  # type: ignore[return-value]
         instance, make_recipe = self._instance, self._recipe
         session = instance._session()
         recipe = make_recipe(instance, session, *args, **kwargs)
@@ -99,6 +106,18 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
             recipe = session.observer.follow(recipe, instance, make_recipe.__name__)
         return Pending(run_async(session, recipe), self._async_name)
 
+    def _is_meant_as_async(self, use: Use) -> bool:
+        if use is Use.AWAITED:
+            name = self._recipe.__name__
+            raise TypeError(
+                f"{name}() blocks, and gives nothing to await; write `await ….{name}.aio()`. "
+                "The call was not made."
+            )
+        return False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._instance, self._recipe.__name__)
+
     @property
     def __signature__(self) -> inspect.Signature:
         return inspect.signature(functools.partial(self._recipe, None, None))
@@ -110,11 +129,13 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
 class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, like `property`.
     """The recipe takes the session after `self`. Callers do not."""
 
+    _BOUND: ClassVar[type[BoundOperation[Any, Any]]] = BoundOperation
+
     def __init__(self, recipe: Callable[Concatenate[Any, Session, P], Recipe[T_co]]) -> None:
         self.recipe = recipe
         self.async_name = f"{recipe.__qualname__}.aio"
         self.__doc__ = recipe.__doc__
-        self._bind: type[BoundOperation[P, Any]] = BoundOperation
+        self._bind = self._BOUND
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
@@ -124,53 +145,27 @@ class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, li
         return self if instance is None else self._bind(instance, self.recipe, self.async_name)
 
 
-class scoped_operation(operation[P, T_co]):  # noqa: N801
-    """For one that may wait, and gives a context manager: `async with x.claim()` must not block.
+class _BoundScopedOperation(BoundOperation[P, Any]):
+    def _is_meant_as_async(self, use: Use) -> bool:
+        return True
 
-    So on an event loop's thread, the call is put off until its result is entered or used.
+
+class scoped_operation(operation[P, T_co]):  # noqa: N801
+    """For one that may wait, and gives a context manager: `async with x.claim()` must not block."""
+
+    _BOUND = _BoundScopedOperation
+
+
+class _BoundQuery(Placeholder, BoundOperation[P, Any]):
+    def _misuse(self, lack: str) -> str:
+        name = self._recipe.__name__
+        return f"the method {name} {lack}; call it: `{name}()`, or `await ….{name}.aio()`"
+
+
+class query(operation[P, T_co]):  # noqa: N801
+    """For one that is called for its answer: `if barrier.broken:` must not be silently true.
+
+    Other operations stay true, since `if target:` is how libraries test for a callback.
     """
 
-    def __init__(self, recipe: Callable[Concatenate[Any, Session, P], Recipe[T_co]]) -> None:
-        super().__init__(recipe)
-        self._bind = _BoundScopedOperation
-
-
-class _BoundScopedOperation(BoundOperation[P, Any]):
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Any:
-        call = functools.partial(super().__call__, *args, **kwargs)
-        if asyncio._get_running_loop() is None:
-            return call()
-        return _PutOff(call, functools.partial(self.aio, *args, **kwargs))
-
-
-class _PutOff:
-    def __init__(self, call: Callable[[], Any], call_async: Callable[[], Pending[Any]]) -> None:
-        self._call = call
-        self._call_async = call_async
-        self._result: Any = None
-
-    def __enter__(self) -> Any:
-        return self._blocking_result().__enter__()
-
-    def __exit__(self, *outcome: object) -> None:
-        self._result.__exit__(*outcome)
-
-    def __await__(self) -> Generator[Any, None, Any]:
-        self._result = self._result or (yield from self._call_async().__await__())
-        return self._result
-
-    async def __aenter__(self) -> Any:
-        return await (await self).__aenter__()
-
-    async def __aexit__(self, *outcome: object) -> None:
-        await self._result.__aexit__(*outcome)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._blocking_result(), name)
-
-    def __bool__(self) -> bool:
-        return bool(self._blocking_result())
-
-    def _blocking_result(self) -> Any:
-        self._result = self._result or self._call()
-        return self._result
+    _BOUND = _BoundQuery

@@ -19,6 +19,7 @@ from latchwork.protocol.commands import InspectGrant
 from latchwork.protocol.replies import Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner, current_owner
+from latchwork.runtime.placeholders import local_query
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
@@ -83,6 +84,7 @@ class LeasedGuard(Guard[Hold]):
         keys, detached_id = self._read_own_ticket(session, ticket)
         return resume_ticket(self._terms, session, keys, detached_id, current_owner())
 
+    @local_query
     def owned(self) -> bool:
         """Whether the calling thread or task holds it. This makes no round trip."""
         return any(not hold.lost for hold in self._callers_holds(self._session()))
