@@ -99,6 +99,7 @@ def _measure(rows, bench):
     """Neither a row that fails nor Ctrl-C costs the figures of the other rows."""
     for variable in [name for name in os.environ if name.upper().startswith("LATCHWORK_")]:
         del os.environ[variable]  # The rows are about default settings.
+    os.environ["LATCHWORK_DATA_LOSS"] = "allow"  # Peers are measured on a stock Redis, as we are.
     gc.freeze()  # Or each collection between two rounds would walk all that the peers import.
     measured, ticks_before = [], report.processor_ticks()
     with bench:

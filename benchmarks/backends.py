@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.support.clusters import Cluster
 from tests.support.secured import Authority
-from tests.support.servers import LatchworkServer, LocalServer, RedisServer, ServerProcess
+from tests.support.servers import STOCK, LatchworkServer, LocalServer, RedisServer, ServerProcess
 
 DELAY_SECONDS = 0.001
 
@@ -29,6 +29,10 @@ def _server(directory):
     return LatchworkServer(directory, "--in-memory")
 
 
+def _redis(directory):
+    return RedisServer(directory, *STOCK)
+
+
 def _durable_redis(directory):
     return RedisServer(directory, "--appendonly", "yes", "--appendfsync", "always")
 
@@ -38,7 +42,7 @@ class _TlsRedis(RedisServer):
         authority = Authority(directory)
         self._ca, both = authority.path, authority.issue()
         files = ["--tls-cert-file", both, "--tls-key-file", both]
-        super().__init__(directory, *files, "--tls-auth-clients", "no")
+        super().__init__(directory, *STOCK, *files, "--tls-auth-clients", "no")
 
     def command(self):
         return [*super().command(), "--port", "0", "--tls-port", str(self.port)]
@@ -77,13 +81,13 @@ def _delayed(start):
 BACKENDS = {
     "memory": Backend("memory://", _memory),
     "local": Backend("local://", LocalServer),
-    "redis": Backend("Redis", RedisServer),
+    "redis": Backend("Redis", _redis),
     "redis-fsync": Backend("Redis, appendfsync always", _durable_redis, "redis-fsync"),
     "server": Backend("server, in memory", _server),
     "durable": Backend("server, durable", LatchworkServer, "redis-fsync"),
     "cluster": Backend("3 nodes on 3 etcd members", Cluster, "redis-fsync"),
     "redis-tls": Backend("Redis, TLS", _TlsRedis, "redis-tls"),
     "server-tls": Backend("server, in memory, TLS", _TlsServer, "redis-tls"),
-    "redis-1ms": Backend("Redis, 1 ms away", _delayed(RedisServer), "redis-1ms"),
+    "redis-1ms": Backend("Redis, 1 ms away", _delayed(_redis), "redis-1ms"),
     "server-1ms": Backend("server, in memory, 1 ms away", _delayed(_server), "redis-1ms"),
 }

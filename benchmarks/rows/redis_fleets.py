@@ -13,11 +13,12 @@ from benchmarks.matches import TASKS, THREAD
 from benchmarks.peers import redis_py_lock
 from benchmarks.work import block
 from tests.support.redis_fleets import RedisCluster, RedisSentinel
+from tests.support.servers import STOCK
 
 
 class _Sentinel(RedisSentinel):
     def __init__(self, directory):
-        super().__init__(directory, replicas=1)
+        super().__init__(directory, *STOCK, replicas=1)
 
     def peer(self, bench, module):
         manager = module.Sentinel(self.addresses)
@@ -27,6 +28,9 @@ class _Sentinel(RedisSentinel):
 
 
 class _Cluster(RedisCluster):
+    def __init__(self, directory):
+        super().__init__(directory, *STOCK)
+
     def peer(self, bench, module):
         return bench.enter(module.RedisCluster("127.0.0.1", self.primaries[0].port))
 

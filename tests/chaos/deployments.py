@@ -172,6 +172,9 @@ class _RedisWithConfig(RedisServer):
         self._config = self.directory / "redis.conf"
         self._config.write_text(" ".join(["", *words]).replace(" --", "\n") + "\n")
 
+    def poses_as_durable(self):
+        return False
+
     def command(self):
         program, *options = super().command()
         return [program, str(self._config), *options]

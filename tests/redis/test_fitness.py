@@ -36,12 +36,13 @@ def test_a_policy_without_a_limit_evicts_nothing(tmp_path, connect):
         assert connect(server.url).lock("a").acquire()
 
 
-def test_a_redis_without_info_and_config_works_and_gets_one_warning(tmp_path, connect, caplog):
+def test_a_redis_without_info_and_config_works_only_on_the_users_word(tmp_path, connect):
     renamed = ["--rename-command", "INFO", "", "--rename-command", "CONFIG", ""]
     with RedisServer(tmp_path, *renamed) as server:
-        client = connect(server.url)
+        with pytest.raises(lw.ConfigError, match=r"\+info.*eviction=allow"):
+            connect(server.url).lock("a").acquire()
+        client = connect(server.url, eviction="allow", data_loss="allow")
         use_every_kernel(client, client)
-    assert ["eviction policy is unknown" in line for line in caplog.messages] == [True]
 
 
 def test_the_documented_acl_is_enough(tmp_path, connect, caplog):

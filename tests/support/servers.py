@@ -122,12 +122,28 @@ class ServerGroup(contextlib.ExitStack):
         return self
 
 
+STOCK = ("--appendonly", "no")
+"""The options of a Redis as it is installed."""
+
+
 class RedisServer(ServerProcess):
+    """Unless its options say `--appendonly`, it has an append-only file, so that clients let it
+    store data, and loses that file at each start, so that a restart forgets everything."""
+
     READY = "Ready to accept connections"
+
+    def poses_as_durable(self):
+        return "--appendonly" not in self.options
 
     def command(self):
         place = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.directory)]
-        return [find_program("redis-server"), *place, "--save", "", *self.options]
+        file = ["--appendonly", "yes", "--appendfsync", "no"] * self.poses_as_durable()
+        return [find_program("redis-server"), *place, "--save", "", *file, *self.options]
+
+    def launch(self):
+        if self.poses_as_durable():
+            shutil.rmtree(self.directory / "appendonlydir", ignore_errors=True)
+        super().launch()
 
     @property
     def url(self):

@@ -10,14 +10,15 @@ import hiredis
 import msgspec
 
 from latchwork.backends.base import BRIDGE_MARK, LinkError
-from latchwork.backends.redis.scripts import Script
+from latchwork.backends.redis.admission import Admission
+from latchwork.backends.redis.scripts import BARRED, Script
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import DENIED, DONE, FAULT, WRONG_KIND, Reply, out_of_room, refusal
 
 ELSEWHERE: Final = 100
 """The status of a cluster node's answer that the key is not for it now. `values[0]` is its text."""
 
-INFO: Final = ("INFO", "replication", "stats")
+INFO: Final = ("INFO", "replication", "stats", "persistence")
 
 # The script did not run, and may on a new connection, which also loads the scripts again.
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}
@@ -28,6 +29,7 @@ _REFUSALS: Final = {
     "NOAUTH": (DENIED, "Redis wants a password"),
     "MOVED": (WRONG_KIND, "this Redis is a node of a cluster, which needs redis+cluster://"),
 }
+_KINDS: Final = {tag: kind for kind, tag in TAGS.items()}
 _DENIED_IN_SCRIPT = re.compile("ACL failure|user executing the script")
 
 pack_command: Callable[[Any], bytes] = hiredis.pack_command
@@ -61,6 +63,7 @@ class Review(NamedTuple):
     is_wanted: Callable[[], bool]
     judge: Callable[[bytes], None]
     """Raises `LinkError` if the connection cannot go on as it is."""
+    admission: Admission | None = None
 
 
 class RedisCodec:
@@ -75,7 +78,9 @@ class RedisCodec:
         self._review_at = monotonic() + review.every_seconds if review else math.inf
         self._asides = 0  # How many answers are due that are not replies to commands.
         self._batched = 0  # How many are due to commands that were sent together.
-        self._bridge_sha = scripts["bridge"].sha.encode()
+        self._scripts = scripts
+        self._admission = review.admission if review else None
+        self._barred: frozenset[type[Command]] = frozenset()
         self._shas = {kind: self._script(scripts, kind).sha.encode() for kind in TAGS}
         # For the commands without values: all but the key and the fields is known in advance.
         self._templates: dict[type, bytes] = {
@@ -86,9 +91,11 @@ class RedisCodec:
             for kind, sha in self._shas.items()
             if kind.__struct_fields__[-1] != "values"
         }
+        self._admitted_templates = self._templates
+        self._update_barred()
 
     def encode(self, command: Command) -> bytes:
-        template, key = self._templates.get(type(command)), command.key.encode()
+        template, key = self._admitted_templates.get(type(command)), command.key.encode()
         if template is None or key[0] == _MARK_START or monotonic() > self._review_at:
             return self._encode_any(command)
         fields = _pack_fields(command)
@@ -148,11 +155,14 @@ class RedisCodec:
 
     def _encode_any(self, command: Command | Asking) -> bytes:
         before = b""
-        if self._review and (now := monotonic()) > self._review_at:
+        # The cause for barring a command may be gone, and INFO would show that.
+        is_in_doubt = type(command) in self._barred and not self._asides
+        if self._review and ((now := monotonic()) > self._review_at or is_in_doubt):
             self._review_at = now + self._review.every_seconds
             if self._review.is_wanted():
                 before = _INFO
                 self._asides += 1
+            self._update_barred()
         if isinstance(command, Asking):
             before, command = before + _ASKING, command.command
             self._asides += 1
@@ -164,13 +174,23 @@ class RedisCodec:
             *fields, values = msgspec.structs.astuple(command)
             packed = _pack_fields((TAGS[kind], *fields))
         if key.startswith(BRIDGE_MARK) and TAGS[kind].startswith("grant_"):
-            sha, key = self._bridge_sha, key.removeprefix(BRIDGE_MARK)
+            sha, key = self._scripts["bridge"].sha.encode(), key.removeprefix(BRIDGE_MARK)
+        if kind in self._barred:
+            sha, values = self._scripts[BARRED].sha.encode(), ()
         return before + pack_command((b"EVALSHA", sha, b"1", key, packed, *values))
 
     def _take_aside(self, answer: bytes) -> None:
         self._asides -= 1
         if answer != b"OK" and self._review:
             self._review.judge(answer)
+            self._update_barred()
+
+    def _update_barred(self) -> None:
+        if self._admission and (barred := self._admission.barred()) != self._barred:
+            self._barred = barred
+            self._admitted_templates = {
+                kind: template for kind, template in self._templates.items() if kind not in barred
+            }
 
     def _has_company(self) -> bool:
         """Whether something was sent with what is being answered. That may well have run."""
@@ -178,6 +198,8 @@ class RedisCodec:
 
     def _from_error(self, text: str, has_company: bool) -> Reply:
         code = "NOPERM" if _DENIED_IN_SCRIPT.search(text) else text.partition(" ")[0]
+        if code == "BARRED" and self._admission:
+            return self._admission.explain(_KINDS[text.split()[1]])
         if code in _CLUSTER_ERRORS and self._in_cluster:
             return refusal(ELSEWHERE, text)
         said = f"Redis said {text.partition(' script: ')[0]!r}"

@@ -13,9 +13,11 @@ import redis
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis import fitness
+from latchwork.backends.redis.admission import Admission
 from latchwork.backends.redis.codec import INFO, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
 from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
+from latchwork.backends.redis.durability import Durability, has_been_paired
 from latchwork.backends.redis.replicas import Census, Replicas
 from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
 from latchwork.backends.redis.target import Target
@@ -47,6 +49,9 @@ class RedisDialer:
         self._login = target.login
         self._settings = settings
         self._replicas = Replicas(self.name, vouch, expected_replicas)
+        self._durability = Durability(self.name, settings.data_loss == "allow")
+        self._admission = Admission(self._durability)
+        self._is_known_paired = expected_replicas > 0
         self._links: weakref.WeakSet[Link] = weakref.WeakSet()
         self._is_known = False
         self._has_info = True
@@ -64,7 +69,7 @@ class RedisDialer:
             info = read_info(replication)
             self._check_role(as_table(hello) | info)
             if self._settings.eviction != "allow":
-                fitness.check_eviction(self.name, talk, read_info(memory), not self._is_known)
+                fitness.check_eviction(self.name, talk, read_info(memory))
             self._is_known, self._has_info = True, bool(info)
             # A cluster shows what is published on one node to all, and we may listen to several.
             channel = HINT_CHANNEL + "".join(f"{i.decode()}:" for i in node if type(i) is bytes)
@@ -91,10 +96,13 @@ class RedisDialer:
         self, talk: Conversation, channel: str, info: dict[str, str], timeout: float
     ) -> Link:
         replicas = self._count_replicas(talk, info, timeout)
+        self._is_known_paired |= replicas > 0 and not info  # There is no other trace of it.
+        is_paired = replicas > 0 or self._is_known_paired or has_been_paired(talk, info)
+        self._durability.learn(talk, info, is_paired)
         scripts = scripts_for(channel, replicas > 0)
         load_scripts(talk, scripts)
         judge = functools.partial(self._judge, replicas, Census.of_info(info).joins)
-        review = Review(self._review_seconds, self._wants_info, judge)
+        review = Review(self._review_seconds, self._wants_info, judge, self._admission)
         if not replicas:
             return Link(talk.take_socket(), RedisCodec(scripts, review, self._in_cluster))
         self._wait(talk, ("WAIT", 0, 0))
@@ -125,10 +133,11 @@ class RedisDialer:
         info = read_info(answer)
         if info.get("role", "master") != "master":
             raise LinkError("it has become a replica", sent=True)
-        if self._settings.replicas is None:
-            census = Census.of_info(info)
-            if census.joins != joins or self._replicas.have_outgrown(replicas, census):
-                raise LinkError("a replica has joined it", sent=True)
+        census = Census.of_info(info)
+        self._durability.review(info, has_replica=bool(census.replicas))
+        has_grown = census.joins != joins or self._replicas.have_outgrown(replicas, census)
+        if has_grown and self._settings.replicas is None:
+            raise LinkError("a replica has joined it", sent=True)
 
     def _call_roll_again(self) -> None:
         timeout = self._settings.attempt_timeout

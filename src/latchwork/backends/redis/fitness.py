@@ -1,6 +1,5 @@
 """Refuses a Redis on which we could not keep our promises, before anything is written to it."""
 
-import logging
 import secrets
 from typing import Final
 
@@ -25,8 +24,6 @@ SCRIPTS_COMMANDS: Final[dict[str, tuple[object, ...]]] = {
     "TIME": (),
 }
 """What the scripts call, each with arguments that change nothing."""
-
-_log = logging.getLogger("latchwork")
 
 
 def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: bool) -> None:
@@ -54,20 +51,19 @@ def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: 
         )
 
 
-def check_eviction(name: str, talk: Conversation, memory: dict[str, str], is_first: bool) -> None:
+def check_eviction(name: str, talk: Conversation, memory: dict[str, str]) -> None:
     """`memory` is what INFO has said, if anything."""
     policy, most = memory.get("maxmemory_policy"), memory.get("maxmemory")
     if policy is None:
         config = as_table(talk.ask_all([("CONFIG", "GET", "maxmemory*")])[0])
         policy, most = config.get("maxmemory-policy"), config.get("maxmemory")
     if policy is None:
-        if is_first:
-            _log.warning(
-                "%s denies INFO and CONFIG, so its eviction policy is unknown; make sure that it "
-                "is noeviction, and then silence this with eviction=allow",
-                name,
-            )
-    elif policy != "noeviction" and most != "0":
+        raise ConfigError(
+            f"{name} does not show its maxmemory-policy, and may evict keys when its memory is "
+            "full. Grant our user +info, or make sure that the policy is noeviction and then say "
+            "eviction=allow, as a setting or in the URL"
+        )
+    if policy != "noeviction" and most != "0":
         raise ConfigError(
             f"{name} evicts keys when its memory is full (maxmemory-policy {policy}), and would "
             "then free locks that are held and drop data. Set its maxmemory-policy to noeviction, "

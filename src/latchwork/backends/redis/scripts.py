@@ -36,6 +36,8 @@ _PARTS: Final = {
     "bridge": "command bridge",
     "admin": "command clock reading meters describing",
 }
+BARRED: Final = "barred"
+"""Names the script that goes in place of a command which the server must not decide."""
 
 _CONSTANTS: Final = {
     "FORMAT": FORMAT,
@@ -64,7 +66,8 @@ class Script(NamedTuple):
 def build(kernel: str, replaced: Mapping[str, str] | None = None) -> Script:
     """`replaced` swaps parts by name, which is how tests set the time."""
     kernel, is_confirmed, _ = kernel.partition(CONFIRMED)
-    source = "\n".join((replaced or {}).get(part) or _read(part) for part in _PARTS[kernel].split())
+    parts = "command clock barred" if kernel == BARRED else _PARTS[kernel]
+    source = "\n".join((replaced or {}).get(part) or _read(part) for part in parts.split())
     if is_confirmed:
         source = _read("confirmed").replace("KERNEL", source)
     source = _read("start") + source
@@ -90,7 +93,7 @@ def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
             for name, script in scripts_for(HINT_CHANNEL, has_replicas).items()
         }
     names = [kernel + CONFIRMED for kernel in _PARTS if has_replicas and kernel != "bridge"]
-    return all_scripts() | {name: build(name) for name in names}
+    return all_scripts() | {name: build(name) for name in [*names, BARRED]}
 
 
 def _read(part: str) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Generator
 from typing import Any, Final
 
 from latchwork.backends.base import LinkError
-from latchwork.backends.sockets.link import NO_ANSWER, RECEIVE_BYTES, Dialer, Link
+from latchwork.backends.sockets.link import NO_ANSWER, NOT_YET, RECEIVE_BYTES, Dialer, Link, put_off
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
@@ -192,7 +192,11 @@ class Channel:
         next_future = self._unanswered.popleft
         for reply in replies:
             future = next_future()
-            if not future.done():
+            if future.done():
+                continue
+            if reply.status == NOT_YET:
+                future.set_exception(put_off(reply))
+            else:
                 future.set_result(reply)
         if link.takes_turns:
             self._flush_soon()

@@ -15,6 +15,10 @@ from latchwork.protocol.replies import Reply
 
 RECEIVE_BYTES: Final = 1 << 16
 
+NOT_YET: Final = 101
+"""The status of a codec's reply that the server cannot take this command yet. `values[0]` says why.
+The caller gets a `LinkError`, and so sends it again, but the link stays in use."""
+
 NO_ANSWER: Final = (OSError, ValueError)
 """What a socket raises, or a decoder that is fed nonsense."""
 
@@ -142,6 +146,11 @@ class Link:
         sock.sendall(data)
         if self._is_plain:
             sock.setblocking(False)
+
+
+def put_off(reply: Reply, sent: bool = False) -> LinkError:
+    """For a reply of NOT_YET."""
+    return LinkError(reply.values[0].decode(), sent)
 
 
 def _is_on_this_machine(sock: socket.socket) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from latchwork.backends.base import LinkError
-from latchwork.backends.sockets.link import Dialer, Link
+from latchwork.backends.sockets.link import NOT_YET, Dialer, Link, put_off
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
@@ -78,16 +78,22 @@ class Pool:
             self._discard(place, error)
             raise
         self._give_back(place)
+        if reply.status == NOT_YET:
+            raise put_off(reply)
         return reply
 
     def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
         me = _Borrower(commands, timeout)
         self._wait_to_be_served(me)
         if me.place is not None:
-            return self._carry(me, me.place)
-        if isinstance(outcome := me.outcome, Reply):
-            return [outcome]
-        raise outcome or LinkError("timed out", sent=True)
+            replies = self._carry(me, me.place)
+        elif isinstance(me.outcome, Reply):
+            replies = [me.outcome]
+        else:
+            raise me.outcome or LinkError("timed out", sent=True)
+        if unready := [reply for reply in replies if reply.status == NOT_YET]:
+            raise put_off(unready[0], sent=len(unready) < len(replies))
+        return replies
 
     def close_idle(self) -> None:
         for place in list(iter(self._take_place, None)):
