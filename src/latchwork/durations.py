@@ -32,6 +32,8 @@ UNIT_SECONDS: Final = {
 
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?|\.[0-9]+"
 _TERM = re.compile(rf"({_NUMBER})\s*([a-z]+)\s*")
+# A capital M means months in many tools, unless it follows hours. So does an m before larger units.
+_MINUTES_OR_MONTHS = re.compile(r"^[^Hh]*[0-9]\s*M(?![A-Za-z])|[0-9]\s*m\s*[0-9.]+\s*[HhDdWw]")
 _LONGEST_TEXT = 64
 # A shade under a million, or 8.3, which as a float is a shade more, would be rounded up.
 _MICROS = math.nextafter(1e6, 0)
@@ -42,10 +44,7 @@ def to_seconds(value: Duration, what: str, *, endless: bool = False) -> float:
     if isinstance(value, str):
         seconds = _parse(value) if len(value) <= _LONGEST_TEXT else None
         if seconds is None:
-            raise ValueError(
-                f"{what} is {value[:_LONGEST_TEXT]!r}, which is not a duration: "
-                "write seconds, '500ms', '1h30m' or ISO 8601 such as 'PT90S'"
-            )
+            raise _unreadable(value[:_LONGEST_TEXT], what)
     elif isinstance(value, timedelta):
         seconds = value.total_seconds()
     elif isinstance(value, int | float | Real) and not isinstance(value, bool):
@@ -86,9 +85,21 @@ def describe(seconds: float) -> str:
     return f"{round(seconds, 2):g}s" if seconds < 3600 else str(timedelta(seconds=round(seconds)))
 
 
+def _unreadable(text: str, what: str) -> ValueError:
+    if _MINUTES_OR_MONTHS.search(text):
+        return ValueError(
+            f"{what} is {text!r}, which could mean minutes or months: "
+            "write minutes as in '5min', and months as days, as in '30d'"
+        )
+    return ValueError(
+        f"{what} is {text!r}, which is not a duration: "
+        "write seconds, '500ms', '1h30m' or ISO 8601 such as 'PT90S'"
+    )
+
+
 @lru_cache(maxsize=256)
-def _parse(text: str) -> float | None:
-    text = text.strip().lower()
+def _parse(written: str) -> float | None:
+    text = written.strip().lower()
     if text in ("forever", "inf", ".inf"):
         return FOREVER
     if re.fullmatch(_NUMBER, text):
@@ -98,6 +109,8 @@ def _parse(text: str) -> float | None:
             return msgspec.convert(text.upper(), timedelta).total_seconds()
         except msgspec.ValidationError:
             return None
+    if _MINUTES_OR_MONTHS.search(written):
+        return None
     terms = _TERM.findall(text)
     if not terms or _TERM.sub("", text) or any(unit not in UNIT_SECONDS for _, unit in terms):
         return None

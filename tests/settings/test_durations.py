@@ -11,6 +11,7 @@ from latchwork.durations import FOREVER, describe, to_lease, to_seconds, to_wait
     [
         *[(2, 2), (0.5, 0.5), (timedelta(minutes=1), 60), ("90", 90), (".5", 0.5)],
         *[("500ms", 0.5), ("1h30m", 5400), (" 1 Hour 30 mins ", 5400), ("1.5d", 129600)],
+        *[("1H30M", 5400), ("5 MIN", 300), ("5MS", 0.005), ("PT1M", 60), ("1d5m", 86700)],
         *[("PT90S", 90), ("p1dt1h", 90000), ("forever", FOREVER), (FOREVER, FOREVER)],
     ],
 )
@@ -23,6 +24,12 @@ def test_durations_as_people_write_them(value, seconds):
 )
 def test_anything_else_is_refused_by_name(value):
     with pytest.raises(ValueError, match=r"^patience"):
+        to_wait(value, "patience")
+
+
+@pytest.mark.parametrize("value", ["1M", " 6 M ", "1.5M", "1M2d", "1w1M", "1m15d", "P1M"])
+def test_what_could_be_months_is_refused(value):
+    with pytest.raises(ValueError, match=r"^patience .* minutes or months"):
         to_wait(value, "patience")
 
 
