@@ -4,7 +4,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.addresses import parse_addresses
-from latchwork.settings import load_server_settings, load_settings
+from latchwork.settings import load_console_settings, load_server_settings, load_settings
 
 
 @pytest.fixture
@@ -80,6 +80,8 @@ def test_files_as_people_type_them(file, name, text):
         ("s.yaml", "token: *hunter2", "put it in quotes"),
         ("s.yaml", "token: !hunter2", "put it in quotes"),
         ("s.yaml", "token: [hunter2]", "token in FILE must be text"),
+        ("s.yaml", "namespace: “shop”", "namespace in FILE has curly quotes"),
+        ("s.toml", "[tool.latchwork]\n[latchwork]\nnamespace = 'a'", "FILE has both"),
         ("s.ini", "", "FILE must end in .toml"),
     ],
 )
@@ -96,6 +98,10 @@ def test_a_mistake_in_a_file_is_named(file, name, text, words):
         ("LATCHWORK_LOCK_LEASE", "1", "LATCHWORK_LOCK_LEASE .* mean LATCHWORK_LOCK__LEASE"),
         ("LATCHWORK_URI", "local://", "did you mean LATCHWORK_URL"),
         ("LATCHWORK_LOCK__LEASE", "-1", "LATCHWORK_LOCK__LEASE is '-1'"),
+        ("LATCHWORK_NAME", "shop", "did you mean LATCHWORK_NAMESPACE"),
+        ("LATCHWORK_SERVER__PORT", "9000", "LATCHWORK_SERVER__PORT is not a Latchwork setting"),
+        ("\ufeffLATCHWORK_NAMESPACE", "shop", r"ufeffLATCHWORK_NAMESPACE' has something before"),
+        ("export LATCHWORK_NAMESPACE", "shop", "has something before LATCHWORK_"),
         ("LATCHWORK_CONFIG", "missing.toml", "missing.toml"),
     ],
 )
@@ -110,11 +116,78 @@ def test_a_mistake_in_code_is_named():
         lw.Client("memory://", io_timout=1)
 
 
-def test_the_variables_that_kubernetes_sets_are_ignored(monkeypatch, caplog):
-    for variable in ("LATCHWORK_PORT", "LATCHWORK_SERVICE_HOST", "LATCHWORK_PORT_9410_TCP"):
-        monkeypatch.setenv(variable, "x")
-    assert load_settings({}).url is None
+@pytest.mark.parametrize("service", ["LATCHWORK", "LATCHWORK_1", "LATCHWORK_SERVER"])
+def test_the_variables_of_kubernetes_and_docker_links_are_ignored(monkeypatch, caplog, service):
+    def load_all():
+        return load_settings({}), load_server_settings(None, {}), load_console_settings(None, {})
+
+    without = load_all()
+    for name, value in {
+        "SERVICE_HOST": "10.0.0.1",
+        "SERVICE_PORT_HTTP": "9411",
+        "PORT": "tcp://10.0.0.1:9410",
+        "PORT_9410_TCP_ADDR": "10.0.0.1",
+        "NAME": "/web/latchwork",
+        "ENV_LATCHWORK_SERVER__DATA": "/data",
+        "ENV_LATCHWORK_TOKENS": "secret",
+        "ENV_PATH": "/bin",
+    }.items():
+        monkeypatch.setenv(f"{service}_{name}", value)
+    assert load_all() == without
     assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("variable", "clean"),
+    [
+        ("NAMESPACE", "shop"),
+        ("LOCK__KEY_PREFIX", "shop:"),
+        ("URL", "local:///srv/state"),
+        ("DEFAULT_URL", "redis://:hunter2@h/1"),
+        ("CONFIG", "latchwork.toml"),
+        ("SERVER__DATA", "/srv/state"),
+        ("SERVER__ETCD", "a:2379,b:2379"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [
+        *[('"{}"', "quotes"), ("'{}'", "quotes"), ('{}"', "quotes"), ("“{}”", "curly quotes")],
+        *[("{} # live", "a comment"), ("{};", "a semicolon"), ("{}\\r", "a backslash")],
+        *[("\ufeff{}", "an invisible .*FEFF"), ("{}\u200b", "an invisible .*200B")],
+        *[("{}\nA=b", "an invisible .*000A"), ("{}${{STAGE}}", "a variable")],
+    ],
+)
+def test_what_an_env_file_leaves_in_a_place_is_refused(monkeypatch, variable, clean, form, cause):
+    monkeypatch.setenv(f"LATCHWORK_{variable}", form.format(clean))
+    with pytest.raises(lw.ConfigError, match=f"has {cause}") as raised:
+        load_settings({})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_quotes_that_code_passes_on_are_refused_and_those_in_a_file_are_meant(file):
+    with pytest.raises(lw.ConfigError, match=r"namespace has quotes.* settings file"):
+        lw.Client("memory://", namespace='"shop"')
+    client = lw.Client("memory://", config=file("s.toml", """namespace = '"shop"' """))
+    assert client.lock("a").key == '"shop":lock:a'
+
+
+@pytest.mark.parametrize("value", [" shop\r", "shop\xa0", "{shop}", "my shop", "bob's", "a#", "é$"])
+def test_other_namespaces_only_lose_the_space_around_them(monkeypatch, value):
+    monkeypatch.setenv("LATCHWORK_NAMESPACE", value)
+    assert load_settings({}).namespace == value.strip()
+
+
+@pytest.mark.parametrize("url", ['redis://:a" #$b\\;@h', 'redis://h?password=$a"&db=1'])
+def test_a_password_in_a_url_may_hold_anything(url):
+    assert load_settings({"url": url}).url == url
+
+
+def test_two_variables_for_one_setting_must_agree(monkeypatch):
+    monkeypatch.setenv("LATCHWORK_NAMESPACE", "shop")
+    monkeypatch.setenv("latchwork_namespace", "other")
+    with pytest.raises(lw.ConfigError, match="namespace is set by two variables"):
+        load_settings({})
 
 
 def test_secrets_are_in_no_repr():

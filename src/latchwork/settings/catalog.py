@@ -74,3 +74,9 @@ READERS: Final[dict[str, Callable[[Any, str], object]]] = {
     "server.http": values.read_listen,
     "server.http_open": values.read_flag,
 }
+
+PLACES: Final = frozenset(
+    {"url", "default_url", "namespace", "server.data", "server.etcd", "server.advertise"}
+    | {name for name in READERS if name.endswith(".key_prefix")}
+)
+"""They decide keys or where state lives, and a slip in them can pass for another valid value."""

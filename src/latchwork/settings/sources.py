@@ -10,7 +10,8 @@ from typing import Any, Final
 
 from latchwork.errors import ConfigError
 from latchwork.settings import values
-from latchwork.settings.catalog import KIND_DEFAULTS, READERS
+from latchwork.settings.catalog import KIND_DEFAULTS, PLACES, READERS
+from latchwork.settings.leftovers import refuse_leftovers
 
 ENV_PREFIX: Final = "LATCHWORK_"
 
@@ -25,8 +26,20 @@ NEVER_BLANK: Final = tuple(
 # Any other setting counts as not set when it is empty.
 _MAY_BE_EMPTY: Final = (".key_prefix", "server.data", "server.etcd", *NEVER_BLANK)
 
-# Kubernetes sets the last ones in every pod once a service is named latchwork.
-_FOREIGN_VARIABLE = re.compile(r"CONFIG|FENCING_TOKEN|(.*_)?(PORT|SERVICE)(_.*)?")
+# Each is matched against NAME=VALUE, without the prefix. Platforms name their variables after a
+# service or a container, which may be `latchwork` or `latchwork-anything`.
+_FOREIGN_VARIABLE = re.compile(
+    r"""
+      (CONFIG|FENCING_TOKEN)=                    # Ours, but no settings
+    | ([^=]*_)?PORT=(tcp|udp|sctp)://            # Kubernetes services and Docker links
+    | ([^=]*[^_=]_)?(PORT|SERVICE)[_=]           # The same, but not a mistaken SERVER__PORT
+    | ([^=]*_)?NAME=/                            # Docker links: the container's path
+    | ([^=]*_)?ENV_                              # Docker links: the container's own variables
+    """,
+    re.VERBOSE,
+)
+# What an env file's first line or shell syntax can leave before a name.
+_HIDDEN_VARIABLE = re.compile(rf"(\s|\ufeff|\u200b|EXPORT\s)+{ENV_PREFIX}")
 
 
 def merge(given: Mapping[str, object]) -> dict[str, Any]:
@@ -42,7 +55,11 @@ def merge(given: Mapping[str, object]) -> dict[str, Any]:
 def _read_file(path: Path) -> dict[str, object]:
     from latchwork.settings.files import parse_file
 
+    if not path.exists():
+        refuse_leftovers(str(path), "the path of the settings file")
     table = parse_file(path)
+    if "latchwork" in table and "tool" in table:
+        raise ConfigError(f"{path} has both 'tool' and 'latchwork': use only 'tool.latchwork'")
     for wrapper in ("tool", "latchwork"):  # As in pyproject.toml, or a file shared with an app.
         if wrapper in table:
             for name, _ in _flatten(table, ""):
@@ -59,8 +76,10 @@ def _read_file(path: Path) -> dict[str, object]:
 
 
 def _read_environment() -> dict[str, object]:
-    found = {}
+    found: dict[str, object] = {}
     for variable, value in os.environ.items():
+        if _HIDDEN_VARIABLE.match(variable.upper()):
+            raise ConfigError(f"the variable {variable!a} has something before {ENV_PREFIX}")
         if not variable.upper().startswith(ENV_PREFIX):
             continue
         rest = variable.upper().removeprefix(ENV_PREFIX)
@@ -69,10 +88,10 @@ def _read_environment() -> dict[str, object]:
         if not value.strip() and name not in NEVER_BLANK:
             continue
         if name in READERS:
-            if name in found and name.endswith(_SERVERS_OWN):
+            read = _read(name, value, variable)
+            if found.setdefault(name, read) != read:
                 raise ConfigError(f"{name} is set by two variables, one of which is {variable}")
-            found[name] = _read(name, value, variable)
-        elif not _FOREIGN_VARIABLE.fullmatch(rest):
+        elif not _FOREIGN_VARIABLE.match(f"{rest}={value}"):
             near = _nearest(name, cutoff=0.6 if "." in name or len(name) < 5 else 0.8)
             if near or "." in name:
                 raise _unknown(variable, near and ENV_PREFIX + near.upper().replace(".", "__"))
@@ -90,7 +109,7 @@ def _read_table(table: Mapping[str, object], where: str) -> dict[str, object]:
             if value is None and where and name in NEVER_BLANK:  # Nothing after the colon, in YAML.
                 value = ""
             if value is not None and (value != "" or name.endswith(_MAY_BE_EMPTY)):
-                found[name] = _read(name, value, name + where)
+                found[name] = _read(name, value, name + where, is_from_file=bool(where))
         elif value is not None or not any(known.startswith(f"{name}.") for known in READERS):
             raise _unknown(f"{name!r}{where}", _nearest(name, cutoff=0.6))
     return found
@@ -105,11 +124,14 @@ def _flatten(table: Mapping[str, object], prefix: str) -> Iterator[tuple[str, ob
             yield name, value
 
 
-def _read(name: str, value: object, what: str) -> object:
+def _read(name: str, value: object, what: str, *, is_from_file: bool = False) -> object:
     try:
-        return READERS[name](value, what)
+        read = READERS[name](value, what)
     except (TypeError, ValueError) as error:
         raise ConfigError(str(error)) from None
+    if name in PLACES:
+        refuse_leftovers(str(read), what, is_from_file=is_from_file)
+    return read
 
 
 def _nearest(name: str, cutoff: float) -> str | None:
