@@ -15,6 +15,7 @@ URL_CHOICES: Final = (
 _REDIS_SCHEMES: Final = (
     *("redis", "redis+sentinel", "redis+cluster", "redis+unix", "unix"),
     *("rediss", "rediss+sentinel", "rediss+cluster"),
+    *("redis+socket", "socket", "sentinel"),  # As Celery spells them.
 )
 _WIRE_SCHEMES: Final = ("latchwork", "latchworks", "latchwork+unix")
 
@@ -26,6 +27,8 @@ def split_url(url: str) -> tuple[str, str]:
         raise ConfigError(f"the URL has no scheme; use {URL_CHOICES}")
     if scheme.lower() not in ("memory", "local", *_REDIS_SCHEMES, *_WIRE_SCHEMES):
         raise ConfigError(f"the URL's scheme {scheme[:32]!r} is unknown; use {URL_CHOICES}")
+    if scheme.lower() in ("memory", "local") and "?" in rest:  # It would name another place.
+        raise ConfigError(f"a {scheme}:// URL has no options after a '?'; give them as settings")
     return scheme.lower(), rest
 
 

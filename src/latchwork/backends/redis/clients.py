@@ -1,13 +1,23 @@
 """Takes the connection settings of a redis-py client. The client itself is never used."""
 
-from typing import Any
+from typing import Any, Final
 
 import redis
 import redis.asyncio
 
 from latchwork.addresses import Address
-from latchwork.backends.redis.target import LOGIN_OPTIONS, HostAndPort, Login, Target
+from latchwork.backends.redis.target import (
+    LOGIN_OPTIONS,
+    HostAndPort,
+    Login,
+    Target,
+    check_virtual_host,
+)
 from latchwork.errors import ConfigError
+
+# To redis-py, None turns these off. For any other option it means the default.
+_MEANING_OF_NONE: Final = {"ssl_cert_reqs": "none", "ssl_check_hostname": False}
+_CONNECTING_METHODS: Final = {"__init__", "connect", "_connect", "on_connect"}
 
 
 def read_client(client: Any) -> Target:
@@ -37,6 +47,8 @@ def read_client(client: Any) -> Target:
 
 
 def _read_cluster(client: Any) -> Target:
+    if getattr(client, "user_on_connect_func", None):
+        raise _not_copyable("a redis_connect_func")
     manager = client.nodes_manager
     nodes = [*manager.startup_nodes.values(), *manager.nodes_cache.values()]
     addresses: list[Address] = list(dict.fromkeys((node.host, int(node.port)) for node in nodes))
@@ -46,6 +58,8 @@ def _read_cluster(client: Any) -> Target:
 
 def _address(pool: Any) -> Address:
     given = pool.connection_kwargs
+    if given.get("unix_socket_path"):  # Only `Redis` knows it, and passes it on as `path`.
+        raise ConfigError("a redis-py pool takes no unix_socket_path; give a redis+unix:// URL")
     if given.get("path"):
         return str(given["path"])
     return given.get("host", "localhost"), int(given.get("port", 6379))
@@ -54,6 +68,30 @@ def _address(pool: Any) -> Address:
 def _login(source: Any) -> Login:
     given = source.connection_kwargs
     kind = given.get("connection_class") or getattr(source, "connection_class", redis.Connection)
+    _refuse_own_connecting(kind, given.get("redis_connect_func"))
+    if given.get("virtual_host"):
+        check_virtual_host(given["virtual_host"], given.get("db") or 0)
     is_tls = issubclass(kind, redis.SSLConnection | redis.asyncio.SSLConnection)
-    options = {name: given[name] for name in LOGIN_OPTIONS if given.get(name) is not None}
+    options = {name: meaning for name, meaning in _MEANING_OF_NONE.items() if name in given}
+    options |= {name: given[name] for name in LOGIN_OPTIONS if given.get(name) is not None}
     return Login(options, is_tls or bool(given.get("ssl")))
+
+
+def _refuse_own_connecting(kind: type, on_connect: object) -> None:
+    """Such code may reach another server or database than the client's options name."""
+    if on_connect is not None and not _is_part_of_redis_py(on_connect):
+        raise _not_copyable("a redis_connect_func")
+    for base in kind.__mro__[:-1]:
+        if not _is_part_of_redis_py(base) and _CONNECTING_METHODS & vars(base).keys():
+            raise _not_copyable(f"the connection class {base.__name__}")
+
+
+def _is_part_of_redis_py(code: object) -> bool:
+    return getattr(code, "__module__", "").startswith("redis.")
+
+
+def _not_copyable(what: str) -> ConfigError:
+    return ConfigError(
+        f"the redis-py client connects through {what}, which may choose another server or "
+        "database, and which Latchwork cannot run: give a URL, or a client without it"
+    )

@@ -46,8 +46,11 @@ def _with_tls_files(login: Login, settings: Settings) -> Login:
         "ssl_certfile": settings.tls_cert,
         "ssl_keyfile": settings.tls_key,
     }
-    is_verified = login.options.get("ssl_cert_reqs") not in ("none", ssl.CERT_NONE)
-    options = {"ssl_check_hostname": is_verified, **files, **login.options}
+    if "ssl_certfile" in login.options:  # The key in the settings belongs to another certificate.
+        files["ssl_keyfile"] = None
+    options = {"ssl_check_hostname": True, **files, **login.options}
+    if options.get("ssl_cert_reqs") in ("none", ssl.CERT_NONE):
+        options["ssl_check_hostname"] = False
     for path in filter(None, map(options.get, files)):
         if not os.access(path, os.R_OK):  # redis-py would take that for a server that is down.
             raise ConfigError(f"cannot read the TLS file {path}")

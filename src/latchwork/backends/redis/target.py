@@ -8,6 +8,7 @@ from typing import Any, Final, Literal, TypeAlias
 import redis
 
 from latchwork.addresses import Address
+from latchwork.errors import ConfigError
 
 HostAndPort: TypeAlias = tuple[str, int]
 
@@ -41,3 +42,14 @@ class Target:
     """From an address that Redis gives to the one at which we reach it."""
     own_settings: Mapping[str, str] = field(default_factory=dict)
     """Those of our settings that the URL has as options."""
+
+
+def check_virtual_host(virtual_host: object, database: object) -> None:
+    """It is Celery's word for the database. Releases before 0.3 ignored it, so obeying it would
+    let old and new processes hold one lock in two databases."""
+    if str(virtual_host).strip("/").lstrip("0") != str(database).lstrip("0"):
+        raise ConfigError(
+            "virtual_host chooses Redis's database only in a redis+socket:// URL; write db= in its "
+            f"place. Releases before 0.3 ignored it and used db={database}, so keep that number "
+            "while they run, or if they stored data"
+        )
