@@ -11,7 +11,7 @@ from latchwork.engine.kernels import KERNELS
 from latchwork.engine.line import Seat
 from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
-from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World
+from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World, size_of_row
 from latchwork.protocol.commands import TAGS, Command, admin
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, SEAT_US
 from latchwork.protocol.process import Process
@@ -174,7 +174,10 @@ class Engine:
         world = self.world
         world.now = now_us
         rows.sort(key=lambda item: item[1].order if isinstance(item[1], TimedRow) else 0)
+        data_bytes = 0
         for (table_name, key, row_id), row in rows:
+            if table_name in USERS_DATA:
+                data_bytes += size_of_row(key, row.payload_bytes())
             if isinstance(row, TimedRow):
                 world.last_order = row.order
             if isinstance(row, LeasedRow):
@@ -197,6 +200,7 @@ class Engine:
                 kernel.restored()
             except (LookupError, ValueError) as error:
                 raise DamagedRow(f"the rows of {key!r} do not fit together: {error!r}") from None
+        world.keep_reserve_above(data_bytes)
         world.changes.clear()
 
     def _tidy(self, key: str) -> None:

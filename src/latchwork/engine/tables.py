@@ -2,11 +2,9 @@
 
 import heapq
 from collections import OrderedDict
-from typing import Final, TypeVar
+from typing import TypeVar
 
-from latchwork.engine.world import Row, World
-
-_ROW_OVERHEAD_BYTES: Final = 400
+from latchwork.engine.world import ROW_OVERHEAD_BYTES, Row, World
 
 
 class TimedRow(Row):
@@ -41,7 +39,7 @@ class Table(dict[str, R]):
         world = self._world
         old = self.get(row_id)
         if old is None:
-            world.stored_bytes += _ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+            world.stored_bytes += ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
         elif old is not row:
             world.stored_bytes += row.payload_bytes() - old.payload_bytes()
         self[row_id] = world.changes[self._name, self._key, row_id] = row
@@ -50,7 +48,7 @@ class Table(dict[str, R]):
         row = self.pop(row_id, None)
         if row is not None:
             world = self._world
-            world.stored_bytes -= _ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+            world.stored_bytes -= ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
             world.changes[self._name, self._key, row_id] = None
         return row
 

@@ -4,7 +4,7 @@ from typing import Final, TypeAlias
 
 import msgspec
 
-from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.limits import RESERVE_DIVISOR, SEAT_US
 from latchwork.protocol.replies import out_of_room, refusal
 
 RowId: TypeAlias = tuple[str, str, str]
@@ -12,6 +12,8 @@ RowId: TypeAlias = tuple[str, str, str]
 
 MARK_ID: Final[RowId] = ("mark", "", "")
 _MARK_LEAD_US: Final = 250_000
+
+ROW_OVERHEAD_BYTES: Final = 400
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
@@ -50,6 +52,9 @@ class World:
         self.hints: list[str] = []
         self.stored_bytes = 0
         self.budget_bytes = budget_bytes
+        self.reserve_bytes = budget_bytes // RESERVE_DIVISOR
+        """The part of the budget that users' data leaves to guards and waiters."""
+        self._most_bytes = budget_bytes
         self.last_token = 0
         self.last_order = 0
         self.ceiling = 0
@@ -81,12 +86,33 @@ class World:
 
     def require_room(self) -> None:
         """Called before growth only, so that a full store can still renew, release and drain."""
-        if self.stored_bytes >= self.budget_bytes:
+        if self.stored_bytes >= self._most_bytes:
             raise OutOfRoom(
                 f"the server has used its budget of {self.budget_bytes:,} bytes (max_bytes)"
             )
+
+    def room_for_data(self) -> int:
+        """How many more bytes of users' data fit. It is negative once the reserve is in use."""
+        return self.budget_bytes - self.reserve_bytes - self.stored_bytes
+
+    def require_room_for_data(self, size: int) -> None:
+        if size > self.room_for_data():
+            raise OutOfRoom(
+                f"the server has no room for {size:,} more bytes of data: of its budget of "
+                f"{self.budget_bytes:,} bytes (max_bytes), {self.stored_bytes:,} are in use, and "
+                f"the last {self.reserve_bytes:,} are kept for locks, limits and waiters"
+            )
+
+    def keep_reserve_above(self, data_bytes: int) -> None:
+        """Data that was stored under a larger budget must not lock out guards either."""
+        self._most_bytes = max(self.budget_bytes, data_bytes + self.reserve_bytes)
 
     def _mark(self) -> None:
         self.ceiling = max(self.last_token, self.now) + _MARK_LEAD_US
         self._marked_at = self.now
         self.changes[MARK_ID] = Mark(self.ceiling, self.now)
+
+
+def size_of_row(key: str, payload_bytes: int = 0) -> int:
+    """What a row counts against the budget."""
+    return ROW_OVERHEAD_BYTES + len(key) + payload_bytes

@@ -33,3 +33,5 @@ BROKEN_US: Final = 3_600_000_000
 """How long a barrier stays broken when nobody comes to it."""
 RESEND_WINDOW_SECONDS: Final = 30
 """How long a client may resend a request that has had no answer."""
+RESERVE_DIVISOR: Final = 8
+"""A backend keeps one part in so many of its room for guards and waiters."""

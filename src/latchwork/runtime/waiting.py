@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Final, TypeVar
 
 from latchwork.durations import describe
-from latchwork.errors import ConfigError, OutcomeUnknown, Unavailable
+from latchwork.errors import ConfigError, LatchworkError, LimitExceeded, OutcomeUnknown, Unavailable
 from latchwork.protocol.commands import Request
 from latchwork.protocol.limits import REFRESH_US, RESEND_WINDOW_SECONDS
 from latchwork.protocol.replies import WAIT, Reply
@@ -66,12 +66,14 @@ def wait_in_line(
 
 
 def through_outages(session: Session, key: str, attempt: Callable[[], Recipe[T]]) -> Recipe[T]:
-    """For loops that wait for ever: a worker should outlast a restart of its backend."""
+    """For loops that wait for ever: a worker should outlast a backend that is down or full."""
     has_warned = False
     while True:
         try:
             return (yield from attempt())
-        except Unavailable as error:
+        except (Unavailable, LimitExceeded) as error:
+            if isinstance(error, LimitExceeded) and not error.is_backend_full:
+                raise
             if not has_warned:
                 _warn_of(error)
             has_warned = True
@@ -89,7 +91,7 @@ def check_open(session: Session, key: str) -> None:
         raise ConfigError(f"{key!r}: the client was closed during the wait", key)
 
 
-def _warn_of(outage: Unavailable) -> None:
+def _warn_of(outage: LatchworkError) -> None:
     _log.warning("still waiting through an outage: %s", outage)
 
 

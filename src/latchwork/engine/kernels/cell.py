@@ -10,7 +10,7 @@ from latchwork.engine.kernel import soonest
 from latchwork.engine.lasting import ONLY, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Refused, Row, World
+from latchwork.engine.world import ROW_OVERHEAD_BYTES, Refused, Row, World, size_of_row
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.limits import RECEIPT_US
 from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
@@ -57,6 +57,8 @@ class Cell(LastingKernel):
             self.touch(command.ttl_us)
             self.receipts.remember(command.id, _DECLINED)
             return self._describe(NO, old)
+        if old and command.wants_old and len(old.data) > ROW_OVERHEAD_BYTES:
+            self.world.require_room_for_data(len(command.values[0]))  # The receipt keeps the old.
         new = self._store(command.shape, 0, command.values[0])
         self._settle(c.REACHED)
         self.touch(command.ttl_us)
@@ -169,8 +171,9 @@ class Cell(LastingKernel):
 
     def _store(self, shape: str, number: int, data: bytes) -> Value:
         old = self.value.get(ONLY)
-        if old is None or len(data) > len(old.data):
-            self.world.require_room()
+        growth = size_of_row(self.key, len(data)) if old is None else len(data) - len(old.data)
+        if growth > 0:
+            self.world.require_room_for_data(growth)
         value = Value(shape, self.world.next_token(), number, data)
         self.value.put(ONLY, value)
         return value

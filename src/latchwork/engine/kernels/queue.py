@@ -18,7 +18,7 @@ from latchwork.engine.lasting import Data, LastingKernel
 from latchwork.engine.line import Line, Seat
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
-from latchwork.engine.world import Refused, Row, World
+from latchwork.engine.world import Refused, Row, World, size_of_row
 from latchwork.protocol.commands import queue as c
 from latchwork.protocol.limits import MAX_BATCH_BYTES, REFRESH_US, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import DONE, FULL, NO, WAIT, Reply
@@ -86,7 +86,8 @@ class Queue(LastingKernel):
             if command.max_waiters:
                 self.putters.sit(command.id, command.owner, command.max_waiters)
             return Reply(WAIT, wake_us=self.putters.until_head_lapses())
-        self.world.require_room()
+        rows = 2 * len(command.values) * size_of_row(self.key)
+        self.world.require_room_for_data(rows + sum(map(len, command.values)))
         due = command.at_us or now + command.delay_us
         is_delayed = due != now
         if not is_delayed:

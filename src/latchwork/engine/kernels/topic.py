@@ -5,7 +5,7 @@ from typing import ClassVar, Final
 from latchwork.engine.lasting import ONLY, Data, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Row, World
+from latchwork.engine.world import Row, World, size_of_row
 from latchwork.protocol.commands import topic as c
 from latchwork.protocol.limits import RECEIPT_US, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import DONE, WAIT, Reply
@@ -38,11 +38,11 @@ class Topic(LastingKernel):
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, receipt.number)
         self.tidy()
-        self.world.require_room()
+        first = self._first_to_keep(size_of_row(self.key, len(command.values[0])), command.retain)
         log = self._revive()
         self.messages.put(str(log.end), Data(command.values[0]))
         log.end += 1
-        self._trim(log, log.end - command.retain)
+        self._trim(log, first)
         self.touch(command.ttl_us)
         if self.line:
             self.line.wake_all()
@@ -52,7 +52,7 @@ class Topic(LastingKernel):
         self.tidy()
         log = self.log.get(ONLY)
         if log is None:
-            self.world.require_room()
+            self.world.require_room_for_data(size_of_row(self.key))
         if log is None or not command.epoch:
             log = self._revive()
         self.touch(0 if log.is_deleted else command.ttl_us)
@@ -97,6 +97,25 @@ class Topic(LastingKernel):
 
     def has_data(self) -> bool:
         return bool(self.log)
+
+    def _first_to_keep(self, size: int, retain: int) -> int:
+        """In a full store the oldest messages make room for a new one, before `retain` is reached.
+
+        Messages vary in size, so a topic that rolls may borrow up to half of the reserve.
+        """
+        world, log = self.world, self.log.get(ONLY)
+        if log is None or log.first == log.end:
+            world.require_room_for_data(size)
+            return 0
+        if size <= (room := world.room_for_data()):
+            return log.end + 1 - retain
+        first, allowance = log.first, max(0, room + world.reserve_bytes // 2)
+        while first == log.first or size > allowance:
+            if first == log.end:
+                world.require_room_for_data(size)
+            size -= size_of_row(self.key, len(self.messages[str(first)].data))
+            first += 1
+        return max(first, log.end + 1 - retain)
 
     def _revive(self) -> Log:
         log = self.log.get(ONLY) or Log(self.world.next_token(), 0, 0, True)
