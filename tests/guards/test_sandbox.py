@@ -46,3 +46,19 @@ def test_a_lease_ends_on_the_microsecond_that_was_typed(box, seconds):
     assert lw.lock("a").locked()
     box.advance(1e-6)
     assert not lw.lock("a").locked()
+
+
+def test_a_foreign_hold_covers_a_client_that_is_made_later(box):
+    box.hold_elsewhere("a", lease="1m")
+    box.hold_elsewhere("b").release()
+    box.advance("40s")
+    lw.configure(namespace="late")
+    assert [lw.lock(name).locked() for name in "ab"] == [True, False]
+    box.advance("20s")
+    assert not lw.lock("a").locked()
+
+
+def test_a_guard_with_its_own_prefix_is_held_by_its_whole_key(box):
+    lock = lw.lock("a", key_prefix="mine/")
+    with box.hold_elsewhere(lock.key):
+        assert lock.locked()

@@ -30,6 +30,7 @@ class Sandbox:
         self._store = MemoryStore(Engine(seat_us=_FOR_GOOD_US), self.clock.now_us)
         self._sessions: weakref.WeakKeyDictionary[Client, Session] = weakref.WeakKeyDictionary()
         self._all_sessions: list[Session] = []
+        self._foreign_holds: list[ForeignHold] = []
 
     def advance(self, duration: Duration) -> None:
         """Let time pass. Leases are renewed or run out, and limits recover, as they would."""
@@ -39,13 +40,12 @@ class Sandbox:
     def hold_elsewhere(self, name: str, lease: Duration | None = None) -> "ForeignHold":
         """Make this name's lock, semaphore and election busy, until released or for `lease`."""
         lease_us = _FOR_GOOD_US if lease is None else to_micros(to_lease(lease))
-        hold = ForeignHold(self._store)
+        hold = ForeignHold(self._store, self.clock, name, lease_us)
         for key in self._keys(name, GRANT_KINDS):
-            request = Acquire(key, hold.id, "another process", lease_us, EXCLUSIVE, EXCLUSIVE, 0)
-            if self._store.apply(request).status != DONE:
+            if not hold.extend_to(key):
                 hold.release()
                 raise Busy(f"{key!r} is held already", key)
-            hold.keys.append(key)
+        self._foreign_holds.append(hold)
         return hold
 
     def lose(self, name: str) -> None:
@@ -53,7 +53,7 @@ class Sandbox:
         leases = [
             (session, lease)
             for session in self._all_sessions
-            for key in (name, *self._keys(name, LEASED_KINDS))
+            for key in self._keys(name, LEASED_KINDS)
             for lease in session.keeper.leases(key)
             if lease.cause_of_loss is None
         ]
@@ -79,9 +79,10 @@ class Sandbox:
             session.inbox.deliver(None)
 
     def _keys(self, name: str, kinds: Sequence[str]) -> list[str]:
-        """Under every prefix that a client might give it."""
+        """Under every prefix that a client might give it, and as it is, for a whole key."""
         in_use = [load_settings({}), *(client.settings for client in all_clients())]
-        return sorted({each.kinds[kind].key_prefix + name for each in in_use for kind in kinds})
+        prefixes = {each.kinds[kind].key_prefix for each in in_use for kind in kinds}
+        return [prefix + name for prefix in sorted(prefixes - {""})] + [name]
 
     def _session_for(self, client: Client) -> Session:
         if client not in self._sessions:
@@ -89,18 +90,36 @@ class Sandbox:
                 client.settings, lambda inbox: MemoryBackend(self._store, inbox), self.clock
             )
             self._all_sessions.append(self._sessions.setdefault(client, session))
+            # A framework may make its client, with a namespace, only once the test is under way.
+            for hold in self._foreign_holds:
+                for key in self._keys(hold.name, GRANT_KINDS):
+                    hold.extend_to(key)
         return self._sessions[client]
 
 
 class ForeignHold:
     """What `hold_elsewhere` took. As a context manager it is released on exit."""
 
-    def __init__(self, store: MemoryStore) -> None:
+    def __init__(self, store: MemoryStore, clock: ManualClock, name: str, lease_us: int) -> None:
         self._store = store
+        self._clock = clock
+        self._ends_at_us = clock.now_us() + lease_us
+        self.name = name
         self.id = unattached_id()
         self.keys: list[str] = []
 
+    def extend_to(self, key: str) -> bool:
+        """Hold this key too, for what is left of the lease. False if another holds the key."""
+        left_us = self._ends_at_us - self._clock.now_us()
+        if left_us > 0 and key not in self.keys:
+            request = Acquire(key, self.id, "another process", left_us, EXCLUSIVE, EXCLUSIVE, 0)
+            if self._store.apply_even_if_down(request).status != DONE:
+                return False
+            self.keys.append(key)
+        return True
+
     def release(self) -> None:
+        self._ends_at_us = 0
         for key in self.keys:
             self._store.apply_even_if_down(Release(key, self.id))
 
