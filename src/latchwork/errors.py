@@ -90,6 +90,10 @@ class CostTooHigh(LatchworkError, ValueError):
     """A cost or weight is more than the whole limit, so no wait can help. Nothing was taken."""
 
 
+class MissingValue(LatchworkError, ValueError):
+    """A name needs a value that is blank, or that a web request lacks or has in a wrong form."""
+
+
 class ConfigError(LatchworkError):
     """A setting is missing, misspelt or unusable."""
 

@@ -1,6 +1,7 @@
 """Conditions, which let the holder of a lock wait for another holder's word."""
 
 import contextlib
+import inspect
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from latchwork.durations import FOREVER, Duration
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld
+from latchwork.primitives.base.callbacks import check_function
 from latchwork.primitives.base.named import Named, caller_label, timed_out
 from latchwork.primitives.base.primitive import check_count
 from latchwork.primitives.holding.hold import Hold
@@ -78,6 +80,7 @@ class Condition(Named):
         timeout: Duration | None = None,
     ) -> Recipe[T]:
         """Wait until `predicate()`, which is called with the lock held, gives something true."""
+        check_function(predicate, "the predicate")
         return self._wait_for(session, predicate, self._timeout(session, timeout), current_owner())
 
     @operation
@@ -110,7 +113,7 @@ class Condition(Named):
     ) -> Recipe[Any]:
         self._callers_lease(session, caller)
         ends_at = session.clock.waited() + wait
-        while not (result := (yield from outcome_of(predicate()))):
+        while not (result := (yield from _verdict_of(predicate))):
             if (left := ends_at - session.clock.waited()) <= 0:
                 raise timed_out(self._key(session, self.name), "is still not met", wait)
             yield from self._await_signal(session, left, caller)
@@ -213,3 +216,10 @@ class _Absence:
         for hold in holds:
             hold._is_released = False
         return holds
+
+
+def _verdict_of(predicate: Callable[[], Any]) -> Recipe[Any]:
+    result = predicate()
+    while inspect.isawaitable(result):  # An async predicate may itself have forgotten an `await`.
+        result = yield from outcome_of(result)
+    return result

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from latchwork.errors import Lagged, LatchworkError, Undecodable
+from latchwork.primitives.base.callbacks import awaited, check_function, is_async
 from latchwork.primitives.subscription import Subscription
 from latchwork.runtime.session import Session
 
@@ -24,16 +25,15 @@ class Dispatcher:
         callback: Callable[[Any], object],
         on_error: Callable[[Exception], object] | None,
     ) -> None:
-        for function in (callback, on_error or callback):
-            if not callable(function):
-                raise TypeError(f"a callback must be a function, not {type(function).__name__}")
+        check_function(callback, "a callback", "message")
+        if on_error is not None:
+            check_function(on_error, "on_error", "error")
         self._session = session
         self._callback = callback
         self._on_error = on_error
-        self._is_async = any(
-            map(inspect.iscoroutinefunction, (callback, type(callback).__call__, on_error))
-        )
-        if self._is_async and asyncio._get_running_loop() is None:
+        self._is_async = is_async(callback) or is_async(on_error)
+        self._loop = asyncio._get_running_loop()
+        if self._is_async and self._loop is None:
             raise TypeError("an async callback needs a running event loop")
 
     def start(self, subscription: Subscription[Any]) -> None:
@@ -74,12 +74,13 @@ class Dispatcher:
 
     async def _call(self, function: Callable[[Any], object], argument: object) -> None:
         result = function(argument)
-        if inspect.isawaitable(result):
-            if not self._is_async:
-                raise TypeError(
-                    "a callback that gives something to await must be an async function"
-                )
-            await result
+        if self._is_async:
+            await awaited(result)
+        elif inspect.isawaitable(result):  # As from a lambda around an async function.
+            if self._loop is None or self._loop.is_closed():
+                asyncio.run(awaited(result))
+            else:
+                asyncio.run_coroutine_threadsafe(awaited(result), self._loop).result()
 
     async def _report(self, subscription: Subscription[Any], error: Exception) -> None:
         try:

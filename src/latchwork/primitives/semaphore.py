@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from latchwork.durations import Duration, to_wait
 from latchwork.errors import CostTooHigh
-from latchwork.primitives.base.primitive import check_count
+from latchwork.primitives.base.primitive import check_count, whole_number
 from latchwork.primitives.holding.hold import Hold
 from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
 from latchwork.protocol.limits import MAX_COUNT
@@ -29,10 +29,9 @@ class Semaphore(LeasedGuard):
 
     def _read_share(self, *, permits: Any = None, weight: int = 1, **_: Any) -> tuple[int, int]:
         permits = check_count(permits, "permits", 1, MAX_COUNT)
-        weight = check_count(weight, "weight", 1, MAX_COUNT)
-        if weight > permits:
+        if whole_number(weight, "weight") > permits:
             raise CostTooHigh(f"a weight of {weight} can never fit into {permits} permits")
-        return weight, permits
+        return check_count(weight, "weight", 1, MAX_COUNT), permits
 
     def with_options(self, **changes: Unpack[SemaphoreOptions]) -> Self:
         """A copy with these options changed."""

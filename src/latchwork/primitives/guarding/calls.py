@@ -7,7 +7,10 @@ import types
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
+from latchwork.primitives.base.callbacks import awaited, is_async, refuse_awaitable
+from latchwork.primitives.guarding.arguments import Parameters
 from latchwork.primitives.guarding.block import CLOSED, Block
+from latchwork.primitives.guarding.misplaced import note_decoration
 from latchwork.primitives.guarding.templates import Arguments, Keywords, Namer, compile_name
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.operation import Pending
@@ -34,7 +37,7 @@ class Call(NamedTuple):
 
 
 class GuardedFunction:
-    """Its four ways of calling take the arguments as a tuple and a dict."""
+    """Its ways of calling take the arguments as a tuple and a dict."""
 
     def __init__(
         self,
@@ -52,20 +55,32 @@ class GuardedFunction:
         self._title = getattr(function, "__qualname__", type(function).__name__)
 
     def matching_call(self) -> Callable[[Arguments, dict[str, Any]], Any]:
-        for function in (self._function, type(self._function).__call__):
-            if inspect.iscoroutinefunction(function):
-                return self.call_async
-            if inspect.isgeneratorfunction(function):
-                return self.iterate
-            if inspect.isasyncgenfunction(function):
-                return self.iterate_async
-        return self.call
+        if is_async(self._function):
+            return self.call_async
+        functions = self._function, type(self._function).__call__
+        if any(map(inspect.isasyncgenfunction, functions)):
+            return self.iterate_async
+        if self._handler is not None and is_async(self._handler):
+            raise TypeError(self._cannot_await_handler())
+        if any(map(inspect.isgeneratorfunction, functions)):
+            return self.iterate
+        return self.dispatch if self._title.endswith(".dispatch") else self.call
+
+    def dispatch(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        """The `dispatch` of Django's views is a plain method, even where the view is async."""
+        view = self._bound_to or (args[0] if args else None)
+        is_async_view = getattr(view, "view_is_async", False) is True
+        return self.call_async(args, kwargs) if is_async_view else self.call(args, kwargs)
+
+    @functools.cached_property
+    def _bound_to(self) -> object:
+        return Parameters(self._function).bound_to
 
     def call(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
         session, key, recipe = self._prepare(args, kwargs, None)
         grant = run_blocking(session, recipe)
         if not grant:
-            return self._fall_back(key, args, kwargs)
+            return self._fall_back_blocking(key, args, kwargs)
         with Block(grant):
             result = self._function(*args, **kwargs)
             if type(result) in _LAZY:
@@ -91,7 +106,7 @@ class GuardedFunction:
         session, key, recipe = self._prepare(args, kwargs, None)
         grant = await run_async(session, recipe)
         if not grant:
-            return await _settled(self._fall_back(key, args, kwargs))
+            return await awaited(self._fall_back(key, args, kwargs))
         async with Block(grant):
             return await _settled(self._function(*args, **kwargs))
 
@@ -100,7 +115,7 @@ class GuardedFunction:
         session, key, recipe = self._prepare(args, kwargs, mark)
         grant = run_blocking(session, recipe)
         if not grant:
-            return (yield from self._fall_back(key, args, kwargs) or ())
+            return (yield from self._fall_back_blocking(key, args, kwargs) or ())
         block = Block(grant)
         with block, contextlib.closing(self._function(*args, **kwargs)) as steps:
             resume, value = steps.send, None
@@ -132,7 +147,7 @@ class GuardedFunction:
             session, key, recipe = self._prepare(args, kwargs, mark)
             grant = await run_async(session, recipe)
             if not grant:
-                async for item in _items(await _settled(self._fall_back(key, args, kwargs))):
+                async for item in _items(await awaited(self._fall_back(key, args, kwargs))):
                     yield item
                 return
             block, outcome = Block(grant), None
@@ -191,9 +206,16 @@ class GuardedFunction:
         assert self._handler is not None
         return self._handler(key, self._function, args, kwargs)
 
+    def _fall_back_blocking(self, key: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
+        result = self._fall_back(key, args, kwargs)
+        return result if result is None else refuse_awaitable(result, self._cannot_await_handler())
+
+    def _cannot_await_handler(self) -> str:
+        return f"{self._title} is not async, so nothing would await the handler of or_else"
+
 
 async def _settled(result: Any) -> Any:
-    return await result if inspect.iscoroutine(result) or isinstance(result, Pending) else result
+    return await result if inspect.isawaitable(result) else result
 
 
 async def _items(iterable: Any) -> AsyncGenerator[Any, None]:
@@ -213,8 +235,9 @@ def decorate(guard: "Guard[Any]", function: Any, handler: Handler[Any] | None) -
         raise TypeError(f"a guard can decorate only a function, not {function!r:.60}")
     if inspect.unwrap(function) is not function:
         _refuse_hidden_generator(function)
+    note_decoration(function)
     namers = None if guard._is_literal else [compile_name(name, function) for name in guard._names]
-    guarded = GuardedFunction(guard, function, handler, namers)
+    guarded = GuardedFunction(guard._fitted_to(function), function, handler, namers)
     call = guarded.matching_call()
 
     def plain(*args: Any, **kwargs: Any) -> Any:

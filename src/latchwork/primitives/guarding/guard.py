@@ -9,11 +9,13 @@ from typing import Any, Final, Generic, Self, TypeAlias, TypedDict, TypeVar, cas
 
 from latchwork.durations import Duration
 from latchwork.errors import NotHeld
+from latchwork.primitives.base.callbacks import check_arguments
 from latchwork.primitives.base.primitive import Primitive, check_text
+from latchwork.primitives.guarding.arguments import Parameters
 from latchwork.primitives.guarding.block import CLOSED, Block, Grant
 from latchwork.primitives.guarding.calls import Call, Handler, decorate
 from latchwork.primitives.guarding.runners import Fallback, Runner
-from latchwork.primitives.guarding.templates import Name
+from latchwork.primitives.guarding.templates import Name, check_name, compile_function
 from latchwork.runtime.drivers import run_async, run_blocking
 from latchwork.runtime.owners import Owner, OwnerRef, current_owner
 from latchwork.runtime.session import Session
@@ -46,7 +48,7 @@ class Guard(Primitive, Generic[G]):
         self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]
     ) -> None:
         Primitive.__init__(self, session, options)
-        self._names = [name if callable(name) else check_text(name, "name") for name in names]
+        self._names = [name if callable(name) else check_name(name, "name") for name in names]
         self._known = _UNKNOWN
         self._entries: dict[FrameType, _Entry] = {}
 
@@ -60,6 +62,17 @@ class Guard(Primitive, Generic[G]):
         if not changed._names and changed._scene is None:
             raise TypeError("a guard needs a name, or else a scene")
         return changed
+
+    def _fitted_to(self, function: Callable[..., Any]) -> Self:
+        """An option that is a function, such as a cost, gets its arguments as a name's does."""
+
+        def fitted(option: str) -> Callable[..., Any]:
+            what = f"the {option} function"
+            result_of = compile_function(self._options[option], Parameters(function), what)
+            return lambda *args, **kwargs: result_of(args, kwargs)
+
+        changes = {name: fitted(name) for name, value in self._options.items() if callable(value)}
+        return self._changed(changes) if changes else self
 
     def _take(
         self,
@@ -122,6 +135,7 @@ class Guard(Primitive, Generic[G]):
         """A decorator and `run` that give `handler(key, fn, args, kwargs)` when refused."""
         if not callable(handler):
             raise TypeError(f"or_else needs a function, not {type(handler).__name__}")
+        check_arguments(handler, "the handler of or_else", "key", "function", "args", "kwargs")
         return Fallback(self, handler)
 
     def __enter__(self) -> G:

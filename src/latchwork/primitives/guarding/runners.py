@@ -5,6 +5,7 @@ import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
+from latchwork.primitives.base.callbacks import is_generator
 from latchwork.primitives.guarding.calls import Function, GuardedFunction, Handler, decorate
 from latchwork.runtime.operation import Pending
 
@@ -39,7 +40,7 @@ class Runner:
     def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
         """Wait without blocking the event loop, and await what the function gives."""
 
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if is_generator(function):
             raise TypeError("a generator is not awaited: iterate over what run() gives for it")
 
         async def awaited(*args: Any, **kwargs: Any) -> Any:

@@ -7,20 +7,23 @@ types with one stable spelling are let in, and never an object's default `repr`.
 import datetime
 import decimal
 import enum
-import inspect
 import numbers
 import os
 import re
 import string
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from latchwork.errors import MissingValue
+from latchwork.primitives.base.callbacks import refuse_awaitable
 from latchwork.primitives.base.primitive import check_text
+from latchwork.primitives.guarding import omissions
+from latchwork.primitives.guarding.arguments import Arguments as Arguments
+from latchwork.primitives.guarding.arguments import Fetch, Parameters
+from latchwork.primitives.guarding.arguments import Keywords as Keywords
 
 Name: TypeAlias = str | Callable[..., object]
-Arguments: TypeAlias = tuple[Any, ...]
-Keywords: TypeAlias = Mapping[str, Any]
 Namer: TypeAlias = Callable[[Arguments, Keywords], str]
 
 _ARGUMENT = re.compile(r"[^\W\d]\w*")
@@ -28,8 +31,9 @@ _ACCESS = re.compile(r"\.([^\W\d]\w*)|\[([^\]]+)\]")
 
 
 def compile_name(name: Name, function: Callable[..., Any]) -> Namer:
+    parameters = Parameters(function)
     if not isinstance(name, str):
-        return lambda args, kwargs: spell(name(*args, **kwargs), "the name function's result")
+        return _compile_name_function(name, parameters)
     try:
         pieces = list(string.Formatter().parse(name))
     except ValueError as error:
@@ -37,7 +41,7 @@ def compile_name(name: Name, function: Callable[..., Any]) -> Namer:
     parts = [
         (
             literal,
-            None if field is None else _compile_field(name, field, spec, conversion, function),
+            None if field is None else _compile_field(name, field, spec, conversion, parameters),
         )
         for literal, field, spec, conversion in pieces
     ]
@@ -46,8 +50,40 @@ def compile_name(name: Name, function: Callable[..., Any]) -> Namer:
     )
 
 
+def compile_function(given: Callable[..., Any], parameters: Parameters, what: str) -> Fetch:
+    """For a function of a call's arguments, such as a name's or a cost's."""
+    call = parameters.fit(given, what)
+
+    def result_of(args: Arguments, kwargs: Keywords) -> Any:
+        try:
+            result = call(args, kwargs)
+        except Exception as error:
+            omissions.raise_if_not_sent(error, what)
+            raise
+        if type(result) in (str, int):
+            return result
+        return refuse_awaitable(result, f"{what} gave something to await, in place of a value")
+
+    return result_of
+
+
+def _compile_name_function(given: Callable[..., object], parameters: Parameters) -> Namer:
+    result_of = compile_function(given, parameters, "the name function")
+
+    def name(args: Arguments, kwargs: Keywords) -> str:
+        result = result_of(args, kwargs)
+        try:
+            return spell(result, "the name function's result")
+        except TypeError as error:
+            if omissions.is_visitors_result(result, given, parameters, args, kwargs):
+                raise MissingValue(str(error)) from None
+            raise
+
+    return name
+
+
 def _compile_field(
-    name: str, field: str, spec: str | None, conversion: str | None, function: Callable[..., Any]
+    name: str, field: str, spec: str | None, conversion: str | None, parameters: Parameters
 ) -> Namer:
     what = f"{{{field}}} in {name!r}"
     argument = _ARGUMENT.match(field)
@@ -58,57 +94,45 @@ def _compile_field(
         or "{" in str(spec)
     ):
         raise ValueError(f"{what} must be written {{arg}}, {{arg.attr}} or {{arg[key]}}")
-    fetch = _compile_argument(argument[0], function, what)
+    if (fetch := parameters.fetcher(argument[0])) is None:
+        raise ValueError(f"{what} is not an argument of {parameters}")
+    parameter = parameters.by_name.get(argument[0])
     path = [
         (attribute, int(item) if re.fullmatch(r"-?[0-9]+", item) else item.strip("'\""))
         for attribute, item in _ACCESS.findall(field, argument.end())
     ]
 
     def fill(args: Arguments, kwargs: Keywords) -> str:
-        value = fetch(args, kwargs)
+        root = value = fetch(args, kwargs)
         try:
-            for attribute, item in path:
-                value = getattr(value, attribute) if attribute else value[item]
-        except (AttributeError, LookupError, TypeError) as error:
-            raise ValueError(f"{what} cannot be filled: {error!r}") from error
-        text = spell(value, what)
-        if not spec:
-            return text
-        try:
-            text = format(_plain(value), spec)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise ValueError(f"{what} cannot be formatted as {spec!r}: {error}") from None
-        return check_text(text, what)
+            try:
+                for attribute, item in path:
+                    value = getattr(value, attribute) if attribute else value[item]
+            except (AttributeError, LookupError, TypeError) as error:
+                raise ValueError(f"{what} cannot be filled: {error!r}") from error
+            return _format(value, spec, what) if spec else spell(value, what)
+        except (TypeError, ValueError) as error:
+            if omissions.is_visitors_field(root, path, parameter, kwargs):
+                raise MissingValue(str(error)) from error
+            raise
 
     return fill
 
 
-def _compile_argument(
-    argument: str, function: Callable[..., Any], what: str
-) -> Callable[[Arguments, Keywords], Any]:
-    """It finds one argument as a call would bind it, at a fraction of `Signature.bind`'s cost."""
-    parameters = inspect.signature(function).parameters
-    title = getattr(function, "__qualname__", repr(function))
-    if argument not in parameters:
-        raise ValueError(f"{what} is not an argument of {title}({', '.join(parameters)})")
-    parameter, position = parameters[argument], list(parameters).index(argument)
-    if parameter.kind is parameter.VAR_POSITIONAL:
-        return lambda args, kwargs: args[position:]
-    if parameter.kind is parameter.VAR_KEYWORD:
-        return lambda args, kwargs: kwargs
-    by_position = parameter.kind is not parameter.KEYWORD_ONLY
-    by_keyword = parameter.kind is not parameter.POSITIONAL_ONLY
+def _format(value: object, spec: str, what: str) -> str:
+    spell(value, what)
+    try:
+        text = format(_plain(value), spec)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{what} cannot be formatted as {spec!r}: {error}") from None
+    return check_text(text, what)
 
-    def fetch(args: Arguments, kwargs: Keywords) -> Any:
-        if by_position and position < len(args):
-            return args[position]
-        if by_keyword and argument in kwargs:
-            return kwargs[argument]
-        if parameter.default is parameter.empty:
-            raise TypeError(f"{title}() is missing the argument {argument!r}")
-        return parameter.default
 
-    return fetch
+def check_name(text: object, what: str) -> str:
+    try:
+        return check_text(text, what)
+    except ValueError as error:
+        raise MissingValue(str(error)) from None
 
 
 def spell(value: object, what: str) -> str:
@@ -116,7 +140,7 @@ def spell(value: object, what: str) -> str:
         return str(value)
     value = _plain(value)
     if isinstance(value, str):
-        return check_text(value, what)
+        return check_name(value, what)
     if isinstance(value, numbers.Real | decimal.Decimal):
         return _spell_number(value, what)
     if isinstance(value, uuid.UUID):
@@ -150,6 +174,6 @@ def _spell_number(value: Any, what: str) -> str:
     except OverflowError:
         exact = decimal.Decimal("Infinity")
     if not exact.is_finite() or abs(exact.adjusted()) > 400:
-        raise ValueError(f"{what} is {exact:.3g}, which cannot be part of a name")
+        raise MissingValue(f"{what} is {exact:.3g}, which cannot be part of a name")
     whole, _, fraction = f"{exact:f}".partition(".")
     return f"{whole}.{fraction.rstrip('0')}".removesuffix(".") if exact else "0"

@@ -1,0 +1,77 @@
+"""Checks on the functions that users give us.
+
+A coroutine or a generator that nobody runs does nothing, and is true. So what a callback gives is
+either awaited or refused.
+"""
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+if sys.version_info >= (3, 12):
+    _is_coroutine_function = inspect.iscoroutinefunction
+else:  # Only this one knows the mark that Django puts on async views.
+    _is_coroutine_function = asyncio.iscoroutinefunction
+
+_SIGNATURE_OPTIONS: dict[str, Any] = {}
+if sys.version_info >= (3, 14):  # An annotation may name a type that is not imported.
+    import annotationlib
+
+    _SIGNATURE_OPTIONS["annotation_format"] = annotationlib.Format.STRING
+
+
+def is_async(function: object) -> bool:
+    return _is_kind(function, _is_coroutine_function)
+
+
+def is_generator(function: object) -> bool:
+    return _is_kind(function, inspect.isgeneratorfunction) or _is_kind(
+        function, inspect.isasyncgenfunction
+    )
+
+
+def _is_kind(function: object, test: Callable[[Any], bool]) -> bool:
+    return test(function) or test(type(function).__call__)
+
+
+def signature_of(function: Any, follow_wrapped: bool = True) -> inspect.Signature | None:
+    """None for a built-in function that does not tell."""
+    try:
+        return inspect.signature(function, follow_wrapped=follow_wrapped, **_SIGNATURE_OPTIONS)
+    except ValueError:
+        return None
+
+
+def check_function(function: object, what: str, *arguments: str) -> None:
+    """It must be callable with these positional arguments, and run its body when called."""
+    if not callable(function):
+        raise TypeError(f"{what} must be a function, not {type(function).__name__}")
+    if is_generator(function):
+        raise TypeError(f"{what} must not be a generator, whose body would never run")
+    check_arguments(function, what, *arguments)
+
+
+def check_arguments(function: object, what: str, *arguments: str) -> None:
+    try:
+        if signature := signature_of(function, follow_wrapped=False):
+            signature.bind(*arguments)
+    except TypeError as error:
+        raise TypeError(f"{what} is called with ({', '.join(arguments)}): {error}") from None
+
+
+async def awaited(result: Any) -> Any:
+    """An async function that forgets an `await` gives yet another awaitable, hence the loop."""
+    while inspect.isawaitable(result):
+        result = await result
+    return result
+
+
+def refuse_awaitable(result: Any, message: str) -> Any:
+    """Gives the result back, where nothing could await it."""
+    if not inspect.isawaitable(result):
+        return result
+    if isinstance(result, Coroutine):
+        result.close()
+    raise TypeError(message)
