@@ -57,3 +57,17 @@ def first_lock_of_a_project(settings, earlier):
 def test_the_setting_or_the_app_is_enough(settings, earlier, namespace):
     got = run_child(first_lock_of_a_project, settings, earlier, env={"LATCHWORK_URL": "memory://"})
     assert got == [f"{namespace}:lock:a", True, False]
+
+
+def first_use_in_a_sandbox(settings):
+    import django
+    import django.conf
+
+    django.conf.settings.configure(**settings)
+    django.setup()
+    with lw.testing.sandbox() as box, box.hold_elsewhere("a"):
+        return [lw.lock("a").key, lw.lock("a").locked()]
+
+
+def test_hold_elsewhere_may_be_the_first_use():
+    assert run_child(first_use_in_a_sandbox, APP | SETTING) == ["shop:lock:a", True]

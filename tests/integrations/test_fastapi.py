@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import traceback
 from typing import Annotated
 
 import httpx
@@ -134,8 +135,9 @@ async def test_a_refusal_in_mid_response_is_not_hidden(box):
     app = make_app()
     app.get("/")(lambda: StreamingResponse(lw.lock("a", wait=0).run(str) for _ in "a"))
     box.hold_elsewhere("a")
-    with pytest.RaisesGroup(lw.Busy, allow_unwrapped=True):  # By Starlette's version.
+    with pytest.raises((RuntimeError, ExceptionGroup)) as caught:  # By Starlette's version.
         await get(app)
+    assert "latchwork.errors.Busy" in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.mark.parametrize(

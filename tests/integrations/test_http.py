@@ -32,7 +32,7 @@ def site(request, tmp_path_factory):
             trust_env=False,
         ) as http,
     ):
-        host.get = http.get
+        host.get, host.request = http.get, http.request
         yield host
 
 
@@ -94,6 +94,22 @@ def test_the_request_limit_counts_each_client_behind_the_proxies(site):
     assert ask("192.0.2.2").status_code == 200
     keyed = [ask(f"203.0.113.{number}", key="192.0.2.1") for number in range(3)]
     assert [response.status_code for response in keyed] == [200, 200, 429]
+
+
+def test_the_request_limits_functions_get_the_frameworks_request(site):
+    responses = [site.request("OPTIONS", "/address", headers={"X-Key": "o"}) for _ in range(3)]
+    assert {response.status_code for response in responses} <= {200, 405}
+    assert site.get("/address", headers={"X-Key": "o"}).headers["X-RateLimit-Remaining"] == "1"
+
+
+def test_what_a_visitor_leaves_out_is_400_and_a_programmers_slip_500(site):
+    paths = ["/login?username=ada", "/login?username=", "/login", "/slip?username=ada"]
+    assert [site.get(path).status_code for path in paths] == [200, 400, 400, 500]
+    assert_tells_nothing(site, site.get("/login"), "username")
+
+
+def test_a_cost_comes_from_the_views_arguments(site):
+    assert [site.get(f"/priced/{tokens}").status_code for tokens in (10, 1)] == [200, 429]
 
 
 def assert_tells_nothing(site, response, *secrets):

@@ -31,6 +31,7 @@ FOR_LOWEST = [
     "tests/observability",
     "tests/redis",
     "-Wignore::DeprecationWarning",  # Old libraries use what their own dependencies deprecate.
+    "-Wignore::PendingDeprecationWarning",
     # It needs grpcio-tools.
     "--deselect=tests/server/test_frames.py::test_the_compiled_descriptor_matches_the_proto",
 ]

@@ -1,14 +1,22 @@
 """For Flask: an extension that reads `app.config["LATCHWORK"]`."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import latchwork as lw
 from latchwork.extras import needing_extra
 from latchwork.integrations.http import (
     REFUSALS,
-    RequestLimit,
+    is_handled,
     rate_headers,
     read_setting,
     refusal_for,
 )
+from latchwork.integrations.request_limit import RequestLimit
+from latchwork.integrations.wrapping import wrap
+from latchwork.primitives.guarding.misplaced import check_route
 from latchwork.primitives.rate_watch import RateWatch
 
 with needing_extra("flask", "this integration"):
@@ -34,10 +42,9 @@ class Latchwork:
         app.before_request(_begin)
         app.after_request(_add_headers)
         app.teardown_request(_end)
-        handled = app.error_handler_spec[None][None]
-        for kind in REFUSALS:
-            if not any(issubclass(kind, own) for own in handled if _is_about_us(own)):
-                app.register_error_handler(kind, lambda error: Response(*refusal_for(error)))
+        # Not error handlers: blueprints, and extensions such as Flask-RESTful, get errors first.
+        wrap(app, "preprocess_request", _answer_refusal)
+        wrap(app, "dispatch_request", _answer_refusal)
 
 
 def client_address() -> str:
@@ -47,15 +54,43 @@ def client_address() -> str:
     return str(current_app.extensions["latchwork"].wsgi_address(request.environ))
 
 
-def _is_about_us(kind: type[Exception]) -> bool:
-    """The application's handlers for our errors stay. One for `Exception` is not meant for them."""
-    return issubclass(kind, lw.LatchworkError)
+def _answer_refusal(step: Callable[[], Any]) -> Any:
+    try:
+        return step()
+    except REFUSALS as error:
+        if any(_is_handled_by(api, type(error)) for api in _apis_of_request()):
+            raise
+        for scope in (*request.blueprints, None):
+            handlers = current_app.error_handler_spec[scope][None]
+            for kind in type(error).__mro__:
+                if kind in handlers and is_handled(type(error), [kind]):
+                    return current_app.ensure_sync(handlers[kind])(error)
+        return Response(*refusal_for(error))
+
+
+def _apis_of_request() -> Iterator[Any]:
+    """Each `Api` of Flask-RESTful or Flask-RESTX puts its own method before Flask's handler."""
+    handler: Any = inspect.unwrap(current_app.handle_user_exception)
+    while isinstance(handler, functools.partial) and handler.args:
+        api: Any = getattr(handler.func, "__self__", None)
+        if hasattr(api, "owns_endpoint") and api.owns_endpoint(request.endpoint or ""):
+            yield api
+        handler = inspect.unwrap(handler.args[0])
+
+
+def _is_handled_by(api: Any, error: type[Exception]) -> bool:
+    if error.__name__ in getattr(api, "errors", ()):
+        return True
+    owners = (api, *getattr(api, "namespaces", ()))
+    return any(is_handled(error, getattr(owner, "error_handlers", ())) for owner in owners)
 
 
 def _begin() -> None:
     request.environ[_WATCH] = RateWatch().__enter__()
+    check_route(current_app.view_functions.get(request.endpoint or ""))
     if (limit := current_app.extensions["latchwork"].limit) is not None:
-        limit.check(request, client_address())
+        actual = request._get_current_object()  # type: ignore[attr-defined]
+        limit.check(actual, client_address(), current_app.async_to_sync)
 
 
 def _add_headers(response: Response) -> Response:

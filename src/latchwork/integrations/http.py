@@ -1,19 +1,24 @@
-"""What all the web integrations do alike: refusals, headers, and a limit for each client."""
+"""What all the web integrations do alike: refusals, headers and options."""
 
-import hashlib
 import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Final, NamedTuple, TypedDict, Unpack
+from typing import Any, Final, NamedTuple, TypedDict
 
 import latchwork as lw
 from latchwork.integrations.proxies import Proxies
-from latchwork.primitives.guarding.templates import spell
-from latchwork.primitives.rate_limit import ShapeOptions
+from latchwork.integrations.request_limit import RequestLimit
 from latchwork.primitives.rate_watch import RateWatch
-from latchwork.primitives.rates import Counts, Rates
+from latchwork.primitives.rates import Rates
 
-REFUSALS: Final = (lw.RateLimited, lw.Busy, lw.Unavailable, lw.LimitExceeded)
+REFUSALS: Final = (
+    lw.RateLimited,
+    lw.Busy,
+    lw.Unavailable,
+    lw.LimitExceeded,
+    lw.CostTooHigh,
+    lw.MissingValue,
+)
 
 _log = logging.getLogger("latchwork")
 
@@ -36,10 +41,24 @@ def refusal_for(error: lw.LatchworkError) -> Refusal:
         status, detail = 409, "Another request is using this resource. Try again later."
     elif isinstance(error, lw.LimitExceeded) and error.is_name:
         status, detail = 400, "A value in the request is too long."
+    elif isinstance(error, lw.MissingValue):
+        status, detail = 400, "A value in the request is missing or invalid."
+    elif isinstance(error, lw.CostTooHigh):
+        status, detail = 400, "The request asks for more than its limit can ever allow."
     else:
         status, detail = 503, "The service is unavailable. Try again later."
-        _log.error("a request got 503: %s", error)
+    if status in (400, 503):
+        level = logging.ERROR if status == 503 else logging.WARNING
+        _log.log(level, "a request got %d: %s", status, error)
     return Refusal(json.dumps({"detail": detail}).encode(), status, headers)
+
+
+def is_handled(error: type[Exception], handled: Iterable[Any]) -> bool:
+    """Whether an application with handlers for these classes has one that is meant for `error`.
+
+    A handler for `Exception`, `ValueError` or `TimeoutError` is not meant for our errors.
+    """
+    return any(kind in error.__mro__ and lw.LatchworkError in kind.__mro__ for kind in handled)
 
 
 def rate_headers(watch: RateWatch, is_present: Callable[[str], bool]) -> dict[str, str]:
@@ -51,68 +70,7 @@ def rate_headers(watch: RateWatch, is_present: Callable[[str], bool]) -> dict[st
 
 class HttpOptions(TypedDict, total=False):
     trusted_proxies: str | Iterable[str] | None
-    request_limit: "RequestLimit | Rates | None"
-
-
-class RequestLimit:
-    """A rate limit on all requests, counted for each client by itself.
-
-    `key`, `exempt` and `cost` are given the framework's request. Where `key` gives nothing, the
-    client is known by its address.
-    """
-
-    def __init__(
-        self,
-        limit: Rates,
-        *,
-        key: Callable[[Any], object] | None = None,
-        exempt: Callable[[Any], object] | None = None,
-        cost: Counts | Callable[[Any], Counts] = 1,
-        client: lw.Client | None = None,
-        **options: Unpack[ShapeOptions],
-    ) -> None:
-        for what, function in (("key", key), ("exempt", exempt)):
-            if function is not None and not callable(function):
-                raise TypeError(f"{what} must be a function of the request, not {function!r:.40}")
-        self._key, self._exempt = key, exempt
-        options.setdefault("scene", "requests")
-        guard = (client or lw).rate_limit(
-            lambda request, name: name,
-            limit,
-            (lambda request, name: cost(request)) if callable(cost) else cost,
-            **options,
-        )
-        self._charge, self._charge_async = guard(_admit), guard(_admit_async)
-
-    def check(self, request: object, address: str) -> None:
-        if name := self._name(request, address):
-            self._charge(request, name)
-
-    async def check_async(self, request: object, address: str) -> None:
-        if name := self._name(request, address):
-            await self._charge_async(request, name)
-
-    @property
-    def reads_request(self) -> bool:
-        return bool(self._key or self._exempt)
-
-    def _name(self, request: object, address: str) -> str | None:
-        if self._exempt and self._exempt(request):
-            return None
-        key = self._key(request) if self._key else None
-        if key is None or key == "":
-            return address
-        # It may be a secret, of any length, and must not be able to pass for an address.
-        text = key if isinstance(key, str) else spell(key, "the request limit's key")
-        return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:32]
-
-
-def _admit(request: object, name: str) -> None:
-    pass
-
-
-async def _admit_async(request: object, name: str) -> None:
-    pass
+    request_limit: RequestLimit | Rates | None
 
 
 class Gate:

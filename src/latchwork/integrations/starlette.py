@@ -1,7 +1,9 @@
 """For Starlette and all that is built on it: a lifespan and a middleware."""
 
 import contextlib
-from collections.abc import AsyncIterator
+import functools
+from collections import deque
+from collections.abc import AsyncIterator, Iterable
 from typing import Any, Unpack
 
 import latchwork as lw
@@ -11,21 +13,28 @@ from latchwork.integrations.http import (
     REFUSALS,
     Gate,
     HttpOptions,
-    RequestLimit,
+    is_handled,
     rate_headers,
     refusal_for,
 )
+from latchwork.integrations.request_limit import RequestLimit
+from latchwork.primitives.guarding.misplaced import check_route
 from latchwork.primitives.rate_watch import RateWatch
 
 with needing_extra("starlette", "this integration"):
     from starlette.datastructures import MutableHeaders
-    from starlette.requests import HTTPConnection
-    from starlette.responses import Response
+    from starlette.exceptions import HTTPException
+    from starlette.middleware.exceptions import ExceptionMiddleware
+    from starlette.requests import HTTPConnection, Request
+    from starlette.responses import JSONResponse, Response
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
+    from starlette.websockets import WebSocket
 
 __all__ = ["LatchworkMiddleware", "Lifespan", "RequestLimit", "client_address"]
 
 _ADDRESS = "latchwork.client_address"
+_PREPARED = "_latchwork_prepared"
+_ANSWERED = (*REFUSALS, HTTPException)  # A request limit's function may raise the last.
 _RESPONSE_STARTS = ("http.response.start", "websocket.http.response.start", "websocket.accept")
 
 
@@ -54,13 +63,14 @@ class LatchworkMiddleware:
     def __init__(self, app: ASGIApp, **options: Unpack[HttpOptions]) -> None:
         self._app = app
         self._gate = Gate(**options)
+        _install_handlers()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
         gate, peer, has_answered = self._gate, scope.get("client"), False
         hops = [value for name, value in scope["headers"] if name == b"x-forwarded-for"]
-        address = scope[_ADDRESS] = gate.proxies.client_address(
+        scope[_ADDRESS] = gate.proxies.client_address(
             peer and peer[0], b",".join(hops).decode("latin-1")
         )
 
@@ -76,18 +86,85 @@ class LatchworkMiddleware:
 
         with RateWatch() as watch:
             try:
-                if gate.limit is not None:
-                    await gate.limit.check_async(HTTPConnection(scope), address)
+                if (limit := gate.limit) and limit.reads_request:
+                    receive = await _check(limit, scope, receive, send_with_headers)
+                elif limit:
+                    await limit.check_async(None, scope[_ADDRESS])
                 await self._app(scope, receive, send_with_headers)
-            except REFUSALS as error:
+            except _ANSWERED as error:
                 if has_answered:
                     raise
                 if scope["type"] == "http" or "websocket.http.response" in (
                     scope.get("extensions") or ()
                 ):
-                    await Response(*refusal_for(error))(scope, receive, send_with_headers)
+                    await _response_to(error)(scope, receive, send_with_headers)
                 else:
                     await send({"type": "websocket.close", "code": 1013})  # Try again later.
+
+
+class _Handshake(WebSocket):
+    method = "GET"  # As it is on the wire, so that one function serves both kinds of request.
+
+
+async def _check(limit: RequestLimit, scope: Scope, receive: Receive, send: Send) -> Receive:
+    """Gives the application's `receive`, which repeats what the limit's functions have read."""
+    read: deque[Message] = deque()
+
+    async def record() -> Message:
+        read.append(await receive())
+        return read[-1]
+
+    async def replay() -> Message:
+        return read.popleft() if read else await receive()
+
+    request = (Request if scope["type"] == "http" else _Handshake)(scope, record, send)
+    try:
+        await limit.check_async(request, scope[_ADDRESS])
+    finally:
+        if isinstance(request, Request):
+            await request.close()  # A form's files.
+    return replay if read else receive
+
+
+@functools.cache
+def _install_handlers() -> None:
+    """Answer refusals in the innermost layer of each application that our middleware leads to.
+
+    Otherwise a mounted application, or a middleware that catches all errors, would answer 500
+    before the error got to ours. A middleware has no way to reach that layer, so it is wrapped.
+    """
+    call = ExceptionMiddleware.__call__
+
+    @functools.wraps(call)
+    async def prepare_and_call(
+        layer: ExceptionMiddleware, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        if not hasattr(layer, _PREPARED) and _ADDRESS in scope:
+            _check_routes(getattr(scope.get("app"), "routes", ()))
+            for kind in [k for k in REFUSALS if not is_handled(k, layer._exception_handlers)]:
+                layer.add_exception_handler(kind, _answer)
+            setattr(layer, _PREPARED, True)
+        await call(layer, scope, receive, send)
+
+    ExceptionMiddleware.__call__ = prepare_and_call  # type: ignore[method-assign, assignment]
+
+
+def _check_routes(routes: Iterable[object]) -> None:
+    for route in routes:
+        check_route(getattr(route, "endpoint", None))
+        _check_routes(getattr(getattr(route, "original_router", route), "routes", ()))
+
+
+async def _answer(request: HTTPConnection, error: Any) -> Response:
+    if request.scope["type"] != "http":
+        raise error  # Only the middleware knows how far the handshake has come.
+    return _response_to(error)
+
+
+def _response_to(error: Any) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    return Response(*refusal_for(error))
 
 
 def client_address(request: HTTPConnection) -> str:

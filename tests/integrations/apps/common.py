@@ -1,10 +1,12 @@
 """What the applications under test share. Each serves the routes that test_http.py asks for."""
 
+import asyncio
 import os
 import time
 from pathlib import Path
 
 import latchwork as lw
+from latchwork.integrations.request_limit import RequestLimit
 
 DIRECTORY = Path(os.environ["APP_DIRECTORY"])
 PROXIES = "127.0.0.1, 10.0.0.0/8"
@@ -24,3 +26,22 @@ def add_one():
 def use_before_fork():
     with lw.lock("start-up"):
         pass
+
+
+async def is_exempt(request):
+    await asyncio.sleep(0)
+    path = request.path if hasattr(request, "path") else request.url.path
+    return request.method == "OPTIONS" or path != "/address"
+
+
+async def key_of(request):
+    await asyncio.sleep(0)
+    return request.headers.get("X-Key")
+
+
+def request_limit():
+    return RequestLimit("2/hour", key=lambda request: key_of(request), exempt=is_exempt)
+
+
+def priced(name):
+    return lw.rate_limit(name, "10/hour", cost=lambda tokens: tokens, scene="priced")

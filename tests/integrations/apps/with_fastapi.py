@@ -9,7 +9,6 @@ import latchwork as lw
 from latchwork.integrations.fastapi import (
     LatchworkMiddleware,
     Lifespan,
-    RequestLimit,
     client_address,
     dependency,
 )
@@ -19,11 +18,7 @@ app = FastAPI(lifespan=Lifespan(lock={"lease": "20s"}))
 app.add_middleware(
     LatchworkMiddleware,
     trusted_proxies=common.PROXIES,
-    request_limit=RequestLimit(
-        "2/hour",
-        key=lambda request: request.headers.get("X-Key"),
-        exempt=lambda request: request.url.path != "/address",
-    ),
+    request_limit=common.request_limit(),
 )
 counting = dependency(lw.lock("count"))
 
@@ -61,3 +56,21 @@ async def down():
 @app.get("/address")
 async def address(request: Request):
     return {"address": client_address(request)}
+
+
+@app.get("/priced/{tokens}")
+@common.priced(client_address)
+async def priced(request: Request, tokens: int):
+    return {}
+
+
+@app.get("/login")
+@lw.rate_limit("login:{username}", "100/hour")
+def log_in(username: str | None = None):
+    return {}
+
+
+@app.get("/slip")
+@lw.rate_limit("slip:{request.qeury_params[username]}", "100/hour")
+def slip(request: Request):
+    return {}

@@ -1,4 +1,4 @@
-from flask import Flask
+from flask import Flask, request
 
 import latchwork as lw
 from latchwork.integrations.flask import Latchwork, RequestLimit, client_address
@@ -11,7 +11,7 @@ app.config["LATCHWORK"] = {
     "request_limit": RequestLimit(
         "2/hour",
         key=lambda request: request.headers.get("X-Key"),
-        exempt=lambda request: request.path != "/address",
+        exempt=lambda request: request.method == "OPTIONS" or request.path != "/address",
     ),
 }
 Latchwork(app)
@@ -51,3 +51,21 @@ def down():
 @app.get("/address")
 def address():
     return {"address": client_address()}
+
+
+@app.get("/priced/<int:tokens>")
+@common.priced(client_address)
+def priced(tokens):
+    return {}
+
+
+@app.get("/login")
+@lw.rate_limit(lambda: request.args.get("username"), "100/hour", scene="login")
+def log_in():
+    return {}
+
+
+@app.get("/slip")
+@lw.rate_limit(lambda: request.agrs["username"], "100/hour")
+def slip():
+    return {}

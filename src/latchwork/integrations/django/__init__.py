@@ -6,7 +6,7 @@ with needing_extra("django", "this integration"):
     from latchwork.integrations.django.commands import guard_command
     from latchwork.integrations.django.middleware import LatchworkMiddleware, client_address
     from latchwork.integrations.django.transactions import locked_atomic, outside_transactions
-    from latchwork.integrations.http import RequestLimit
+    from latchwork.integrations.request_limit import RequestLimit
 
 __all__ = [
     "LatchworkMiddleware",

@@ -9,6 +9,7 @@ from django.core.signals import setting_changed
 
 import latchwork as lw
 from latchwork.integrations.django import transactions
+from latchwork.integrations.django.caches import caches_sharing
 from latchwork.integrations.http import read_setting
 
 _MIDDLEWARE = "LatchworkMiddleware"
@@ -53,6 +54,8 @@ def check_setting(**_: Any) -> list[checks.CheckMessage]:
         gate = read_setting(getattr(settings, "LATCHWORK", None))[1]
         client = lw.default_client()
         client.check_settings()
+        clients = {client, (gate.limit and gate.limit.client) or client}
+        shared = {alias for each in clients for alias in caches_sharing(each, settings.CACHES)}
     except lw.ConfigError as error:
         return [checks.Error(str(error), obj="LATCHWORK", id="latchwork.E001")]
     found: list[checks.CheckMessage] = []
@@ -65,6 +68,17 @@ def check_setting(**_: Any) -> list[checks.CheckMessage]:
                 id="latchwork.E002",
             )
         )
+    found += [
+        checks.Error(
+            f"The cache {alias!r} is in Latchwork's Redis database. cache.clear() sends FLUSHDB, "
+            "which would delete every lock, limit and queue.",
+            hint="Give the cache another database number, or another Redis. A key prefix does "
+            "not help.",
+            obj="LATCHWORK",
+            id="latchwork.E003",
+        )
+        for alias in sorted(shared)
+    ]
     return found
 
 

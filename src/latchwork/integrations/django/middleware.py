@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from asgiref.sync import iscoroutinefunction, markcoroutinefunction, sync_to_async
+from asgiref.sync import async_to_sync, iscoroutinefunction, markcoroutinefunction, sync_to_async
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
-import latchwork as lw
-from latchwork.integrations.http import REFUSALS, rate_headers, read_setting, refusal_for
+from latchwork.integrations.django import refusals
+from latchwork.integrations.http import REFUSALS, rate_headers, read_setting
 from latchwork.primitives.rate_watch import RateWatch
 
 _ADDRESS = "latchwork.client_address"
@@ -26,6 +26,8 @@ class LatchworkMiddleware:
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
+            self.process_view = self._process_view_async  # type: ignore[method-assign, assignment]
+        refusals.install()
 
     def __call__(self, request: HttpRequest) -> Any:
         address = request.META[_ADDRESS] = self._gate.wsgi_address(request.META)
@@ -34,9 +36,9 @@ class LatchworkMiddleware:
         with RateWatch() as watch:
             try:
                 if limit := self._gate.limit:
-                    limit.check(request, address)
+                    limit.check(request, address, async_to_sync)
             except REFUSALS as error:
-                return _response_to(error)
+                return refusals.response_to(error)
             return _with_headers(self._get_response(request), watch)
 
     async def _call_async(self, request: HttpRequest, address: str) -> HttpResponseBase:
@@ -44,15 +46,24 @@ class LatchworkMiddleware:
         with RateWatch() as watch:
             try:
                 if limit and limit.reads_request:  # Touching request.user may run a query.
-                    await sync_to_async(limit.check)(request, address)
+                    await sync_to_async(limit.check)(request, address, async_to_sync)
                 elif limit:
                     await limit.check_async(request, address)
             except REFUSALS as error:
-                return _response_to(error)
+                return refusals.response_to(error)
             return _with_headers(await self._get_response(request), watch)
 
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: object) -> None:
+        refusals.cover(view)
+
+    async def _process_view_async(
+        self, request: HttpRequest, view: Callable[..., Any], *_: object
+    ) -> None:
+        """Django would run the plain hook on a thread for each request."""
+        refusals.cover(view)
+
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return _response_to(error) if isinstance(error, REFUSALS) else None
+        return refusals.response_to(error) if isinstance(error, REFUSALS) else None
 
 
 def client_address(request: HttpRequest) -> str:
@@ -61,11 +72,6 @@ def client_address(request: HttpRequest) -> str:
         return str(request.META[_ADDRESS])
     # As in a test that calls a view with a request from RequestFactory.
     return read_setting(getattr(settings, "LATCHWORK", None))[1].wsgi_address(request.META)
-
-
-def _response_to(error: lw.LatchworkError) -> HttpResponse:
-    body, status, headers = refusal_for(error)
-    return HttpResponse(body, status=status, headers=headers)
 
 
 def _with_headers(response: HttpResponseBase, watch: RateWatch) -> HttpResponseBase:

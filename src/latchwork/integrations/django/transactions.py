@@ -7,7 +7,6 @@ few methods through which every transaction begins and ends are wrapped.
 import asyncio
 import contextlib
 import functools
-import inspect
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack, cast
@@ -16,6 +15,9 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
+from latchwork.integrations.wrapping import wrap
+from latchwork.primitives.base.callbacks import is_async, is_generator
+from latchwork.primitives.guarding.misplaced import note_decoration
 from latchwork.primitives.guarding.templates import Name
 from latchwork.primitives.holding import transactions
 from latchwork.primitives.holding.transactions import Transaction
@@ -24,7 +26,6 @@ from latchwork.primitives.lock import LockOptions
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ATTRIBUTE = "_latchwork_transaction"
-_LAZY_KINDS = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 
 # A coroutine under `async_to_sync` queries through its caller's connection, but cannot see it.
 _begun: ContextVar[tuple[Transaction, ...]] = ContextVar("latchwork-begun", default=())
@@ -40,12 +41,8 @@ def install() -> None:
         (BaseDatabaseWrapper, "rollback", _rollback),
         (BaseDatabaseWrapper, "close", _close),
     ):
-        setattr(owner, name, _around(getattr(owner, name), wrapper))
+        wrap(owner, name, wrapper)
     transactions.find_open = _find_open
-
-
-def _around(method: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.wraps(method)(lambda *args: wrapper(method, *args))
 
 
 def _find_open() -> list[Transaction]:
@@ -157,11 +154,13 @@ class LockedAtomic:
         self._using = using
 
     def __call__(self, function: F) -> F:
-        if any(is_lazy(function) for is_lazy in _LAZY_KINDS):
+        if is_async(function) or is_generator(function):
             raise TypeError(
                 "a transaction cannot cover a coroutine or a generator; put locked_atomic on a "
                 "plain function, and call that with sync_to_async"
             )
+
+        note_decoration(function)
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:

@@ -1,4 +1,3 @@
-from latchwork.integrations.django import RequestLimit
 from tests.integrations.apps import common
 
 
@@ -18,9 +17,5 @@ DATABASES = {"default": _database("shop.db", ATOMIC_REQUESTS=True), "other": _da
 LATCHWORK = {
     "LOCK": {"LEASE": "20s"},
     "TRUSTED_PROXIES": common.PROXIES,
-    "REQUEST_LIMIT": RequestLimit(
-        "2/hour",
-        key=lambda request: request.headers.get("X-Key"),
-        exempt=lambda request: request.path != "/address",
-    ),
+    "REQUEST_LIMIT": common.request_limit(),
 }

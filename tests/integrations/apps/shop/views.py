@@ -5,6 +5,7 @@ from asgiref.sync import sync_to_async
 from django.db import transaction
 from django.http import JsonResponse
 from django.urls import path
+from django.views import View
 
 import latchwork as lw
 from latchwork.integrations.django import client_address, locked_atomic
@@ -48,6 +49,22 @@ def down(request):
     return JsonResponse({})
 
 
+@common.priced(client_address)
+def priced(request, tokens):
+    return JsonResponse({})
+
+
+class LogIn(View):
+    @lw.rate_limit("login:{request.GET[username]}", "100/hour")
+    def get(self, request):
+        return JsonResponse({})
+
+
+@lw.rate_limit("slip:{request.GTE[username]}", "100/hour")
+def slip(request):
+    return JsonResponse({})
+
+
 def fail(request):
     with lw.lock("count"):
         sell()
@@ -60,6 +77,9 @@ urlpatterns = [
     path("orders/<name>", order),
     path("limited/<name>", limited),
     path("down", down),
+    path("priced/<int:tokens>", priced),
+    path("login", LogIn.as_view()),
+    path("slip", slip),
     path("fail", fail),
     path("address", lambda request: JsonResponse({"address": client_address(request)})),
 ]

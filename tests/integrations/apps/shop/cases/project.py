@@ -1,7 +1,10 @@
 """Management commands, and the setting."""
 
 import io
+import re
+from unittest import mock
 
+import redis
 from django import test
 from django.core import checks
 from django.core.management import CommandError, call_command
@@ -48,6 +51,47 @@ class TheSetting(test.SimpleTestCase):
             assert "secret" not in problem
         limited = {"url": "local://", "request_limit": "1/second"}
         assert "E002" in self.problems(LATCHWORK=limited, MIDDLEWARE=[])[0]
+
+    def is_found_shared(self, url, location, **options):
+        own = "django.core.cache.backends.redis.RedisCache"
+        backend = own if all(map(str.islower, options)) else "django_redis.cache.RedisCache"
+        caches = {"default": {"BACKEND": backend, "LOCATION": location, "OPTIONS": options}}
+        with mock.patch("socket.socket", None), mock.patch("socket.getaddrinfo", None):
+            problems = self.problems(LATCHWORK={"url": url}, CACHES=caches)
+        assert not re.search("secret|E001", str(problems)), problems
+        return "E003 The cache 'default'" in str(problems)
+
+    def test_the_check_finds_a_cache_in_the_same_database(self):
+        sentinels = {"SENTINELS": [("S2", "26379"), ("s3", 26379)]}
+        for url, location, options in [
+            ("redis://localhost", "redis://127.0.0.1:6379/0", {}),
+            ("redis://[::1]:6379/", "redis://localhost", {}),
+            ("rediss://:secret@Cache.Internal./1", "rediss://u:secret@cache.internal:6379/1", {}),
+            ("redis://cache/2", "redis://cache/1?db=2", {}),
+            ("redis://cache?db=2", "redis://cache", {"db": "2"}),
+            ("redis://cache/2", "redis://cache", {"CONNECTION_POOL_KWARGS": {"db": 2}}),
+            ("redis://cache/1", ["redis://cache/1", "redis://replica/1"], {}),
+            ("redis://b/1", "redis://a/1, redis://b/1", {}),
+            ("redis+unix:///run/r.sock?db=1", "unix://:secret@/run/./r.sock?db=1", {}),
+            ("redis+sentinel://s1,s2/Main/1", "redis://Main/1?is_master=1", sentinels),
+            ("redis+cluster://a:7000,b:7001", "redis://b:7001", {}),
+            (redis.Redis(host="cache", db=3), "redis://cache/3", {}),
+        ]:
+            assert self.is_found_shared(url, location, **options), location
+
+    def test_the_check_passes_a_cache_that_is_elsewhere(self):
+        for url, location, options in [
+            ("redis://cache", "redis://cache/1", {}),
+            ("redis://cache/1", "redis://cache/1?db=2", {}),
+            ("redis://cache", "redis://cache", {"db": 1}),
+            ("redis://cache", "redis://cache:6380", {}),
+            ("redis://cache", "redis://other", {}),
+            ("redis://cache", "redis://cache:port", {}),
+            ("redis://cache:11211", "cache:11211", {}),
+            ("redis+sentinel://s1/main", "redis://other", {"SENTINELS": [("s1", 26379)]}),
+            ("latchwork://cache:6379", "redis://cache", {}),
+        ]:
+            assert not self.is_found_shared(url, location, **options), location
 
     def test_a_mistake_also_fails_the_first_use(self):
         with self.settings(LATCHWORK={"ulr": "memory://"}), raises(lw.ConfigError, "url?"):
