@@ -82,6 +82,7 @@ def test_files_as_people_type_them(file, name, text):
         ("s.yaml", "token: [hunter2]", "token in FILE must be text"),
         ("s.yaml", "namespace: “shop”", "namespace in FILE has curly quotes"),
         ("s.toml", "[tool.latchwork]\n[latchwork]\nnamespace = 'a'", "FILE has both"),
+        ("s.yaml", "\n", "FILE is empty"),
         ("s.ini", "", "FILE must end in .toml"),
     ],
 )

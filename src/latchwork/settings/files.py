@@ -49,6 +49,8 @@ def parse_file(path: Path) -> dict[str, Any]:
     try:
         # No-break spaces come with text that was copied from a web page.
         text = path.read_text(encoding="utf-8-sig").replace("\N{NO-BREAK SPACE}", " ")
+        if not text.strip():  # More likely a failed write than a wish for the default namespace.
+            raise ConfigError(f"the settings file {path} is empty; if meant, put a # comment in it")
         table = _PARSERS[path.suffix.lower()](text) or {}
     except UnicodeDecodeError:
         raise ConfigError(f"the settings file {path} must be saved as UTF-8") from None
