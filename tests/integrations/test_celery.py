@@ -1,7 +1,14 @@
 """Without a worker: what happens when a task is sent, run eagerly or defined."""
 
+import collections
+import dataclasses
 import datetime
+import re
+import threading
+import types
 import uuid
+from decimal import Decimal
+from unittest import mock
 
 import pytest
 from celery import Celery
@@ -38,7 +45,85 @@ def test_equal_calls_are_duplicates_however_they_are_written(define):
     assert is_sent(job.delay(account, True))
     assert is_sent(define(unique=True, name="another").delay(account, True))
     with pytest.raises(TypeError, match="name the arguments that count"):
-        job.delay(object())
+        job.delay(threading.Lock())
+
+
+@dataclasses.dataclass
+class Order:
+    id: int
+
+    def __json__(self):
+        return {"number": self.id}
+
+
+def in_a_cycle(number):
+    node = types.SimpleNamespace(number=number)
+    node.next = node
+    return node
+
+
+@pytest.mark.parametrize(
+    ("serializer", "value", "equal", "other"),
+    [
+        ("json", {7: 1}, {"7": 1}, {7: 2}),
+        ("json", {7: 1, "a": (2,), None: 3}, {None: 3, "a": [2], 7: 1}, {7: 1, "a": (2,)}),
+        ("json", {7: Decimal(1)}, {7: Decimal(1)}, {7: Decimal(2)}),
+        ("json", {1.5: b"\xff"}, {"1.5": b"\xff"}, {1.5: b"\xfe"}),
+        ("json", "\ud800", "\ud800", "\ud801"),
+        ("yaml", {7: 1, "a": 2}, {"a": 2, 7: 1}, {"7": 1, "a": 2}),
+        ("pickle", {0, 8, "a"}, {8, 0, "a"}, {0, 8}),
+        ("pickle", {(1, 2): 1j}, {(1, 2): 1j}, {(1, 2): 2j}),
+        ("pickle", {uuid.UUID(int=1): 1}, {uuid.UUID(int=1): 1}, {uuid.UUID(int=2): 1}),
+        ("pickle", in_a_cycle(1), in_a_cycle(1), in_a_cycle(2)),
+        ("pickle", [re.compile("a"), int], [re.compile("a"), int], [re.compile("a"), len]),
+        ("pickle", collections.deque([1]), collections.deque([1]), collections.deque([2])),
+    ],
+)
+def test_whatever_can_be_sent_can_be_compared(define, serializer, value, equal, other):
+    job = define(unique=True, serializer=serializer)
+    sent = [job.delay(value), job.delay(full=False, account=equal), job.delay(other)]
+    assert list(map(is_sent, sent)) == [True, False, True]
+
+
+def test_a_default_may_be_anything(define):
+    unsendable = threading.Lock()
+
+    def job(account, lock=unsendable): ...
+
+    job = define(job, unique=True)
+    assert [is_sent(job.delay(account)) for account in (1, 1, 2)] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("value", "name"),
+    [
+        (7, "85c091085ef03b9586d1cfa4024ed38c"),
+        ({"b": (1.5, None), "a": "é"}, "d95daa13655f5ef402ab15a6ee8d4158"),
+        (
+            [datetime.date(2030, 1, 2), Decimal("1.50"), uuid.UUID(int=7), b"\xff"],
+            "39293cfd9b1e9a50e28348e778923c54",
+        ),
+        (Order(7), "b41636965ea9cacb0a7a43ad30406fe7"),
+    ],
+)
+def test_keys_are_those_of_release_0_2(define, value, name):
+    define(unique=True, name="job").delay(value)
+    assert lw.lock(name, scene="celery:job").locked()
+
+
+@pytest.mark.parametrize("unique", [True, "{account.id}"])
+def test_the_claim_is_the_senders_though_the_serializer_changes_the_arguments(app, define, unique):
+    def job(self, account):
+        return is_sent(self.delay(Order(7))), self.apply_async([account], task_id=self.request.id)
+
+    job = define(job, bind=True, unique=unique)
+    job.delay(Order(7))
+    with app.connection() as connection, connection.SimpleQueue("celery") as queue:
+        first = queue.get_nowait()
+        job.push_request(**first.headers, called_directly=False)
+        assert not job(*first.payload[0])[0]
+        assert len(queue) == 1
+    assert not is_sent(job.delay(Order(7)))  # The second message has the claim.
 
 
 @pytest.mark.parametrize("unique", ["{account}", lambda account, full=False: account])
@@ -130,6 +215,31 @@ def test_only_what_keeps_a_task_from_starting_puts_it_back(app, define, box, is_
     )
 
 
+def test_a_full_backend_puts_a_task_back(define):
+    def name(account, full=False, **rest):
+        raise lw.LimitExceeded("full", is_backend_full=True)
+
+    task = define(guards=lw.lock(name))
+    task.push_request(id="7", called_directly=False, args=[1], kwargs={})
+    with pytest.raises(Retry):
+        task(1)
+
+
+def test_rabbitmq_is_asked_to_confirm_a_task_that_is_put_back(box):
+    def job(): ...
+
+    with Celery(broker="amqp://broker.invalid", set_as_current=False) as app:
+        task = app.task(job, base=GuardedTask, lazy=False, shared=False, guards=lw.lock("a"))
+        task.push_request(id="7", called_directly=False, args=[], kwargs={})
+        with box.outage(), mock.patch.object(app, "send_task") as send, pytest.raises(Retry):
+            task()
+    assert send.call_args.kwargs["producer"].connection.transport_options["confirm_publish"]
+
+
+async def async_job(account, full=False, **rest):
+    return account
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -137,6 +247,10 @@ def test_only_what_keeps_a_task_from_starting_puts_it_back(app, define, box, is_
         ({"guards": lw.lock("a").or_skip()}, "guards takes"),
         ({"unique": "{acount}"}, "is not an argument"),
         ({"unique": ["account"]}, "unique must be text"),
+        ({"unique": async_job}, "async"),
+        ({"unique": True, "function": async_job}, "async"),
+        ({"guards": lw.lock("a"), "function": async_job}, "async"),
+        ({"unique_for": "1M"}, "minutes or months"),
         ({"unique_for": "soon"}, "unique_for"),
         ({"unique_until": "done"}, "unique_until must be"),
     ],

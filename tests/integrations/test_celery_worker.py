@@ -1,30 +1,42 @@
 """With a real prefork worker. Redis is the broker, and Latchwork's backend."""
 
+import contextlib
+import datetime
+import decimal
 import os
 import signal
 import time
 import types
+import uuid
 
 import celery
 import pytest
-from celery.exceptions import TaskRevokedError, WorkerLostError
+from celery.exceptions import SoftTimeLimitExceeded, TaskRevokedError, WorkerLostError
 
 import latchwork as lw
 from tests.integrations.apps.with_celery import make_app
 from tests.integrations.hosts import CeleryWorker
+from tests.support.redis_fleets import ask
 from tests.support.servers import RedisServer, eventually
 
 WAIT = 40
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory):
+def broker(tmp_path_factory):
+    """The tests log in as a user of their own, so that they can take rights from the workers."""
+    with RedisServer(tmp_path_factory.mktemp("broker"), "--appendonly", "yes") as redis:
+        ask(redis, "ACL", "SETUSER", "tests", "on", ">tests", "~*", "&*", "+@all")
+        yield redis
+
+
+@pytest.fixture(scope="module")
+def running(broker, tmp_path_factory):
     with (
-        RedisServer(tmp_path_factory.mktemp("broker")) as redis,
-        CeleryWorker(tmp_path_factory.mktemp("worker"), redis.url) as worker,
-        make_app(redis.url) as app,
+        CeleryWorker(tmp_path_factory.mktemp("worker"), broker.url) as worker,
+        make_app(broker.url.replace("//", "//tests:tests@")) as app,
     ):
-        yield redis.url, worker, app
+        yield broker.url, worker, app
         app.control.purge()
         # A result that is collected during a later test would try to reach this Redis again.
         app.backend.remove_pending_result = lambda result: result
@@ -153,3 +165,98 @@ def test_a_killed_worker_strands_nothing(jobs, tmp_path):
     eventually(lambda: not is_dropped(send()), "the claim's end")
     eventually(lambda: not lw.lock("once:i").locked(), "the lock's end")
     lw.close()
+
+
+@contextlib.contextmanager
+def workers_cannot_publish(broker):
+    ask(broker, "ACL", "SETUSER", "default", "-lpush")
+    try:
+        yield
+    finally:
+        ask(broker, "ACL", "SETUSER", "default", "+lpush")
+
+
+def wait_until_kept(worker, result):
+    eventually(lambda: f"[{result.id}] could not be put back" in worker.log.read_text(), "the log")
+
+
+@pytest.mark.parametrize("task", ["acked_early", "acked_late"])
+def test_a_task_that_cannot_be_put_back_runs_where_it_is(jobs, broker, task):
+    with workers_cannot_publish(broker):
+        with lw.lock(task):
+            result = jobs.app.tasks[task].delay(task)
+            wait_until_kept(jobs.worker, result)
+            assert is_dropped(jobs.app.tasks[task].delay(task))
+        assert result.get(WAIT) == 1
+
+
+def test_a_kept_task_is_put_back_once_the_broker_takes_it(jobs, broker):
+    with lw.lock("j"):
+        with workers_cannot_publish(broker):
+            result = jobs.acked_early.delay("j")
+            wait_until_kept(jobs.worker, result)
+        eventually(lambda: result.state == "RETRY", "the deferral")
+        assert is_dropped(jobs.acked_early.delay("j"))
+    assert result.get(WAIT) == 1
+
+
+def test_a_kept_task_that_runs_out_of_time_fails(jobs, broker):
+    with workers_cannot_publish(broker), lw.lock("k"), lw.lock("k2"):
+        expiring = jobs.acked_early.apply_async(["k"], expires=3)
+        limited = jobs.acked_early.apply_async(["k2"], soft_time_limit=1)
+        with pytest.raises(lw.Unavailable, match=r"has not run.* expired"):
+            expiring.get(WAIT)
+        with pytest.raises(SoftTimeLimitExceeded):
+            limited.get(WAIT)
+
+
+def test_a_shutdown_fails_a_kept_task_unless_the_broker_still_has_it(jobs, broker, tmp_path):
+    with CeleryWorker(tmp_path, jobs.url, "--queues", "leaving") as leaving:
+        lw.configure(jobs.url, namespace=leaving.namespace)
+        with workers_cannot_publish(broker), lw.lock("l"):
+            early = jobs.acked_early.apply_async(["l"], queue="leaving")
+            late = jobs.acked_late.apply_async(["l"], queue="leaving")
+            for result in (early, late):
+                wait_until_kept(leaving, result)
+            leaving.stop()
+        with pytest.raises(lw.Unavailable, match=r"has not run.* shutting down"):
+            early.get(WAIT)
+        leaving.start()
+        assert late.get(WAIT) == 1
+    lw.close()
+
+
+def test_a_cold_shutdown_fails_a_kept_task(jobs, broker, tmp_path):
+    with CeleryWorker(tmp_path, jobs.url, "--queues", "cold", "--concurrency", "1") as leaving:
+        lw.configure(jobs.url, namespace=leaving.namespace)
+        with workers_cannot_publish(broker), lw.lock("m"):
+            result = jobs.acked_early.apply_async(["m"], queue="cold")
+            wait_until_kept(leaving, result)
+            leaving.stop(signal.SIGQUIT)
+    lw.close()
+    assert result.state == "FAILURE"
+
+
+MIXED = {7: (1, 2), "a": datetime.date(2030, 1, 2), None: b"\xff"}
+
+
+@pytest.mark.parametrize(
+    ("serializer", "value", "arrives_as"),
+    [
+        ("json", {7: 1}, {"7": 1}),
+        ("json", MIXED, {"7": [1, 2], "a": MIXED["a"], "null": b"\xff"}),
+        ("json", [decimal.Decimal("1.50"), uuid.UUID(int=7), "\ud800"], None),
+        ("yaml", {7: 1, "7": 2}, None),
+    ],
+)
+def test_any_argument_keeps_its_value_and_its_claim(jobs, serializer, value, arrives_as):
+    def send():
+        return jobs.shown.apply_async([value], serializer=serializer)
+
+    with lw.lock("shown"):
+        result = send()
+        eventually(lambda: result.state == "RETRY", "the deferral")
+        assert is_dropped(send())
+    shown, is_claimed_by_the_workers_name = result.get(WAIT)
+    assert sorted(shown) == sorted(repr(arrives_as or value))  # YAML may reorder keys.
+    assert is_claimed_by_the_workers_name

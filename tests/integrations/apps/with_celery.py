@@ -13,6 +13,7 @@ def make_app(url):
     app = Celery("jobs", broker=url, backend=url, task_cls=GuardedTask, set_as_current=False)
     app.conf.broker_transport_options = {"polling_interval": 0.05}
     app.conf.broker_connection_retry_on_startup = True
+    app.conf.accept_content = ["json", "yaml"]
 
     def report_and_wait(name):
         lw.queue(f"started:{name}").put(os.getpid())
@@ -51,6 +52,17 @@ def make_app(url):
     @app.task(name="double", unique=True, guards=lw.lock("double"))
     def double(number):
         return 2 * number
+
+    for name, acks_late in (("acked_early", False), ("acked_late", True)):
+
+        @app.task(name=name, unique=True, guards=lw.lock("{name}"), acks_late=acks_late)
+        def counted(name):
+            return lw.atomic_int(name).add(1)
+
+    @app.task(name="shown", bind=True, unique=True, guards=lw.lock("shown"))
+    def shown(self, value):
+        claim = lw.lock(self._namer((value,), {}), scene="celery:shown")
+        return [repr(value), claim.locked()]
 
     return app
 

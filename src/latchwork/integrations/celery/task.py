@@ -1,0 +1,316 @@
+"""The task class.
+
+A unique task's claim is a lock. While the message waits, the hold is detached and its ticket
+travels in a header. The worker resumes it, so from then on it is renewed, and dies with the worker.
+"""
+
+import contextlib
+import datetime
+import functools
+import inspect
+import logging
+import random
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Final, Literal
+
+from celery import Task, states
+from celery.exceptions import Reject, Retry, SoftTimeLimitExceeded
+from celery.result import EagerResult
+from celery.utils.time import maybe_iso8601, maybe_make_aware
+
+import latchwork as lw
+from latchwork.durations import LONGEST_SECONDS, to_lease
+from latchwork.integrations.celery.digests import digest
+from latchwork.integrations.celery.messages import (
+    DEFERRALS,
+    NAME,
+    SERIALIZER,
+    TICKET,
+    header,
+    publish_confirmed,
+    release_ticket,
+)
+from latchwork.integrations.celery.worker import is_stopping
+from latchwork.primitives.base.primitive import check_choice, check_text
+from latchwork.primitives.guarding.guard import Guard
+from latchwork.primitives.guarding.templates import Arguments, Keywords, Name, Namer, compile_name
+
+# Brokers deliver a message again if a worker has sat on its countdown for long.
+_LONGEST_DEFERRAL_SECONDS: Final = 300
+_WIDEST_SPREAD_SECONDS: Final = 30
+_PAUSE_WHILE_KEPT_SECONDS: Final = 1
+
+_log = logging.getLogger("latchwork")
+_jitter = random.SystemRandom()  # Forked workers would all draw the same numbers from a seed.
+
+if TYPE_CHECKING:
+    _Task = Task[Any, Any]
+else:
+    _Task = Task
+
+
+class _Attempt:
+    """One delivery of a task to a worker."""
+
+    def __init__(self, task_name: str, task_id: str, args: Arguments, kwargs: Keywords) -> None:
+        self.delivery = (task_name, task_id)
+        self.args, self.kwargs = args, kwargs
+        self.name: str | None = None
+        self.claim: lw.Hold | None = None
+        self.has_started = False
+
+    def has_arguments(self, args: Arguments, kwargs: Keywords) -> bool:
+        """The very same objects, as in a retry. Not every type can be compared with `==`."""
+        ours, theirs = (
+            {place: id(value) for place, value in (*enumerate(by_position), *by_name.items())}
+            for by_position, by_name in ((self.args, self.kwargs), (args, kwargs))
+        )
+        return ours == theirs
+
+    @property
+    def has_claim(self) -> bool:
+        return self.claim is not None and not self.claim.lost
+
+    def release(self) -> None:
+        claim, self.claim = self.claim, None
+        if claim is not None:
+            with contextlib.suppress(lw.LatchworkError):  # The release goes on in the background.
+                claim.release()
+
+
+_attempt: ContextVar[_Attempt | None] = ContextVar("latchwork-attempt", default=None)
+
+
+class GuardedTask(_Task):
+    """Use it as a task's `base`, and give these attributes as options of the task."""
+
+    guards: Guard[Any] | Sequence[Guard[Any]] = ()
+    """Entered in order around each run. If one refuses, the task is put back for later."""
+    unique: bool | Name = False
+    """Drop a call while an equal one is pending: by all arguments, or by this name."""
+    unique_for: lw.Duration = "1h"
+    """How long a message may wait for a worker, once it is due, and still keep others out."""
+    unique_until: Literal["finished", "started"] = "finished"
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A mistake is found when the task is defined. But `task_annotations` are still to come.
+        self._guarded, self._namer  # noqa: B018
+        del self._guarded, self._namer
+
+    def apply_async(
+        self,
+        args: Sequence[Any] | None = None,
+        kwargs: Mapping[str, Any] | None = None,
+        task_id: str | None = None,
+        producer: Any = None,
+        link: Any = None,
+        *more: Any,
+        **options: Any,
+    ) -> Any:
+        """A duplicate is not sent. Its result has the state REJECTED, and no id."""
+        ticket = name = None
+        attempt = self._attempt_at(task_id)
+        if self._namer is not None:
+            # In a retry, a chain or a group, others count on this very message.
+            must_be_sent = bool(task_id or link)
+            name = self._name_to_send(tuple(args or ()), kwargs or {}, attempt, options)
+            try:
+                ticket = self._ticket_for(name, attempt, self._claim_seconds(options))
+            except lw.LatchworkError as error:
+                if not (must_be_sent and _will_pass(error)):
+                    raise
+            if ticket is None and not must_be_sent:
+                _log.info("%s was not sent, since an equal task is pending", self.name)
+                return EagerResult(None, None, states.REJECTED)  # type: ignore[arg-type]
+            headers = options["headers"] = {**(options.get("headers") or {}), NAME: name}
+            if ticket is not None:
+                headers[TICKET] = ticket
+        try:
+            send: Any = super().apply_async
+            return send(args, kwargs, task_id, producer, link, *more, **options)
+        except BaseException:
+            if attempt and attempt.name == name:  # It is still pending, here.
+                attempt.claim = _resume(ticket)
+            else:
+                release_ticket(ticket)
+            raise
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        request: Any = self.request
+        if request.called_directly or self._attempt_at(request.id):
+            return self._guarded(*args, **kwargs)
+        attempt = _Attempt(self.name, request.id, args, kwargs)
+        token = _attempt.set(attempt)
+        try:
+            return self._run_or_put_back(attempt, request)
+        finally:
+            _attempt.reset(token)
+            attempt.release()
+
+    def _run_or_put_back(self, attempt: _Attempt, request: Any) -> Any:
+        """While the broker does not take the task back, the guards are asked again too. A full
+        broker would otherwise stop all workers, and so never empty."""
+        is_kept = False
+        while True:
+            try:
+                self._claim(attempt, request)
+                return self._guarded(*attempt.args, **attempt.kwargs)
+            except lw.LatchworkError as refusal:
+                if attempt.has_started or request.is_eager or not _will_pass(refusal):
+                    raise
+                failure = self._put_back(request, refusal)
+            if not is_kept:
+                is_kept = True
+                message = "%s[%s] could not be put back, so this worker keeps it: %r"
+                _log.warning(message, self.name, request.id, failure)
+            if is_stopping():
+                if self.acks_late:  # The broker still has the message.
+                    raise Reject(failure, requeue=True)
+                raise self._loss(request, "the worker is shutting down") from failure
+            time.sleep(_PAUSE_WHILE_KEPT_SECONDS)
+            if request.expires and _seconds_until(request.expires) <= 0:
+                raise self._loss(request, "it has expired") from failure
+
+    def _loss(self, request: Any, cause: str) -> lw.Unavailable:
+        """It is logged at once, since the result backend is often down when the broker is."""
+        message = f"{self.name}[{request.id}] has not run: it could not be put back, and {cause}"
+        _log.error("%s", message)
+        return lw.Unavailable(message)
+
+    @functools.cached_property
+    def _guarded(self) -> Callable[..., Any]:
+        """The guards stand outside `autoretry_for`, which would count a refusal as a failure."""
+        call = super().__call__
+
+        @functools.wraps(self.run)
+        def start(*args: Any, **kwargs: Any) -> Any:
+            if attempt := self._attempt_at(self.request.id):
+                attempt.has_started = True
+                if self.unique_until == "started":
+                    attempt.release()
+            return call(*args, **kwargs)
+
+        guarded: Callable[..., Any] = start
+        guards = self.guards if isinstance(self.guards, list | tuple) else [self.guards]
+        if guards or self.unique:
+            _refuse_async(self.run, "a task with guards or unique")
+        for guard in reversed(guards):
+            if not isinstance(guard, Guard):
+                raise TypeError(f"guards takes a lock, semaphore or limit, not {guard!r:.60}")
+            # Waiting would take up a worker, so it is done only if the guard itself says so.
+            guarded = guard._changed({"wait": guard._wait or 0})(guarded)
+        return guarded
+
+    @functools.cached_property
+    def _namer(self) -> Namer | None:
+        to_lease(self.unique_for, "unique_for")
+        check_choice(self.unique_until, "unique_until", "finished", "started")
+        unique = inspect.getattr_static(self, "unique")  # Or a function would become a method.
+        if unique is True:
+            return functools.partial(digest, inspect.signature(self.run))
+        if unique is False or unique is None:
+            return None
+        if not callable(unique):
+            return compile_name(check_text(unique, "unique"), self.run)
+        _refuse_async(unique, "unique")
+        return compile_name(unique, self.run)
+
+    def _name_to_send(
+        self, args: Arguments, kwargs: Keywords, attempt: _Attempt | None, options: Keywords
+    ) -> str:
+        if attempt and attempt.name is not None and attempt.has_arguments(args, kwargs):
+            return attempt.name
+        namer: Any = self._namer
+        if self.unique is True:
+            namer = functools.partial(
+                namer, serializer=options.get("serializer") or self.serializer
+            )
+        return str(namer(args, kwargs))
+
+    def _attempt_at(self, task_id: str | None) -> _Attempt | None:
+        attempt = _attempt.get()
+        return attempt if attempt and attempt.delivery == (self.name, task_id) else None
+
+    def _lock(self, name: str) -> lw.Lock:
+        # Once the task runs, failing it would do nothing to keep duplicates out.
+        return lw.lock(name, scene=f"celery:{self.name}", on_lost="ignore")
+
+    def _claim(self, attempt: _Attempt, request: Any) -> None:
+        """The ticket is spent in a second delivery, and `send_task` gives no ticket or name."""
+        if self._namer is None or attempt.has_claim:
+            return
+        attempt.release()
+        name = attempt.name = header(request, NAME) or self._namer(attempt.args, attempt.kwargs)
+        if ticket := header(request, TICKET):
+            with contextlib.suppress(lw.NotHeld, ValueError):
+                attempt.claim = lw.resume(ticket, on_lost="ignore")
+                return
+        attempt.claim = self._lock(name).acquire(wait=0)
+
+    def _ticket_for(self, name: str, attempt: _Attempt | None, seconds: float) -> str | None:
+        if attempt and attempt.name == name and attempt.has_claim:
+            claim, attempt.claim = attempt.claim, None  # A retry takes it along, with no gap.
+        else:
+            claim = self._lock(name).try_acquire()
+        return None if claim is None else claim.detach(seconds)
+
+    def _claim_seconds(self, options: Mapping[str, Any]) -> float:
+        due_in = _seconds_until(options.get("countdown") or options.get("eta") or 0)
+        seconds = min(max(0, due_in) + to_lease(self.unique_for), LONGEST_SECONDS)
+        if (expires := options.get("expires", self.expires)) is not None:
+            seconds = min(seconds, max(1, _seconds_until(expires)))
+        return seconds
+
+    def _put_back(self, request: Any, refusal: lw.LatchworkError) -> Exception:
+        """What `retry` does, but with the count of retries left as it is.
+
+        It raises `Retry` once the message is sent, and else gives the reason why it was not.
+        """
+        deferrals = int(header(request, DEFERRALS) or 0)
+        earliest = refusal.decision.retry_after if isinstance(refusal, lw.RateLimited) else 0.1
+        # Ever wider, or a long backlog would all come back at once, again and again.
+        spread = min(0.25 * 1.5 ** min(deferrals, 20), _WIDEST_SPREAD_SECONDS)
+        seconds = min(earliest, _LONGEST_DEFERRAL_SECONDS) + _jitter.uniform(0, spread)
+        again: Any = self.signature_from_request(request, countdown=seconds)
+        again.set(headers={**(again.options.get("headers") or {}), DEFERRALS: deferrals + 1})
+        if serializer := header(request, SERIALIZER):  # Another might change the arguments.
+            again.set(serializer=serializer)
+        try:
+            publish_confirmed(self.app, again)
+        except SoftTimeLimitExceeded:
+            raise
+        except Exception as error:
+            return error
+        if not isinstance(refusal, lw.Busy | lw.RateLimited):
+            _log.warning("%s[%s] is put back: %s", self.name, request.id, refusal)
+        message = f"Put back for {seconds:.1f}s: {refusal}"
+        raise Retry(message, refusal, seconds, sig=again) from None  # type: ignore[arg-type]
+
+
+def _will_pass(error: lw.LatchworkError) -> bool:
+    """Whether the same call can succeed later, with no change to the program or its settings."""
+    if isinstance(error, lw.LimitExceeded):
+        return not error.is_name
+    return isinstance(error, lw.Busy | lw.RateLimited | lw.Unavailable | lw.LockLost)
+
+
+def _resume(ticket: str | None) -> lw.Hold | None:
+    with contextlib.suppress(lw.LatchworkError):
+        return lw.resume(ticket, on_lost="ignore") if ticket else None
+    return None
+
+
+def _refuse_async(function: Callable[..., Any], what: str) -> None:
+    checks = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    if any(check(one) for check in checks for one in (function, type(function).__call__)):
+        raise TypeError(f"{what} must be a plain function, not an async one: Celery awaits nothing")
+
+
+def _seconds_until(when: float | str | datetime.datetime) -> float:
+    if not isinstance(when, str | datetime.datetime):
+        return when
+    moment: Any = maybe_iso8601(when)
+    return (maybe_make_aware(moment) - datetime.datetime.now(datetime.UTC)).total_seconds()

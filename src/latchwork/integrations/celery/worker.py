@@ -1,0 +1,67 @@
+"""What runs in the worker's main process, which sees messages that no task does, and shutdowns."""
+
+import logging
+import mmap
+import weakref
+from typing import Any
+
+from celery import signals
+from kombu import serialization
+
+import latchwork as lw
+from latchwork.integrations.celery.messages import SERIALIZER, TICKET, header, release_ticket
+
+_log = logging.getLogger("latchwork")
+_scheduled: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
+# Celery does not tell the processes of its pool about a shutdown. They inherit this shared byte.
+_stopping = mmap.mmap(-1, 1)
+
+
+def is_stopping() -> bool:
+    return bool(_stopping[0])
+
+
+def _is_guarded(task: Any) -> bool:
+    return bool(getattr(task, "guards", None) or getattr(task, "unique", None))
+
+
+@signals.worker_shutting_down.connect
+def _note_shutdown(**_: Any) -> None:
+    _stopping[0] = 1
+
+
+@signals.task_retry.connect
+def _fail_cancelled(sender: Any, request: Any, einfo: object = None, **_: Any) -> None:
+    """A cold shutdown marks what it cancels as RETRY, even if no message is left to retry."""
+    if einfo is None and _is_guarded(sender) and not sender.acks_late:
+        error = lw.Unavailable(f"{sender.name}[{request.id}] was ended by a cold shutdown")
+        _log.error("%s", error)
+        sender.backend.mark_as_failure(request.id, error, request=request)
+
+
+@signals.task_revoked.connect
+def _free_discarded(request: Any, **_: Any) -> None:
+    release_ticket(header(request, TICKET))
+
+
+@signals.task_received.connect
+def _note_received(request: Any, **_: Any) -> None:
+    if _is_guarded(request.task):
+        names = serialization.registry.type_to_name  # type: ignore[attr-defined]
+        request.request_dict[SERIALIZER] = names.get(request.content_type)
+    if request.request_dict.get(TICKET):
+        _scheduled[request.id] = request
+
+
+@signals.worker_ready.connect
+def _watch_revocations(sender: Any, **_: Any) -> None:
+    """Celery itself would not look at a revoked message until its turn came."""
+    from celery.worker.state import revoked
+
+    def free_revoked() -> None:
+        for task_id, request in list(_scheduled.items()) if revoked else ():
+            if task_id in revoked:
+                del _scheduled[task_id]
+                release_ticket(request.request_dict[TICKET])
+
+    sender.timer.call_repeatedly(1, free_revoked)
