@@ -11,7 +11,7 @@ from decimal import Decimal
 from unittest import mock
 
 import pytest
-from celery import Celery
+from celery import Celery, Task
 from celery.exceptions import Retry
 from kombu.exceptions import EncodeError
 
@@ -234,6 +234,12 @@ def test_rabbitmq_is_asked_to_confirm_a_task_that_is_put_back(box):
         with box.outage(), mock.patch.object(app, "send_task") as send, pytest.raises(Retry):
             task()
     assert send.call_args.kwargs["producer"].connection.transport_options["confirm_publish"]
+
+
+def test_a_worker_does_not_start_with_guards_that_nothing_would_enter(app, define):
+    define(base=Task, name="job", guards=[lw.lock("a")])
+    with pytest.raises(SystemExit, match="job would run without its guards"):
+        app.WorkController(pool="solo")
 
 
 async def async_job(account, full=False, **rest):

@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final, Literal
 
-from celery import Task, states
+from celery import Task, signals, states
 from celery.exceptions import Reject, Retry, SoftTimeLimitExceeded
 from celery.result import EagerResult
 from celery.utils.time import maybe_iso8601, maybe_make_aware
@@ -194,7 +194,7 @@ class GuardedTask(_Task):
             return call(*args, **kwargs)
 
         guarded: Callable[..., Any] = start
-        guards = self.guards if isinstance(self.guards, list | tuple) else [self.guards]
+        guards = _as_list(self.guards)
         if guards or self.unique:
             _refuse_async(self.run, "a task with guards or unique")
         for guard in reversed(guards):
@@ -288,6 +288,19 @@ class GuardedTask(_Task):
             _log.warning("%s[%s] is put back: %s", self.name, request.id, refusal)
         message = f"Put back for {seconds:.1f}s: {refusal}"
         raise Retry(message, refusal, seconds, sig=again) from None  # type: ignore[arg-type]
+
+
+@signals.worker_init.connect
+def _refuse_idle_guards(sender: Any, **_: Any) -> None:
+    """Celery takes any option for any task. It would only log an exception from here."""
+    for task in sender.app.tasks.values():
+        guards = _as_list(getattr(task, "guards", ()))
+        if not isinstance(task, GuardedTask) and any(isinstance(one, Guard) for one in guards):
+            raise SystemExit(f"{task.name} would run without its guards: give it base=GuardedTask")
+
+
+def _as_list(guards: Any) -> Sequence[Any]:
+    return guards if isinstance(guards, list | tuple) else [guards]
 
 
 def _will_pass(error: lw.LatchworkError) -> bool:
