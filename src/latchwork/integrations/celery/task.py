@@ -33,6 +33,7 @@ from latchwork.integrations.celery.messages import (
     release_ticket,
 )
 from latchwork.integrations.celery.worker import is_stopping
+from latchwork.primitives.base.callbacks import is_async, is_generator
 from latchwork.primitives.base.primitive import check_choice, check_text
 from latchwork.primitives.guarding.guard import Guard
 from latchwork.primitives.guarding.templates import Arguments, Keywords, Name, Namer, compile_name
@@ -196,7 +197,7 @@ class GuardedTask(_Task):
         guarded: Callable[..., Any] = start
         guards = _as_list(self.guards)
         if guards or self.unique:
-            _refuse_async(self.run, "a task with guards or unique")
+            _refuse_lazy(self.run, "a task with guards or unique")
         for guard in reversed(guards):
             if not isinstance(guard, Guard):
                 raise TypeError(f"guards takes a lock, semaphore or limit, not {guard!r:.60}")
@@ -215,7 +216,7 @@ class GuardedTask(_Task):
             return None
         if not callable(unique):
             return compile_name(check_text(unique, "unique"), self.run)
-        _refuse_async(unique, "unique")
+        _refuse_lazy(unique, "unique")
         return compile_name(unique, self.run)
 
     def _name_to_send(
@@ -316,10 +317,9 @@ def _resume(ticket: str | None) -> lw.Hold | None:
     return None
 
 
-def _refuse_async(function: Callable[..., Any], what: str) -> None:
-    checks = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-    if any(check(one) for check in checks for one in (function, type(function).__call__)):
-        raise TypeError(f"{what} must be a plain function, not an async one: Celery awaits nothing")
+def _refuse_lazy(function: Callable[..., Any], what: str) -> None:
+    if is_async(function) or is_generator(function):
+        raise TypeError(f"{what} must not be async or a generator: Celery would never run its body")
 
 
 def _seconds_until(when: float | str | datetime.datetime) -> float:
