@@ -13,6 +13,8 @@ CLOCKS = "processes/test_races.py::test_processes_throttle_each_other_though_the
 NETWORK, GAPS = "contract/test_guard_network.py::", "cases/test_remaining_guarantees.py::"
 ONE, REPLICAS = "redis/test_one_server.py::", "redis/test_replicas.py::"
 SENTINEL, CLUSTER = "redis/test_sentinel.py::", "redis/test_cluster.py::"
+GRACE, STRAGGLERS = "redis/test_grace.py::", "redis/test_stragglers.py::"
+VANISHING, DURABILITY = "redis/test_vanishing.py::", "redis/test_durability.py::"
 ETCD, DEPOSED = "cluster/test_etcd.py::", "cluster/test_deposed.py::"
 
 
@@ -81,6 +83,12 @@ INDEX = {
         "Server restarts": [
             f"{ONE}test_an_idle_holder_hears_at_once_of_a_restart_that_forgot_it[False]",
             f"{ONE}test_with_an_append_only_file_a_restart_loses_nothing[blocking]",
+            f"{GRACE}test_a_new_holder_is_told_of_a_restart_first[blocking-True]",
+            f"{DURABILITY}test_all_that_stores_data_is_refused_and_guards_work[blocking]",
+        ],
+        "Keys are flushed or deleted": [
+            f"{VANISHING}test_the_holder_is_told[FLUSHDB]",
+            f"{VANISHING}test_the_holder_is_told[DEL]",
         ],
     },
     "Redis with replicas or Sentinel": {
@@ -93,6 +101,11 @@ INDEX = {
             f"{SENTINEL}test_a_failover_under_load_loses_nothing[kill]",
             f"{SENTINEL}test_a_failover_under_load_loses_nothing[command]",
             f"{SENTINEL}test_an_idle_holder_hears_of_a_failover_that_lost_its_hold",
+            f"{GRACE}test_a_holder_is_told_first_of_a_failover_under_sentinel",
+            f"{STRAGGLERS}test_a_pair_stops_while_its_replica_is_up_without_a_link[+info]",
+        ],
+        "Keys are flushed or deleted": [
+            f"{VANISHING}test_a_flush_is_noticed_by_checks_that_write_nothing[RedisSentinel]"
         ],
         "Server is cut off from its peers": [
             f"{REPLICAS}test_a_grant_that_no_replica_has_is_withdrawn[blocking]",
@@ -107,6 +120,11 @@ INDEX = {
         "Failover": [
             f"{CLUSTER}test_failovers_by_command_and_by_death_lose_nothing",
             f"{CLUSTER}test_a_reshard_under_load_loses_nothing",
+            f"{GRACE}test_a_holder_is_told_first_of_a_failover_in_a_cluster",
+            f"{STRAGGLERS}test_a_cluster_node_stops_while_its_replica_is_up_without_a_link",
+        ],
+        "Keys are flushed or deleted": [
+            f"{VANISHING}test_a_flush_is_noticed_by_checks_that_write_nothing[RedisCluster]"
         ],
         "Server is cut off from its peers": [
             f"{CLUSTER}test_a_node_that_cannot_reach_its_replica_grants_nothing"

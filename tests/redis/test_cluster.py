@@ -178,7 +178,8 @@ def test_an_idle_holder_hears_of_a_node_that_restarts_empty(fleet, connect):
     *kept, lost = [client.lock(name, lease="1h").acquire() for name in names]
     fleet.primaries[-1].kill()
     fleet.primaries[-1].start()
-    assert lost.wait_lost(20)
+    assert connect(fleet.url, io_timeout=20).lock(names[-1]).try_acquire()
+    assert lost.lost
     fleet.wait_until_whole()
     for hold in kept:
         hold.release()

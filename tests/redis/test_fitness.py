@@ -84,3 +84,11 @@ def test_rights_to_a_prefix_of_the_users_own_are_enough(server, connect):
     assert client.lock("a", key_prefix="mine:").acquire()
     with pytest.raises(lw.Unauthorized):
         client.lock("a").acquire()
+
+
+def test_eviction_that_is_turned_on_later_is_refused_for_data(server, connect):
+    counter = connect(server.url).atomic_int("n")
+    counter.add(1)
+    ask(server, "CONFIG", "SET", "maxmemory", "64mb", "maxmemory-policy", "allkeys-lru")
+    with pytest.raises(lw.ConfigError, match="allkeys-lru"):
+        eventually(lambda: counter.add(1) < 0, "a refusal")

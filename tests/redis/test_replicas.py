@@ -1,6 +1,8 @@
 """Nothing is acknowledged before the replicas have it."""
 
 import asyncio
+import contextlib
+import re
 
 import pytest
 
@@ -9,6 +11,7 @@ from latchwork.backends.redis import dialer, replicas
 from latchwork.backends.redis.replicas import Census, Replica
 from latchwork.protocol.commands import Put
 from tests.support.drivers import Asyncio
+from tests.support.proxy import Proxy
 from tests.support.redis_fleets import ReplicatedRedis, ask, info
 
 BLIND = "app:secret@"
@@ -149,4 +152,34 @@ def test_a_primary_that_restarts_empty_loses_holds_and_says_so(fleet, connect):
     hold = connect(fleet.url).lock("a", lease="1h").acquire()
     fleet.primary.kill()
     fleet.primary.start()
-    assert hold.wait_lost(20)
+    assert connect(fleet.url, io_timeout=20).lock("a").try_acquire()
+    assert hold.lost
+
+
+class Censor(Proxy):
+    """Blots out fields of INFO, as some services leave them out."""
+
+    def __init__(self, url, fields):
+        self._fields = re.compile(fields)
+        super().__init__(url)
+
+    def _forward(self, end):
+        with contextlib.suppress(OSError):
+            if data := end.recv(1 << 16):
+                data = self._fields.sub(lambda found: b"x" * len(found[0]), data)
+                self._peers[end].sendall(data)
+                return
+        self._hang_up(end)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [rb"role:|connected_slaves|slave0|master_repl\w+|repl_\w+", rb"slave0", rb"state=online"],
+    ids=["all", "the list", "the state"],
+)
+def test_replicas_that_info_does_not_describe_still_confirm(fleet, connect, fields):
+    with Censor(fleet.url, fields) as proxy:
+        counter = connect(proxy.url, io_timeout=1).atomic_int("n")
+        assert counter.add(1) == 1
+        with fleet.replicas[0].frozen(), pytest.raises(lw.OutcomeUnknown):
+            counter.add(1)

@@ -1,11 +1,14 @@
+import re
+import threading
+
 import pytest
 
 import latchwork as lw
+from latchwork.backends.redis.sentinel import RIGHTS
 from tests.redis.soak import HARMS, Load, fail_over
+from tests.support import ROOT
 from tests.support.redis_fleets import RedisSentinel, ask, wait_for_replicas
 from tests.support.servers import eventually
-
-SENTINEL_RIGHTS = "+sentinel|master +sentinel|get-master-addr-by-name +subscribe &+switch-master"
 
 
 @pytest.fixture
@@ -42,15 +45,15 @@ def test_a_replica_that_comes_back_and_is_promoted_unseen_costs_no_write(tmp_pat
     with RedisSentinel(tmp_path, replicas=1) as fleet:
         former, [replica] = fleet.primary, fleet.replicas
         eventually(lambda: fleet.view(fleet.sentinels[0])["num-slaves"] == "1")
-        ask(former, "ACL", "SETUSER", "default", "-psync", "-sync")
-        ask(former, "CLIENT", "KILL", "TYPE", "replica")
-        counter = connect(fleet.url, io_timeout=20).atomic_int("n")
+        replica.kill()
+        counter = connect(fleet.url, io_timeout=30).atomic_int("n")
         assert counter.add(1) == 1
-        # Not SYNC, its fallback: a replica that joins by that never confirms a write.
-        ask(former, "ACL", "SETUSER", "default", "+psync")
+        replica.start()
         wait_for_replicas(former, 1)
         fleet.order_failover()
         eventually(lambda: "MASTER MODE enabled" in replica.log.read_text(), "the promotion")
+        # Until the former primary follows it, that could be promoted in turn.
+        threading.Timer(1, ask, (former, "REPLICAOF", "127.0.0.1", replica.port)).start()
         assert counter.add(1) == 2
         assert connect(replica.url).atomic_int("n").get() == 2
 
@@ -102,10 +105,23 @@ def test_sentinels_may_have_no_password_or_the_servers_or_their_own(tmp_path, co
         hold = connect(url).lock("a").acquire()
         assert ask(fleet.primary, "EXISTS", hold.key, db=5)
         for sentinel in fleet.sentinels:
-            ask(sentinel, "ACL", "SETUSER", "app", "on", ">data", *SENTINEL_RIGHTS.split())
+            ask(sentinel, "ACL", "SETUSER", "app", "on", ">data", *RIGHTS.split())
             ask(sentinel, "ACL", "SETUSER", "default", ">own")
         assert not connect(url).lock("a").try_acquire(wait=0.01)
         eventually(lambda: any(map(has_subscriber, fleet.sentinels)), "a subscription")
         assert connect(url + "?sentinel_password=own").lock("a").locked()
         with pytest.raises(lw.Unauthorized, match="sentinel_password"):
             connect(fleet.url).lock("a").locked()
+
+
+def test_each_right_on_the_sentinels_is_documented_and_missed_at_once(tmp_path, connect):
+    assert RIGHTS in " ".join((ROOT / "docs/redis.md").read_text().split())
+    with RedisSentinel(tmp_path, replicas=0) as fleet:
+        sentinel = fleet.sentinels[0]
+        login = "sentinel_username=app&sentinel_password=own"
+        url = f"redis+sentinel://127.0.0.1:{sentinel.port}/{fleet.SERVICE}?{login}"
+        for missing in RIGHTS.split():
+            rights = [right for right in RIGHTS.split() if right != missing]
+            ask(sentinel, "ACL", "SETUSER", "app", "reset", "on", ">own", *rights)
+            with pytest.raises(lw.Unauthorized, match=re.escape(missing)):
+                connect(url).lock("a").locked()

@@ -82,6 +82,7 @@ class ReplicatedRedis(Fleet):
 
 class SentinelServer(RedisServer):
     READY = "Sentinel ID is"
+    SKIPS_FIRST_GRACE = False
 
     def __init__(self, directory, lines):
         super().__init__(directory)

@@ -1,6 +1,7 @@
 """Real servers on free loopback ports. Each is started and ended here, by its own pid."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -131,6 +132,7 @@ class RedisServer(ServerProcess):
     store data, and loses that file at each start, so that a restart forgets everything."""
 
     READY = "Ready to accept connections"
+    SKIPS_FIRST_GRACE = True
 
     def poses_as_durable(self):
         return "--appendonly" not in self.options
@@ -144,6 +146,26 @@ class RedisServer(ServerProcess):
         if self.poses_as_durable():
             shutil.rmtree(self.directory / "appendonlydir", ignore_errors=True)
         super().launch()
+
+    def start(self):
+        is_first = self.process is None
+        super().start()
+        if is_first and self.SKIPS_FIRST_GRACE:
+            self._skip_grace()
+        return self
+
+    def _skip_grace(self):
+        """A new server has forgotten no holder, so tests need not wait. A restart has its grace."""
+        import redis
+
+        from latchwork.backends.redis.grace import note_of_sighting
+
+        password = dict(itertools.pairwise(self.options)).get("--requirepass")
+        connection = redis.Connection("127.0.0.1", self.port, password=password, protocol=2)
+        with contextlib.suppress(redis.RedisError):  # It speaks only TLS, say.
+            connection.send_command("SCRIPT", "LOAD", note_of_sighting().source)
+            connection.read_response()
+        connection.disconnect()
 
     @property
     def url(self):

@@ -61,6 +61,13 @@ class Sharded(Protocol):
         """Which server is taken to have the key. This does no I/O."""
 
 
+@runtime_checkable
+class Exposed(Protocol):
+    """A backend in which others can delete a hold, with no wake-up and no broken connection."""
+
+    drops_holds_silently: bool
+
+
 def router(backend: Backend) -> Callable[[str], Hashable]:
     """Gives the server that has a key, which is None where there is only one."""
     return backend.route if isinstance(backend, Sharded) else lambda key: None

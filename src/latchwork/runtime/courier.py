@@ -6,18 +6,22 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from typing import Final, TypeAlias, TypeVar
 
-from latchwork.backends.base import Backend, LinkError, router
+from latchwork.backends.base import Backend, Exposed, LinkError, router
 from latchwork.clock import Clock
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command
 from latchwork.protocol.limits import RECEIPT_US
-from latchwork.protocol.replies import DONE, NO
+from latchwork.protocol.replies import DONE, NO, WRONG_KIND
 from latchwork.runtime.lease import Lease
+from latchwork.runtime.spot_checks import SpotChecks
 
 _FIRST_RETRY_SECONDS: Final = 0.005
 _LAST_RETRY_SECONDS: Final = 0.5
 _SHORTEST_TIMEOUT_SECONDS: Final = 0.1
 _CHECK_SECONDS: Final = 1e-6  # A renewal for this long only asks if the lease is there.
+# A server that has replaced a silent one grants again after two seconds. Holders must know by then.
+_REPEATED_CHECK_TIMEOUT_SECONDS: Final = 0.75
+_GONE: Final = (NO, WRONG_KIND)  # Something else may have been written over the key.
 # Renewals share the batch, and must not wait behind a backlog.
 _MOST_ERRANDS_PER_BATCH: Final = 500
 
@@ -30,7 +34,10 @@ _Errand: TypeAlias = tuple[Command, float]
 
 
 class Courier:
-    """It has a round for each of the backend's servers, so that a dead one delays no other."""
+    """It has a round for each of the backend's servers, so that a dead one delays no other.
+
+    Checks have rounds of their own, so that they and renewals never wait for each other.
+    """
 
     def __init__(
         self,
@@ -38,13 +45,17 @@ class Courier:
         clock: Clock,
         attempt_timeout: float,
         on_renewal: Callable[[Lease, float, float, bool], None],
+        all_leases: Callable[[], list[Lease]],
     ) -> None:
         self.backend = backend
         self.clock = clock
         self.attempt_timeout = attempt_timeout
         self.on_renewal = on_renewal
         self._route = router(backend)
-        self._rounds: dict[Hashable, _Round] = {None: _Round(self)}
+        self._rounds: dict[tuple[Hashable, bool], _Round] = {(None, False): _Round(self)}
+        self.spot_checks: SpotChecks | None = None
+        if isinstance(backend, Exposed):
+            self.spot_checks = SpotChecks(all_leases, self.check, clock.now)
 
     def renew(self, leases: Iterable[Lease]) -> None:
         self.hand_out(leases, (), (), 0)
@@ -64,7 +75,7 @@ class Courier:
         return [command for one in rounds for command, _ in [*one.carrying, *one.errands.copy()]]
 
     def retire(self) -> None:
-        self._rounds[None].worker.retire()
+        self._rounds[None, False].worker.retire()
 
     def hand_out(
         self,
@@ -79,7 +90,7 @@ class Courier:
             rounds.add(round_ := self._round_for(lease.key))
             round_.to_renew.append(lease)
         for lease in to_check:
-            rounds.add(round_ := self._round_for(lease.key))
+            rounds.add(round_ := self._round_for(lease.key, is_for_checks=True))
             round_.to_check.append(lease)
         for errand in reversed(list(errands)):
             rounds.add(round_ := self._round_for(errand[0].key))
@@ -87,8 +98,8 @@ class Courier:
         for round_ in rounds:
             round_.worker.run_by(when)
 
-    def _round_for(self, key: str) -> "_Round":
-        route = self._route(key)
+    def _round_for(self, key: str, is_for_checks: bool = False) -> "_Round":
+        route = self._route(key), is_for_checks
         if route not in self._rounds:
             # Servers come and go, so their rounds keep no thread while they have nothing to do.
             self._rounds.setdefault(route, _Round(self)).worker.retire()
@@ -122,8 +133,10 @@ class _Round:
         commands += (lease.renewal(_CHECK_SECONDS) for lease in doubted)
         commands += (command for command, _ in errands)
         # Half of what is left, so that a connection gone silent leaves time to try another.
-        patience = min((lease.deadline - now for lease in leases + doubted), default=math.inf) / 2
+        patience = min((lease.deadline - now for lease in leases), default=math.inf) / 2
         timeout = min(courier.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
+        if doubted and self.retry_seconds:
+            timeout = min(timeout, _REPEATED_CHECK_TIMEOUT_SECONDS)
         try:
             replies = iter(courier.backend.call_all(commands, timeout, True) if commands else ())
         except (LinkError, LatchworkError) as error:
@@ -133,13 +146,15 @@ class _Round:
             self.carrying = []
         refused = []
         for lease, seconds, reply in zip(leases, lengths, replies, strict=False):
-            if reply.status in (DONE, NO):
+            if reply.status in (DONE, *_GONE):
                 courier.on_renewal(lease, now, seconds, reply.status == DONE)
             else:
                 refused.append(lease)
         for lease, reply in zip(doubted, replies, strict=False):
-            if reply.status == NO:
+            if reply.status in _GONE:
                 courier.on_renewal(lease, now, _CHECK_SECONDS, False)
+        if courier.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
+            courier.spot_checks.check_all()
         if refused:
             return self._retry(refused, [], [], patience)
         self.retry_seconds = 0.0

@@ -17,6 +17,7 @@ from latchwork.backends.base import Backend
 from latchwork.clock import Clock
 from latchwork.runtime.courier import Courier
 from latchwork.runtime.lease import GONE, Holder, Lease, trusted_until
+from latchwork.runtime.spot_checks import SPOT_CHECK_SECONDS
 
 _MOST_LOST_REMEMBERED: Final = 1024
 _BATCHES_PER_LEASE: Final = 24
@@ -33,7 +34,7 @@ class Keeper:
         each reconnect from then on."""
         self.lock = threading.RLock()
         """Guards the leases and their holders. Re-entrant, for finalizers and signal handlers."""
-        self.courier = Courier(backend, clock, attempt_timeout, self.take_renewal)
+        self.courier = Courier(backend, clock, attempt_timeout, self.take_renewal, self.leases)
         self._now = clock.now
         # Most leases are released before anybody looks, and reach neither index nor heap.
         self._fresh: dict[Lease, bool] = {}
@@ -179,9 +180,12 @@ class Keeper:
             self.courier.renew(to_renew)
         if self._watch_at is not None and self._watch_at <= now:
             self._watch_at = None
-            if self._by_key or self._fresh:
-                self._watch_at = math.inf
+            if self._scheduled or self._fresh:
+                spot_checks = self.courier.spot_checks
+                self._watch_at = now + SPOT_CHECK_SECONDS if spot_checks else math.inf
                 self._watch()
+                if spot_checks:
+                    spot_checks.check_some()
         return min(next_due, self._watch_at or math.inf)
 
     def _plan(self, lease: Lease) -> None:

@@ -28,7 +28,8 @@ class _NodeDialer(RedisDialer):
     def __init__(
         self, target: Target, address: HostAndPort, settings: Settings, slots: SlotMap
     ) -> None:
-        super().__init__(target, address, settings, functools.partial(slots.vouch, address))
+        overseers = functools.partial(slots.vouch, address)
+        super().__init__(target, address, settings, overseers, slots.count_replicas(address))
         self._slots = slots
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
@@ -40,6 +41,8 @@ class _NodeDialer(RedisDialer):
 
 
 class ClusterBackend:
+    drops_holds_silently = True
+
     def __init__(self, target: Target, settings: Settings, inbox: str) -> None:
         self.name = f"the Redis Cluster at {','.join(map(format_address, target.addresses))}"
         self._target = target

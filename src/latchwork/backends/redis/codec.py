@@ -18,7 +18,7 @@ from latchwork.protocol.replies import DENIED, DONE, FAULT, WRONG_KIND, Reply, o
 ELSEWHERE: Final = 100
 """The status of a cluster node's answer that the key is not for it now. `values[0]` is its text."""
 
-INFO: Final = ("INFO", "replication", "stats", "persistence")
+INFO: Final = ("INFO", "replication", "stats", "persistence", "memory")
 
 # The script did not run, and may on a new connection, which also loads the scripts again.
 _PASSING_ERRORS: Final = {"NOSCRIPT", "LOADING", "BUSY", "READONLY", "MASTERDOWN", "NOREPLICAS"}

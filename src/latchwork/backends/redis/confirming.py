@@ -2,31 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Final
 
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.codec import Asking, RedisCodec, Review, pack_command
+from latchwork.backends.redis.replicas import UNCONFIRMED
 from latchwork.backends.redis.scripts import CONFIRMED, Script
-from latchwork.protocol import commands
-from latchwork.protocol.commands import TAGS, Command
+from latchwork.protocol.commands import TAGS, Command, Renew
 from latchwork.protocol.replies import DONE, Reply
-
-# If a failover takes one of these back, a lease or a seat merely runs out by itself, or a figure
-# was out of date. All others wait, reads too: they must not show what may yet be taken back.
-_UNCONFIRMED: Final = frozenset(
-    {
-        commands.Release,
-        commands.Withdraw,
-        commands.Reweigh,
-        commands.InspectGrant,
-        commands.DescribeKey,
-        commands.Refund,
-        commands.PeekRate,
-        commands.LeaveCell,
-        commands.LeaveTopic,
-        commands.LeaveSignal,
-    }
-)
 
 
 class ConfirmingCodec(RedisCodec):
@@ -42,6 +24,7 @@ class ConfirmingCodec(RedisCodec):
         on_outcome: Callable[[bool], None],
     ) -> None:
         super().__init__(scripts, review, in_cluster)
+        self._plain = RedisCodec(scripts)  # Its scripts write nothing for the sake of a WAIT.
         self._replicas = replicas
         self._on_outcome = on_outcome
         self._wait = pack_command((b"WAIT", replicas, max(1, int(patience * 1000))))
@@ -53,8 +36,11 @@ class ConfirmingCodec(RedisCodec):
         return self.encode_all((command,))
 
     def encode_all(self, commands: Sequence[Command]) -> bytes:
-        request = b"".join(map(super().encode, commands))
-        waits = not all(map(_is_unconfirmed, commands))
+        if all(map(_is_check, commands)):
+            request, waits = b"".join(map(self._plain.encode, commands)), False
+        else:
+            request = b"".join(map(super().encode, commands))
+            waits = not all(map(_is_unconfirmed, commands))
         self._batches.append((len(commands), waits))
         return request + self._wait if waits else request
 
@@ -77,7 +63,7 @@ class ConfirmingCodec(RedisCodec):
 
     def _script(self, scripts: Mapping[str, Script], kind: type[Command]) -> Script:
         kernel = TAGS[kind].partition("_")[0]
-        return scripts[kernel if kind in _UNCONFIRMED else kernel + CONFIRMED]
+        return scripts[kernel if kind in UNCONFIRMED else kernel + CONFIRMED]
 
     def _check(self, waited: Reply) -> None:
         if waited.status != DONE:  # It has become a replica itself, say.
@@ -89,5 +75,10 @@ class ConfirmingCodec(RedisCodec):
             )
 
 
+def _is_check(command: Command) -> bool:
+    """It only asks if a hold is there. Bad news must not wait for the replicas."""
+    return type(command) is Renew and command.lease_us == 1 and not command.token
+
+
 def _is_unconfirmed(command: Command | Asking) -> bool:
-    return type(command.command if isinstance(command, Asking) else command) in _UNCONFIRMED
+    return type(command.command if isinstance(command, Asking) else command) in UNCONFIRMED

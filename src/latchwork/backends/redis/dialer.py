@@ -5,7 +5,7 @@ import functools
 import math
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Final
 
 import redis
@@ -14,10 +14,12 @@ from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis import fitness
 from latchwork.backends.redis.admission import Admission
+from latchwork.backends.redis.clearance import Clearance, Overseers
 from latchwork.backends.redis.codec import INFO, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
 from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
 from latchwork.backends.redis.durability import Durability, has_been_paired
+from latchwork.backends.redis.grace import Grace, promotion_of
 from latchwork.backends.redis.replicas import Census, Replicas
 from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
 from latchwork.backends.redis.target import Target
@@ -27,9 +29,11 @@ from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 from latchwork.settings import Settings
 
 _CONFIRM_SECONDS: Final = 0.5
-# Without INFO, replicas are counted by waiting for more of them than there can be.
+# Where INFO does not list replicas, they are counted by waiting for more than there can be.
 _ROLL_CALL: Final = ("WAIT", 1000, 100)
-_ROLL_CALL_EVERY_SECONDS: Final = 5.0
+_ROLL_CALL_EVERY_SECONDS: Final = 1.0
+# The sentinels replace a primary without telling it, in a few tenths of a second.
+_REVIEW_SECONDS: Final = {"single": 1.0, "cluster": 0.5, "sentinel": 0.1}
 
 
 class RedisDialer:
@@ -38,23 +42,24 @@ class RedisDialer:
         target: Target,
         address: Address,
         settings: Settings,
-        vouch: Callable[[float], bool] = lambda timeout: True,
+        overseers: Overseers | None = None,
         expected_replicas: int = 0,
     ) -> None:
         self.name = f"Redis at {format_address(address)}"
         self.address = address
         self._in_cluster = target.shape == "cluster"
-        # The sentinels replace a primary without telling it, in a few tenths of a second.
-        self._review_seconds = 0.1 if target.shape == "sentinel" else 1.0
+        self._review_seconds = _REVIEW_SECONDS[target.shape]
         self._login = target.login
         self._settings = settings
-        self._replicas = Replicas(self.name, vouch, expected_replicas)
-        self._durability = Durability(self.name, settings.data_loss == "allow")
-        self._admission = Admission(self._durability)
+        clearance = Clearance(overseers, settings.attempt_timeout) if overseers else None
+        self._replicas = Replicas(self.name, clearance, expected_replicas)
+        self._durability = Durability(self.name, settings)
+        self._grace = Grace()
+        self._admission = Admission(self._durability, self._grace, clearance)
         self._is_known_paired = expected_replicas > 0
         self._links: weakref.WeakSet[Link] = weakref.WeakSet()
         self._is_known = False
-        self._has_info = True
+        self._has_info = self._lists_replicas = True
         self._roll_call_at = math.inf
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
@@ -63,13 +68,13 @@ class RedisDialer:
                 self._check_role(as_table(talk.ask_all([("HELLO", 2)])[0]))
                 fitness.check_rights(self.name, talk, self._settings, self._in_cluster)
         with converse(self.name, self.address, self._login, timeout) as talk:
-            questions: list[tuple[object, ...]] = [("HELLO", 2), ("INFO", "memory"), INFO]
+            questions: list[tuple[object, ...]] = [("HELLO", 2), (*INFO, "server")]
             questions += [("CLUSTER", "MYID")] * self._in_cluster
-            hello, memory, replication, *node = talk.ask_all(questions)
-            info = read_info(replication)
+            hello, answer, *node = talk.ask_all(questions)
+            info = read_info(answer)
             self._check_role(as_table(hello) | info)
             if self._settings.eviction != "allow":
-                fitness.check_eviction(self.name, talk, read_info(memory))
+                fitness.check_eviction(self.name, talk, info)
             self._is_known, self._has_info = True, bool(info)
             # A cluster shows what is published on one node to all, and we may listen to several.
             channel = HINT_CHANNEL + "".join(f"{i.decode()}:" for i in node if type(i) is bytes)
@@ -95,13 +100,17 @@ class RedisDialer:
     def _link_for_commands(
         self, talk: Conversation, channel: str, info: dict[str, str], timeout: float
     ) -> Link:
-        replicas = self._count_replicas(talk, info, timeout)
-        self._is_known_paired |= replicas > 0 and not info  # There is no other trace of it.
+        census = Census.of_info(info)
+        self._lists_replicas = census is not None
+        self._grace.learn(talk, info)
+        replicas = self._count_replicas(talk, census, timeout)
+        self._is_known_paired |= replicas > 0 and census is None  # There is no other trace of it.
         is_paired = replicas > 0 or self._is_known_paired or has_been_paired(talk, info)
         self._durability.learn(talk, info, is_paired)
         scripts = scripts_for(channel, replicas > 0)
         load_scripts(talk, scripts)
-        judge = functools.partial(self._judge, replicas, Census.of_info(info).joins)
+        joins = census.joins if census else 0
+        judge = functools.partial(self._judge, replicas, joins, promotion_of(info))
         review = Review(self._review_seconds, self._wants_info, judge, self._admission)
         if not replicas:
             return Link(talk.take_socket(), RedisCodec(scripts, review, self._in_cluster))
@@ -112,32 +121,36 @@ class RedisDialer:
         )
         return Link(talk.take_socket(), codec, takes_turns=True)
 
-    def _count_replicas(self, talk: Conversation, info: dict[str, str], timeout: float) -> int:
+    def _count_replicas(self, talk: Conversation, census: Census | None, timeout: float) -> int:
         if self._settings.replicas is not None:
             return self._settings.replicas
-        if info:
-            return self._replicas.settle(Census.of_info(info), timeout)
+        if census:
+            return self._replicas.settle(census, timeout)
         if self._replicas.is_settled:
+            self._roll_call_at = min(self._roll_call_at, _next_roll_call())
             return self._replicas.needed or 0
-        self._roll_call_at = time.monotonic() + _ROLL_CALL_EVERY_SECONDS
+        self._roll_call_at = _next_roll_call()
         return self._replicas.settle(Census.of_count(self._wait(talk, _ROLL_CALL)), timeout)
 
     def _wants_info(self) -> bool:
-        if not self._has_info and (now := time.monotonic()) > self._roll_call_at:
-            self._roll_call_at = now + _ROLL_CALL_EVERY_SECONDS
+        if not self._lists_replicas and time.monotonic() > self._roll_call_at:
+            self._roll_call_at = _next_roll_call()
             start_thread("latchwork-replicas", self._call_roll_again)
         return self._has_info
 
-    def _judge(self, replicas: int, joins: int, answer: bytes) -> None:
+    def _judge(self, replicas: int, joins: int, promotion: str, answer: bytes) -> None:
         """For a connection that waits for `replicas`, and was made after that many `joins`."""
         info = read_info(answer)
         if info.get("role", "master") != "master":
             raise LinkError("it has become a replica", sent=True)
+        if promotion_of(info) not in (promotion, ""):
+            raise LinkError("it has been a replica meanwhile", sent=True)
         census = Census.of_info(info)
-        self._durability.review(info, has_replica=bool(census.replicas))
-        has_grown = census.joins != joins or self._replicas.have_outgrown(replicas, census)
-        if has_grown and self._settings.replicas is None:
-            raise LinkError("a replica has joined it", sent=True)
+        self._durability.review(info, has_replica=bool(census and census.replicas))
+        if census and self._settings.replicas is None:
+            if census.joins != joins or self._replicas.have_outgrown(replicas, census):
+                raise LinkError("a replica has joined it", sent=True)
+            self._replicas.review(census)
 
     def _call_roll_again(self) -> None:
         timeout = self._settings.attempt_timeout
@@ -158,6 +171,10 @@ class RedisDialer:
         if "unknown command" in str(answer):
             raise ConfigError(f"{self.name} has no WAIT: turn it on, {cure}")
         raise LinkError(str(answer), sent=False)
+
+
+def _next_roll_call() -> float:
+    return time.monotonic() + _ROLL_CALL_EVERY_SECONDS
 
 
 def load_scripts(talk: Conversation, scripts: Mapping[str, Script]) -> None:

@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from typing import Final
 
 from latchwork.backends.redis.connections import Conversation, as_table, read_info
+from latchwork.backends.redis.fitness import object_to_eviction
 from latchwork.protocol import commands
 from latchwork.protocol.commands import TAGS
+from latchwork.settings import Settings
 
 # These only finish what was begun, or remove data.
 _HARMLESS: Final = {
@@ -36,9 +38,11 @@ only leases, whose loss is reported, and usage that runs out by itself."""
 class Durability:
     """What is known of one server."""
 
-    def __init__(self, name: str, is_loss_allowed: bool) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         self._name = name
-        self._is_loss_allowed = is_loss_allowed
+        self._is_loss_allowed = settings.data_loss == "allow"
+        self._is_eviction_allowed = settings.eviction == "allow"
+        self._eviction: str | None = None  # It was turned on while we were connected.
         self._has_file: bool | None = None  # None if the server will not say.
         self._is_paired = False
 
@@ -52,11 +56,13 @@ class Durability:
     def review(self, info: Mapping[str, str], has_replica: bool) -> None:
         if "aof_enabled" in info:
             self._has_file = info["aof_enabled"] == "1"
+        if (policy := info.get("maxmemory_policy")) and not self._is_eviction_allowed:
+            self._eviction = object_to_eviction(self._name, policy, info.get("maxmemory"))
         self._is_paired |= has_replica
 
     def objection(self) -> str | None:
         if self._has_file or self._is_paired or self._is_loss_allowed:
-            return None
+            return self._eviction
         finding = "has neither an append-only file nor a replica"
         if self._has_file is None:
             finding = "has no replica, and shows no append-only file (our user may need +info)"

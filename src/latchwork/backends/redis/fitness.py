@@ -63,9 +63,15 @@ def check_eviction(name: str, talk: Conversation, memory: dict[str, str]) -> Non
             "full. Grant our user +info, or make sure that the policy is noeviction and then say "
             "eviction=allow, as a setting or in the URL"
         )
-    if policy != "noeviction" and most != "0":
-        raise ConfigError(
-            f"{name} evicts keys when its memory is full (maxmemory-policy {policy}), and would "
-            "then free locks that are held and drop data. Set its maxmemory-policy to noeviction, "
-            "use another Redis, or accept that risk with eviction=allow, as a setting or in the URL"
-        )
+    if objection := object_to_eviction(name, policy, most):
+        raise ConfigError(objection)
+
+
+def object_to_eviction(name: str, policy: str, most_bytes: str | None) -> str | None:
+    if policy == "noeviction" or most_bytes == "0":
+        return None
+    return (
+        f"{name} evicts keys when its memory is full (maxmemory-policy {policy}), and would "
+        "then free locks that are held and drop data. Set its maxmemory-policy to noeviction, "
+        "use another Redis, or accept that risk with eviction=allow, as a setting or in the URL"
+    )

@@ -16,6 +16,10 @@ from latchwork.errors import ConfigError
 from latchwork.settings import Settings, load_settings
 
 
+class _SingleBackend(SocketBackend):
+    drops_holds_silently = True
+
+
 def open_redis(source: object, settings: Settings, inbox: str) -> Backend:
     target = read_target(source, settings)
     if target.own_settings:
@@ -26,7 +30,7 @@ def open_redis(source: object, settings: Settings, inbox: str) -> Backend:
         return ClusterBackend(target, settings, inbox)
     if target.shape == "sentinel":
         return SentinelBackend(target, settings, inbox)
-    return SocketBackend(RedisDialer(target, target.addresses[0], settings), settings, inbox)
+    return _SingleBackend(RedisDialer(target, target.addresses[0], settings), settings, inbox)
 
 
 def read_target(source: object, settings: Settings) -> Target:

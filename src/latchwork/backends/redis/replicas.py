@@ -2,8 +2,8 @@
 
 Any replica may be the one that is promoted, so all that keep up must confirm. The number rises at
 once. It falls only after a pause, and only if those who decide on failovers vouch for the primary:
-a replica that has left may be the new primary. It stays above 0 for as long as the primary lists a
-replica, since a silent one is just what a primary that is cut off would see.
+a replica that has left may be the new primary. Where there is nobody to ask, it stays above 0 for
+as long as the primary lists a replica: a silent one is what a primary that is cut off would see.
 
 A replica can also come and be promoted between two looks, and leave the number as it was. So the
 primary's count of all that have ever joined is watched too.
@@ -13,16 +13,34 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
 from typing import Final, NamedTuple, Self
 
 from latchwork.backends.base import LinkError
+from latchwork.backends.redis.clearance import Clearance
 from latchwork.backends.redis.connections import read_replicas
+from latchwork.protocol import commands
 
 PAUSE_SECONDS: Final = 1.5
 """Replicas report to their primary, and sentinels ping it, once a second."""
 
-_SILENT_SECONDS: Final = 3
+SILENT_SECONDS: Final = 3
+
+# If a failover takes one of these back, a lease or a seat merely runs out by itself, or a figure
+# was out of date. All others wait, reads too: they must not show what may yet be taken back.
+UNCONFIRMED: Final = frozenset(
+    {
+        commands.Release,
+        commands.Withdraw,
+        commands.Reweigh,
+        commands.InspectGrant,
+        commands.DescribeKey,
+        commands.Refund,
+        commands.PeekRate,
+        commands.LeaveCell,
+        commands.LeaveTopic,
+        commands.LeaveSignal,
+    }
+)
 
 _log = logging.getLogger("latchwork")
 
@@ -30,6 +48,7 @@ _log = logging.getLogger("latchwork")
 class Replica(NamedTuple):
     offset: float
     silent_seconds: int
+    address: str = ""
 
 
 class Census(NamedTuple):
@@ -38,42 +57,53 @@ class Census(NamedTuple):
     offset: int
     replicas: list[Replica]
     joins: int = 0
+    joining: int = 0
+    """How many more are being sent their first copy."""
 
     @classmethod
-    def of_info(cls, info: dict[str, str]) -> Self:
+    def of_info(cls, info: dict[str, str]) -> Self | None:
+        """None unless it describes all replicas, which that of some services does not."""
         listed = read_replicas(info)
+        if info.get("connected_slaves") != str(len(listed)) or "master_repl_offset" not in info:
+            return None
+        if not all(found.keys() >= {"ip", "port", "state", "offset", "lag"} for found in listed):
+            return None
         replicas = [
-            Replica(int(found.get("offset", 0)), int(found.get("lag", 0)))
+            Replica(int(found["offset"]), int(found["lag"]), f"{found['ip']}:{found['port']}")
             for found in listed
-            if found.get("state") == "online"
+            if found["state"] == "online"
         ]
         syncs = int(info.get("sync_full", 0)) + int(info.get("sync_partial_ok", 0))
-        joins = syncs - (len(listed) - len(replicas))  # Less those that are not done yet.
-        return cls(int(info.get("master_repl_offset", 0)), replicas, joins)
+        joining = len(listed) - len(replicas)
+        return cls(int(info["master_repl_offset"]), replicas, syncs - joining, joining)
 
     @classmethod
     def of_count(cls, count: int) -> Self:
         return cls(0, [Replica(math.inf, 0)] * count)
 
-    def count(self, mark: int) -> int:
-        """Those that have not reached `mark` have fallen behind."""
+    def keeping_up(self, mark: int) -> list[str]:
+        """Their addresses. Those that have not reached `mark` have fallen behind."""
         if mark > self.offset:  # The stream has started anew.
             mark = 0
-        keeping_up = sum(at >= mark and silent < _SILENT_SECONDS for at, silent in self.replicas)
+        return [at for offset, lag, at in self.replicas if offset >= mark and lag < SILENT_SECONDS]
+
+    def count(self, mark: int) -> int:
+        """Those that keep up, or else one that is silent."""
         # One that is still loading its first copy shows signs of life, and confirms nothing.
-        loading = sum(at == 0 < mark and silent <= 1 for at, silent in self.replicas)
-        return max(keeping_up, min(1, len(self.replicas) - loading))
+        loading = sum(at == 0 < mark <= self.offset and lag <= 1 for at, lag, _ in self.replicas)
+        return max(len(self.keeping_up(mark)), min(1, len(self.replicas) - loading))
 
 
 class Replicas:
     """Shared by all connections to one primary."""
 
-    def __init__(self, name: str, vouch: Callable[[float], bool], expected: int) -> None:
-        """`vouch(timeout)` says if it is still the primary. `expected` is what others know of."""
+    def __init__(self, name: str, clearance: Clearance | None, expected: int) -> None:
+        """`expected` is how many its overseers know of. Without those there is no `clearance`."""
         self.needed: int | None = None
         self._name = name
-        self._vouch = vouch
+        self._clearance = clearance
         self._expected = expected
+        self._confirming: list[str] = []
         self._mark = self._joins = 0
         self._has_fallen_short = False
         self._doubt: tuple[float, int] | None = None  # Since when, and the offset then.
@@ -89,17 +119,38 @@ class Replicas:
             self._doubt = None
 
     def have_outgrown(self, needed: int, census: Census) -> bool:
-        return census.count(self._mark) > needed
+        return self._count(census, self._mark) > needed
+
+    def review(self, census: Census) -> None:
+        """Have the overseers asked if the primary has, or has had, replicas that do not confirm."""
+        if self._clearance:
+            known = max(self._expected, len(census.replicas) + census.joining)
+            self._clearance.note(self._confirming, is_short=len(self._confirming) < known)
 
     def settle(self, census: Census, timeout: float) -> int:
         """Gives the number for a new connection."""
+        needed = self._settle(census, timeout)
+        self._expected = max(self._expected, needed)
+        # During the pause, those that are gone are still waited for.
+        self._confirming = (census.keeping_up(self._mark) + [""] * needed)[:needed]
+        self.review(census)
+        return needed
+
+    def _count(self, census: Census, mark: int) -> int:
+        return len(census.keeping_up(mark)) if self._clearance else census.count(mark)
+
+    def _vouch(self, census: Census, mark: int, timeout: float) -> bool:
+        return not self._clearance or self._clearance.vouch(census.keeping_up(mark), timeout)
+
+    def _settle(self, census: Census, timeout: float) -> int:
+        count = self._count(census, self._mark)
         if self.needed is not None and census.joins != self._joins:
-            is_explained = census.joins - self._joins == census.count(self._mark) - self.needed
-            if not is_explained and not self._vouch(timeout):
+            is_explained = census.joins - self._joins == count - self.needed
+            if not is_explained and not self._vouch(census, self._mark, timeout):
                 raise _in_question()
         self._joins = census.joins
         with self._lock:
-            now, count = time.monotonic(), census.count(self._mark)
+            now = time.monotonic()
             needed, doubt = self.needed, self._doubt
             if needed is not None and (doubt is None or now < doubt[0] + PAUSE_SECONDS):
                 if doubt is None and (self._has_fallen_short or count < needed):
@@ -107,8 +158,9 @@ class Replicas:
                 self.needed = max(needed, count)
                 return self.needed
         mark = doubt[1] if doubt else 0
-        count = census.count(mark)
-        if count < (self._expected if needed is None else needed) and not self._vouch(timeout):
+        count = self._count(census, mark)
+        is_fewer = count < (self._expected if needed is None else needed)
+        if is_fewer and not self._vouch(census, mark, timeout):
             if needed is None:
                 raise _in_question()
             return needed

@@ -76,7 +76,7 @@ def build(kernel: str, replaced: Mapping[str, str] | None = None) -> Script:
     source = re.sub(
         rf"\b({'|'.join(constants)})\b", lambda name: json.dumps(constants[name[0]]), source
     )
-    return _script(source)
+    return as_script(source)
 
 
 @functools.cache
@@ -89,7 +89,7 @@ def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
     """All that one server needs, with its hints on channels that start with `channel`."""
     if channel != HINT_CHANNEL:
         return {
-            name: _script(script.source.replace(json.dumps(HINT_CHANNEL), json.dumps(channel)))
+            name: as_script(script.source.replace(json.dumps(HINT_CHANNEL), json.dumps(channel)))
             for name, script in scripts_for(HINT_CHANNEL, has_replicas).items()
         }
     names = [kernel + CONFIRMED for kernel in _PARTS if has_replicas and kernel != "bridge"]
@@ -100,5 +100,5 @@ def _read(part: str) -> str:
     return (Path(__file__).with_name("lua") / f"{part}.lua").read_text(encoding="utf-8")
 
 
-def _script(source: str) -> Script:
+def as_script(source: str) -> Script:
     return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())

@@ -4,12 +4,13 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Final, NamedTuple, TypeVar
+from typing import Any, Final, NamedTuple, TypeVar
 
 import redis
 
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.codec import RedisCodec
 from latchwork.backends.redis.connections import (
     Conversation,
@@ -19,7 +20,7 @@ from latchwork.backends.redis.connections import (
     first_answer,
 )
 from latchwork.backends.redis.dialer import RedisDialer
-from latchwork.backends.redis.replicas import PAUSE_SECONDS
+from latchwork.backends.redis.replicas import PAUSE_SECONDS, SILENT_SECONDS
 from latchwork.backends.redis.scripts import all_scripts
 from latchwork.backends.redis.target import HostAndPort, Target
 from latchwork.backends.sockets.backend import SocketBackend
@@ -28,8 +29,24 @@ from latchwork.errors import ConfigError, LatchworkError, Unauthorized
 from latchwork.settings import Settings
 
 _GET_ADDRESS: Final = "GET-MASTER-ADDR-BY-NAME"
+# The one that leads a failover says "+switch-master" only once all replicas follow.
+_SUBSCRIBE: Final = ("SUBSCRIBE", "+promoted-slave", "+switch-master")
+RIGHTS: Final = (
+    "+sentinel|master +sentinel|replicas +sentinel|get-master-addr-by-name +subscribe "
+    "&+promoted-slave &+switch-master"
+)
+_UNLINKED_PATIENCES: Final = 10
+"""Sentinel promotes no replica whose link has been down for so many `down-after-milliseconds`."""
 
 T = TypeVar("T")
+
+
+class _Candidate(NamedTuple):
+    """A replica that a sentinel hears from."""
+
+    address: str
+    priority: int
+    """The lowest is promoted, and among equals the one with most writes. One with 0 never is."""
 
 
 class _View(NamedTuple):
@@ -42,6 +59,17 @@ class _View(NamedTuple):
     """It hears from the primary, and has no plan to replace it."""
     is_doomed: bool
     """Enough sentinels have given the primary up."""
+    candidates: list[_Candidate]
+
+    def straggler(self, confirming: Sequence[str]) -> str:
+        """A replica that this sentinel might promote though it is not among those that confirm."""
+        best = min((priority for _, priority in self.candidates if priority), default=None)
+        favourites = [address for address, priority in self.candidates if priority == best]
+        if {address for address, _ in self.candidates}.issuperset(confirming):
+            is_covered = not set(favourites).isdisjoint(confirming)
+        else:  # We cannot tell which is which, so there must be too few others to be all of them.
+            is_covered = len(self.candidates) - len(confirming) < len(favourites)
+        return favourites[0] if favourites and not is_covered else ""
 
 
 class SentinelDialer:
@@ -83,13 +111,13 @@ class SentinelDialer:
         """To the sentinels' word of each failover."""
 
         def subscribe(talk: Conversation) -> Link:
-            talk.ask("SUBSCRIBE", "+switch-master")
+            talk.ask(*_SUBSCRIBE)
             return Link(talk.take_socket(), RedisCodec(all_scripts()))
 
         ask = functools.partial(self._view_of, timeout=timeout)
         return self._ask(first_answer(self._sentinels, ask, timeout)[0], subscribe, timeout)
 
-    def _vouch(self, primary: HostAndPort, timeout: float) -> bool:
+    def _vouch(self, primary: HostAndPort, confirming: Sequence[str], timeout: float) -> Verdict:
         """Only the sentinel that leads a failover knows of it, so all are asked."""
         ask, patience = functools.partial(self._view_of, timeout=timeout), min(timeout / 2, 0.5)
         outcomes = canvass(self._sentinels, ask, patience, stagger=0)
@@ -97,9 +125,11 @@ class SentinelDialer:
         if views:
             self._prefer(max(views, key=lambda sentinel: views[sentinel].epoch))
         # A failover needs more than half of them.
-        return 2 * len(views) >= len(self._sentinels) and all(
+        is_primary = 2 * len(views) >= len(self._sentinels) and all(
             view.primary == primary and view.is_calm for view in views.values()
         )
+        stragglers = (view.straggler(confirming) for view in views.values())
+        return Verdict(is_primary, max(stragglers, default=""))
 
     def _prefer(self, sentinel: Address) -> None:
         self._sentinels = list(dict.fromkeys([sentinel, *self._sentinels]))
@@ -108,8 +138,10 @@ class SentinelDialer:
         service = self._target.service
 
         def read(talk: Conversation) -> _View:
-            questions = [("SENTINEL", what, service) for what in ("MASTER", _GET_ADDRESS)]
-            answer, address = answers = talk.ask_all(questions)
+            topics = ("MASTER", _GET_ADDRESS, "REPLICAS")
+            questions = [("SENTINEL", topic, service) for topic in topics]
+            # Only to try the right, without which we would miss failovers.
+            answer, address, replicas, _ = answers = talk.ask_all([*questions, _SUBSCRIBE])
             if "No such master" in str(answer):
                 raise ConfigError(f"the sentinels know no service called {service!r}")
             for error in answers:
@@ -127,6 +159,11 @@ class SentinelDialer:
                 int(state["num-slaves"]),
                 is_calm=is_heard and flags == {"master"},
                 is_doomed=bool(flags & {"o_down", "failover_in_progress"}),
+                candidates=[
+                    _read_candidate(replica)
+                    for replica in map(as_table, replicas)
+                    if _is_heard(replica) and (replica["ip"], int(replica["port"])) != primary
+                ],
             )
 
         return self._ask(sentinel, read, timeout)
@@ -139,7 +176,21 @@ class SentinelDialer:
                     return question(talk)
             except Unauthorized as error:
                 refusal = error
-        raise Unauthorized(f"{refusal} (see sentinel_username and sentinel_password)")
+        raise Unauthorized(
+            f"{refusal} (see sentinel_username and sentinel_password; that user needs {RIGHTS})"
+        )
+
+
+def _is_heard(replica: dict[str, Any]) -> bool:
+    is_down = not {"s_down", "disconnected"}.isdisjoint(replica["flags"].split(","))
+    return not is_down and int(replica["last-ok-ping-reply"]) < SILENT_SECONDS * 1000
+
+
+def _read_candidate(replica: dict[str, Any]) -> _Candidate:
+    longest_ms = _UNLINKED_PATIENCES * int(replica["down-after-milliseconds"])
+    is_too_stale = int(replica["master-link-down-time"]) > longest_ms
+    priority = 0 if is_too_stale else int(replica["slave-priority"])
+    return _Candidate(f"{replica['ip']}:{replica['port']}", priority)
 
 
 class _Announcements:
@@ -158,6 +209,8 @@ class _Announcements:
 
 class SentinelBackend(SocketBackend):
     """A primary that freezes or is cut off breaks no connection, so the sentinels must tell us."""
+
+    drops_holds_silently = True
 
     def __init__(self, target: Target, settings: Settings, inbox: str) -> None:
         self._sentinels = SentinelDialer(target, settings)

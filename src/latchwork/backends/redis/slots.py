@@ -4,13 +4,15 @@ import binascii
 import concurrent.futures
 import functools
 import random
+import socket
 import threading
 import time
-from collections.abc import Callable
-from typing import Final, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Final, NamedTuple, TypeAlias
 
 from latchwork.addresses import Address, format_address
 from latchwork.backends.base import BRIDGE_MARK, LinkError
+from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.connections import canvass, converse, first_answer, run_aside
 from latchwork.backends.redis.target import HostAndPort, Target
 from latchwork.errors import LatchworkError
@@ -20,6 +22,14 @@ SLOTS: Final = 16384
 _REST_SECONDS: Final = 0.1
 
 Owners: TypeAlias = list[HostAndPort | None]
+
+
+class _View(NamedTuple):
+    """What one node believes."""
+
+    owners: Owners
+    replicas: dict[HostAndPort, set[HostAndPort]]
+    """Of each primary, less those that the cluster has given up."""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -40,7 +50,7 @@ class SlotMap:
         self._target = target
         self._timeout = timeout
         self._on_primaries = on_primaries
-        self._members: set[Address] = set()
+        self._replicas: dict[HostAndPort, set[HostAndPort]] = {}
         self._lock = threading.Lock()
         self._refreshing: concurrent.futures.Future[None] | None = None
         self._rests_until = 0.0
@@ -56,12 +66,20 @@ class SlotMap:
         run_aside("latchwork-slots", functools.partial(self._refresh, future))
         return future
 
-    def vouch(self, primary: HostAndPort, timeout: float) -> bool:
-        """Whether most primaries, who would vote on a failover, still take it for one."""
-        voters = {owner for owner in self.owners if owner} | {primary}
-        outcomes = canvass(voters, self._ask, min(timeout / 2, 0.5), stagger=0)
-        votes = [primary in view[0] for _, view in outcomes if isinstance(view, tuple)]
-        return all(votes) and 2 * len(votes) >= len(voters)
+    def count_replicas(self, primary: HostAndPort) -> int:
+        return len(self._replicas.get(primary, ()))
+
+    def vouch(self, primary: HostAndPort, confirming: Sequence[str], timeout: float) -> Verdict:
+        """Most primaries, who would vote on a failover, must still take it for one."""
+        voters, patience = {primary, *self._replicas}, min(timeout / 2, 0.5)
+        outcomes = canvass(voters, self._ask, patience, stagger=0)
+        views = [view.replicas for _, view in outcomes if isinstance(view, _View)]
+        is_primary = all(primary in view for view in views) and 2 * len(views) >= len(voters)
+        if confirming:  # The replica with the most writes is promoted.
+            return Verdict(is_primary)
+        listed = {replica for view in views for replica in view.get(primary, ())}
+        alive = (format_address(at) for at in listed if not _has_exited(at, patience / 4))
+        return Verdict(is_primary, next(alive, ""))
 
     def locate(self, host: str | None, port: int, speaker: Address) -> HostAndPort:
         """A node that does not know its own host means the one at which we have reached it."""
@@ -71,10 +89,10 @@ class SlotMap:
         try:
             time.sleep(max(0.0, self._rests_until - time.monotonic()))
             # In a new order each time: a node that is cut off from the rest has an old map.
-            nodes = list(self._members.union(self._target.addresses))
+            nodes = list({*self._target.addresses, *self._replicas}.union(*self._replicas.values()))
             random.shuffle(nodes)
-            _, (self.owners, self._members) = first_answer(nodes, self._ask, self._timeout)
-            self._on_primaries({owner for owner in self.owners if owner})
+            _, (self.owners, self._replicas) = first_answer(nodes, self._ask, self._timeout)
+            self._on_primaries(set(self._replicas))
             self.failure = None
         except (LinkError, LatchworkError) as error:
             self.failure = error
@@ -82,16 +100,25 @@ class SlotMap:
             self._rests_until = time.monotonic() + _REST_SECONDS
             future.set_result(None)
 
-    def _ask(self, node: Address) -> tuple[Owners, set[Address]]:
+    def _ask(self, node: Address) -> _View:
         name = f"Redis at {format_address(node)}"
         with converse(name, node, self._target.login, self._timeout) as talk:
             ranges = talk.ask("CLUSTER", "SLOTS")
         if not ranges:
             raise LinkError(f"{name} knows of no slots", sent=False)
         owners: Owners = [None] * SLOTS
-        members: set[Address] = set()
+        replicas: dict[HostAndPort, set[HostAndPort]] = {}
         for first, last, *servers in ranges:
             found = [self.locate(host and host.decode(), port, node) for host, port, *_ in servers]
             owners[first : last + 1] = [found[0]] * (last + 1 - first)
-            members.update(found)
-        return owners, members
+            replicas[found[0]] = set(found[1:])
+        return _View(owners, replicas)
+
+
+def _has_exited(node: HostAndPort, timeout: float) -> bool:
+    """The cluster takes `cluster-node-timeout` to conclude that."""
+    try:
+        socket.create_connection(node, timeout).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return False

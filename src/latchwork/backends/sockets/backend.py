@@ -5,20 +5,24 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Awaitable, Sequence
-from typing import Final
+from collections.abc import Awaitable, Callable, Sequence
+from time import monotonic
+from typing import Final, TypeAlias
 
 from latchwork.backends.base import LinkError, OnHints
 from latchwork.backends.sockets.channel import Channel
 from latchwork.backends.sockets.link import Dialer, Link
 from latchwork.backends.sockets.listener import Listener
 from latchwork.backends.sockets.pool import Pool
+from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 from latchwork.settings import Settings
 
 # Small enough that the replies fit the socket's buffers while we are still writing.
 _COMMANDS_PER_EXCHANGE: Final = 500
+
+_Carrier: TypeAlias = Callable[[Sequence[Command], float], list[Reply]]
 
 
 class _TrackingDialer:
@@ -48,6 +52,7 @@ class SocketBackend:
         self._channels: dict[int, weakref.ref[Channel]] = {}
         self._opening = threading.Lock()
         self._listeners: list[Listener] = []
+        self._stalled: _Carrier | None = None  # It used up the time of the last urgent call.
         self.call = self._pool.call
 
     def submit(self, command: Command, timeout: float) -> Awaitable[Reply]:
@@ -58,11 +63,12 @@ class SocketBackend:
     def call_all(
         self, commands: Sequence[Command], timeout: float, is_urgent: bool = False
     ) -> list[Reply]:
-        pool, replies = self._urgent_pool if is_urgent else self._pool, []
+        carry: _Carrier = self._call_urgently if is_urgent else self._pool.call_all
+        replies: list[Reply] = []
         for start in range(0, len(commands), _COMMANDS_PER_EXCHANGE):
             part = commands[start : start + _COMMANDS_PER_EXCHANGE]
             try:
-                replies += pool.call_all(part, timeout)
+                replies += carry(part, timeout)
             except LinkError as error:
                 error.sent |= bool(replies)
                 raise
@@ -88,6 +94,38 @@ class SocketBackend:
             for link in list(self._links):
                 with contextlib.suppress(OSError):
                     os.dup2(nothing.fileno(), link.sock.fileno(), inheritable=False)
+
+    def _call_urgently(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        """On a connection of its own or, if the server takes no more, on any that is open."""
+        own: _Carrier = self._urgent_pool.call_all
+        carriers = [own, *self._lenders()]
+        stalled, self._stalled = self._stalled, None
+        carriers.sort(key=lambda carrier: carrier == stalled)
+        ends_at = monotonic() + timeout
+        for carry in carriers[:-1]:
+            try:
+                return carry(commands, timeout)
+            except (LinkError, LatchworkError) as error:
+                is_sent, timeout = (
+                    isinstance(error, LinkError) and error.sent,
+                    ends_at - monotonic(),
+                )
+                # A silent connection of its own has been closed, and a new one is the best bet.
+                if timeout <= 0 and not (is_sent and carry is own):
+                    self._stalled = carry
+                if is_sent or timeout <= 0:
+                    raise
+        return carriers[-1](commands, timeout)
+
+    def _lenders(self) -> list[_Carrier]:
+        channels = (known() for known in list(self._channels.values()))
+        lenders: list[_Carrier] = [
+            one.call_all for one in channels if one and one.can_be_borrowed()
+        ]
+        return [self._call_on_open_link, *lenders] if self._pool.is_connected() else lenders
+
+    def _call_on_open_link(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        return self._pool.call_all(commands, timeout, may_dial=False)
 
     def _listen_to(self, dialer: Dialer, on_hints: OnHints) -> None:
         if self._pool.keeps_links:

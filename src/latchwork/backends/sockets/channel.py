@@ -1,6 +1,7 @@
 """The one connection that all tasks of an event loop share."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import copy
 import ssl
@@ -8,7 +9,7 @@ import threading
 import types
 import weakref
 from collections import deque
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Generator, Sequence
 from typing import Any, Final
 
 from latchwork.backends.base import LinkError
@@ -60,6 +61,35 @@ class Channel:
         elif len(self._commands) >= _COMMANDS_PER_WRITE:
             self._flush()
         return future
+
+    def can_be_borrowed(self) -> bool:
+        is_elsewhere = self.loop.is_running() and asyncio._get_running_loop() is not self.loop
+        return is_elsewhere and self._link is not None
+
+    def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
+        """From another thread, which blocks while the loop does the work."""
+        outcome: concurrent.futures.Future[list[Reply | BaseException]]
+        outcome = concurrent.futures.Future()
+
+        def send() -> None:
+            if outcome.set_running_or_notify_cancel():
+                futures = [self.loop.create_future() for _ in commands]
+                self._commands += commands
+                self._unsent += futures
+                answered = asyncio.gather(*futures, return_exceptions=True)
+                answered.add_done_callback(lambda _: outcome.set_result(answered.result()))
+                self._flush()
+
+        try:
+            self.loop.call_soon_threadsafe(send)
+            answers = outcome.result(timeout)
+        except (RuntimeError, TimeoutError):  # The loop has closed, or is held up.
+            raise LinkError("timed out", sent=not outcome.cancel()) from None
+        replies = [answer for answer in answers if isinstance(answer, Reply)]
+        if len(replies) < len(answers):
+            cause = next(answer for answer in answers if not isinstance(answer, Reply))
+            raise LinkError(str(cause), sent=True)
+        return replies
 
     def close(self) -> None:
         """From any thread."""

@@ -35,9 +35,10 @@ class _Place:
 class _Borrower:
     """It is served with a place, or else with the outcome of its command."""
 
-    def __init__(self, commands: Sequence[Command], timeout: float) -> None:
+    def __init__(self, commands: Sequence[Command], timeout: float, may_dial: bool) -> None:
         self.commands = commands
         self.timeout = timeout
+        self.may_dial = may_dial
         self.is_light = len(commands) == 1 and _is_light(commands[0])
         self.place: _Place | None = None
         self.outcome: Reply | LinkError | None = None
@@ -82,8 +83,11 @@ class Pool:
             raise put_off(reply)
         return reply
 
-    def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
-        me = _Borrower(commands, timeout)
+    def call_all(
+        self, commands: Sequence[Command], timeout: float, may_dial: bool = True
+    ) -> list[Reply]:
+        """Without `may_dial` it waits for a connection that is open, so long as there is one."""
+        me = _Borrower(commands, timeout, may_dial)
         self._wait_to_be_served(me)
         if me.place is not None:
             replies = self._carry(me, me.place)
@@ -94,6 +98,10 @@ class Pool:
         if unready := [reply for reply in replies if reply.status == NOT_YET]:
             raise put_off(unready[0], sent=len(unready) < len(replies))
         return replies
+
+    def is_connected(self) -> bool:
+        with self._lock:
+            return any(place.link for place in self._places)
 
     def close_idle(self) -> None:
         for place in list(iter(self._take_place, None)):
@@ -156,8 +164,11 @@ class Pool:
             self._serve_borrowers()
 
     def _discard(self, place: _Place, error: BaseException) -> None:
+        was_connected = place.link is not None
         place.empty()
-        if isinstance(error, LinkError):  # Whatever broke this one has likely broken the others.
+        # Whatever broke this one has likely broken the others. But a server that takes no more
+        # connections still serves those that it has.
+        if was_connected and isinstance(error, LinkError):
             self.close_idle()
         self._give_back(place)
 
@@ -168,9 +179,19 @@ class Pool:
                 self._places.add(replacement := _Place())
                 self._free.insert(0, replacement)
             while self._borrowers and (place := self._take_place()):
-                borrower = self._borrowers.popleft()
+                borrower = self._next_for(place)
+                if borrower is None:
+                    self._free.insert(0, place)
+                    break
+                self._borrowers.remove(borrower)
                 borrower.place = place
                 borrower.served.release()
+
+    def _next_for(self, place: _Place) -> _Borrower | None:
+        first = self._borrowers[0]
+        if place.link or first.may_dial or not self.is_connected():
+            return first
+        return next((other for other in self._borrowers.copy() if other.may_dial), None)
 
 
 def _is_light(command: Command) -> bool:

@@ -34,6 +34,7 @@ bridge.grant_withdraw = bridge.grant_release
 
 function bridge.grant_renew(_, lease_us)
   if holder ~= id then return {NO} end
+  if lease_us == 1 then return 0 end -- A check, which prolongs nothing.
   -- Out of memory, Redis refuses SET, but not this.
   call('PEXPIRE', key, string.format('%d', math.max(math.ceil(lease_us / 1000), call('PTTL', key))))
   return 0

@@ -41,6 +41,7 @@ elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
   local at = header and solo and string.sub(header, 9) == SIGNATURE
     and string.sub(solo, 1, ID_LENGTH) == id and struct.unpack('>d', solo, ID_LENGTH + 1)
   if at and at > now then
+    if lease_us == 1 and token == 0 then return 0 end -- A check, which prolongs nothing.
     answer, ends_at, expires_at = 0, math.max(at, now + lease_us), struct.unpack('>d', header)
     value = token > struct.unpack('>d', state) and struct.pack('>d', token) or state
     other_value = id .. struct.pack('>d', ends_at) .. string.sub(solo, ID_LENGTH + 9)
