@@ -54,7 +54,7 @@ class RedisDialer:
         clearance = Clearance(overseers, settings.attempt_timeout) if overseers else None
         self._replicas = Replicas(self.name, clearance, expected_replicas)
         self._durability = Durability(self.name, settings)
-        self._grace = Grace()
+        self._grace = Grace(fitness.probe_key(settings), self._in_cluster)
         self._admission = Admission(self._durability, self._grace, clearance)
         self._is_known_paired = expected_replicas > 0
         self._links: weakref.WeakSet[Link] = weakref.WeakSet()

@@ -26,9 +26,14 @@ SCRIPTS_COMMANDS: Final[dict[str, tuple[object, ...]]] = {
 """What the scripts call, each with arguments that change nothing."""
 
 
+def probe_key(settings: Settings) -> str:
+    """A key that does not exist, and that our user may touch."""
+    return f"{settings.kinds['lock'].key_prefix}probe-{secrets.token_hex(16)}"
+
+
 def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: bool) -> None:
     """A script that is denied a command keeps what it has written so far."""
-    key = f"{settings.kinds['lock'].key_prefix}probe-{secrets.token_hex(16)}"
+    key = probe_key(settings)
     channel = f"{HINT_CHANNEL}probe"
     questions = [
         (command, *(key if word is _KEY else word for word in words))

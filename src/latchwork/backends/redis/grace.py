@@ -12,6 +12,7 @@ import time
 from collections.abc import Mapping
 from typing import Final
 
+from latchwork.backends.base import LinkError
 from latchwork.backends.redis.connections import Conversation
 from latchwork.backends.redis.scripts import Script, as_script
 from latchwork.protocol.commands import Acquire, Command, Transfer
@@ -36,7 +37,9 @@ def note_of_sighting(promotion: str = "", tick: int | str = "") -> Script:
 class Grace:
     """Of one server."""
 
-    def __init__(self) -> None:
+    def __init__(self, probe_key: str, in_cluster: bool) -> None:
+        self._in_cluster = in_cluster
+        self._probe_key = probe_key
         self._ends_at = -math.inf
         self._learnt_for: tuple[str, str] | None = None
 
@@ -51,11 +54,20 @@ class Grace:
         term = (info["run_id"], promotion) if is_shown else None
         if term is not None and term == self._learnt_for:
             return
-        left = GRACE_SECONDS - (_least_seconds_served(info) if is_shown and not promotion else 0)
+        # A node of a cluster serves nobody until it has found the others.
+        is_uptime_telling = is_shown and not promotion and not self._in_cluster
+        left = GRACE_SECONDS - (_least_seconds_served(info) if is_uptime_telling else 0)
         if left > 0:
+            self._check_serving(talk)
             left = min(left, GRACE_SECONDS - _seconds_since_first_seen(talk, promotion))
         self._ends_at = max(self._ends_at, time.monotonic() + left)
         self._learnt_for = term
+
+    def _check_serving(self, talk: Conversation) -> None:
+        """Time counts only while holders can get an answer. If it is loading, asking raises."""
+        [answer] = talk.ask_all([("PERSIST", self._probe_key)])
+        if "cluster is down" in str(answer):
+            raise LinkError("it said 'CLUSTERDOWN The cluster is down'", sent=False)
 
 
 def _least_seconds_served(info: Mapping[str, str]) -> float:
