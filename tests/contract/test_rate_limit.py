@@ -1,6 +1,7 @@
 import pytest
 
 import latchwork as lw
+from tests.support.waiters import waiting
 
 
 @pytest.fixture(params=["window", "bucket"])
@@ -51,6 +52,68 @@ async def test_a_changed_limit_keeps_usage(do, limiter, client, limit, algorithm
     await do(limiter(client, "10/day").acquire, cost=4)
     changed = client.rate_limit("a", limit, algorithm=algorithm)
     assert (await do(changed.peek)).remaining == remaining
+
+
+TOKENS = {"tokens": "9,000/day"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("10/day", {"requests": "10/day", **TOKENS}),
+        ("10/day", {"requests": "10/12h"}),
+        ({"calls": "10/day", **TOKENS}, {"requests": "10/12h", **TOKENS}),
+        ({"calls": "10/day", "words": "900/day"}, {"requests": "10/day", **TOKENS}),
+        ({"requests": "10/day", **TOKENS}, "10/day"),
+        ({"requests": "10/day"}, {"requests": "10/day", **TOKENS}),
+        ("10/day", "10/12h"),
+    ],
+)
+def test_old_and_new_code_share_one_quota(limiter, client, other, old, new):
+    versions = limiter(client, old), limiter(other, new)
+    versions[0].acquire(cost=4)
+    admitted = [bool(versions[turn % 2].try_acquire()) for turn in range(1, 11)]
+    assert admitted == [True] * 6 + [False] * 4
+
+
+def test_a_window_and_a_bucket_share_one_quota(client):
+    window = client.rate_limit("a", "10/day")
+    bucket = window.with_options(algorithm="bucket")
+    assert sum(bool(each.try_acquire()) for each in [window, bucket] * 10) == 10
+
+
+def test_a_wholly_new_limit_starts_unused_beside_one_that_is_kept(limiter, client):
+    limiter(client, "10/day").acquire(cost=9)
+    named = limiter(client, {"requests": "10/day", **TOKENS})
+    assert named.try_acquire(cost={"requests": 0, "tokens": 9000})
+    more = limiter(client, {"requests": "10/day", "images": "10/day", **TOKENS})
+    assert more.try_acquire(cost={"requests": 1, "tokens": 0, "images": 10})
+
+
+def test_a_rename_that_cannot_be_followed_is_refused_with_the_cure(limiter, client):
+    limiter(client, "10/day").acquire(cost=9)
+    changed = limiter(client, {"requests": "12/day", **TOKENS}, on_unavailable="allow")
+    for call in (changed.acquire, changed.peek):
+        with pytest.raises(lw.ConfigError, match="first deploy the new names with the old rates"):
+            call()
+    limiter(client, {"requests": "10/day", **TOKENS}).acquire()
+    assert changed.peek().remaining == 2
+
+
+async def test_retry_after_counts_those_who_wait(do, client, other):
+    quota = client.rate_limit("a", "1000/minute")
+    first = await do(quota.acquire, cost=300)
+    waiter = await waiting(
+        do, other, do(other.rate_limit("a", "1000/minute").acquire, 30, cost=900)
+    )
+    for refusal in await do(quota.try_acquire), await do(quota.peek):
+        assert not refusal
+        assert (
+            refusal.reset_after < refusal.retry_after <= int(refusal.headers()["Retry-After"]) < 62
+        )
+    assert (await do(quota.peek, cost=200)).retry_after > 90
+    await do(first.settle, 0)
+    assert await waiter
 
 
 async def test_usage_that_was_carried_over_is_freed_at_the_new_rate(do, limiter, client):

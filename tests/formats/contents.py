@@ -58,6 +58,26 @@ class RateLimits(Part):
         assert [limit.peek().remaining for limit in self.limits(client)] == [10, 10, 60]
 
 
+class ChangedRateLimits(Part):
+    """A renamed bucket, which has a former meter, its earlier levels, and a waiter's cost."""
+
+    def limits(self, client):
+        rates = "10/day", {"requests": "10/12h"}
+        return [client.rate_limit("renamed", rate, algorithm="bucket") for rate in rates]
+
+    def make(self, stage):
+        old, new = self.limits(stage.client)
+        for seconds_before, limit in [(2, old), (1, new), (0, new)]:
+            stage.clock.set(MADE_AT - seconds_before)
+            limit.acquire(cost=2)
+        stage.park("renamed", lambda client: self.limits(client)[1].acquire(600, cost=9))
+
+    def check(self, stage):
+        old, new = self.limits(stage.client)
+        assert (old.peek().remaining, new.peek().remaining) == (4, 4)
+        assert new.peek().retry_after == pytest.approx(6 * 12 * 360, abs=5)
+
+
 class Locks(Part):
     def make(self, stage):
         client = stage.client

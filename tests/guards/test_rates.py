@@ -63,11 +63,107 @@ def test_stacked_buckets_work_after_the_short_one_was_swept_away(box):
         ("3/PT2S", 3, 2),
         ("5/second, 1,000/day", 5, 1),
         (["9/day", "5/second"], 5, 1),
+        ("10r/s", 10, 1),
+        ("30 r/m", 30, 60),
+        ("0.5/m", 1, 120),
+        (".25/s", 1, 4),
+        ("2.5/second", 3, 1.2),
+        ("2.0/second", 2, 1),
+        ("5/SECOND, 9/MIN", 5, 1),
+        ("3/PT1M", 3, 60),
     ],
 )
 def test_rates_as_people_write_them(text, amount, seconds):
     decision = lw.rate_limit("a", text).acquire()
     assert (decision.limit, decision.reset_after) == (amount, seconds)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        *((text, "'minute' or 'month'") for text in ("100/M", "9 per 5M", "1/s; 9/M", "1r/M")),
+        ("1.000/day", "1000 for thousands, or 1.0000 for a fraction"),
+        ("0,500/day", "not a rate"),
+        ("0.001/year", "less than one call in 50 years"),
+    ],
+)
+def test_a_rate_that_could_be_misread_is_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        lw.rate_limit("a", text)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"limit": "0/minute"},
+        {"limit": "0.0/minute", "cost": 0},
+        {"limit": "5/second; 0/minute", "cost": 9},
+        {"limit": {"requests": "5/second", "images": "0/minute"}},
+        {"limit": "0/minute", "algorithm": "bucket", "burst": 5},
+    ],
+)
+async def test_a_limit_of_zero_refuses_at_once_and_even_in_an_outage(do, box, options):
+    closed = lw.rate_limit("a", on_unavailable="allow", wait=lw.FOREVER, **options)
+    with box.outage(), pytest.raises(lw.RateLimited, match=r"over its limit of 0$") as caught:
+        await do(closed.acquire)
+    for refusal in caught.value.decision, await do(closed.peek), await do(closed.try_acquire, 9):
+        assert not refusal
+        assert refusal.headers() == {
+            "X-RateLimit-Limit": "0",
+            "X-RateLimit-Remaining": "0",
+            "X-RateLimit-Reset": "60",
+            "Retry-After": "60",
+        }
+    assert lw.rate_limit("a", "5/second").peek().remaining == 5
+
+
+@pytest.mark.parametrize("cost", [11, 10**30, {"tokens": 11}])
+def test_a_cost_that_can_never_fit_has_an_error_of_its_own(cost):
+    with pytest.raises(lw.CostTooHigh, match="can never fit into the limit 'tokens' of 10"):
+        lw.rate_limit("a", {"tokens": "10/day"}, cost=lambda: cost).run(print)
+
+
+async def test_an_async_cost_is_awaited_or_else_refused():
+    async def length(prompt):
+        return len(prompt)
+
+    quota = lw.rate_limit("a", "10/day", cost=length)
+    assert await quota(length)("four") == 4
+    with pytest.raises(TypeError, match="an async function was given to a blocking call"):
+        quota.run(print, "four")
+    assert quota.peek().remaining == 6
+
+
+def test_old_reservations_that_are_settled_to_nothing_give_no_second_burst(box):
+    quota, reservations = lw.rate_limit("a", "10/second", algorithm="bucket"), []
+    for _ in range(50):
+        reservations.append(quota.acquire())
+        box.advance(0.099)
+    admitted = 0
+    for reservation in reservations:
+        while quota.try_acquire():
+            admitted += 1
+        reservation.settle(0)
+    assert admitted + quota.peek().remaining == 10
+
+
+def test_a_limit_is_not_taken_for_a_renamed_one_after_it_was_idle(box):
+    both = lw.rate_limit("a", {"requests": "5/second", "tokens": "100/day"})
+    both.acquire(cost={"tokens": 100})
+    box.advance(2)
+    box._store.engine.sweep(box.clock.now_us(), 10)
+    assert lw.rate_limit("a", {"requests": "5/second"}).peek().remaining == 5
+
+
+def test_a_former_limit_is_forgotten_in_the_end_and_can_come_back(box):
+    old, new = lw.rate_limit("a", "10/minute"), lw.rate_limit("a", {"requests": "10/hour"})
+    old.acquire()
+    for _ in range(3):
+        new.acquire()
+        box.advance(50)
+    new.acquire(cost=4)
+    assert len(box._store.engine.names[new.key].meters) == 1
+    assert (old.peek().remaining, new.peek().remaining) == (5, 2)
 
 
 async def test_the_policy_in_an_outage(do, box):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from latchwork.protocol import commands as c
 from latchwork.protocol.commands import cell
-from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER
+from latchwork.protocol.limits import EXCLUSIVE, MAX_LOWS, MAX_NUMBER
 from tests.kernels.histories import SECOND
 from tests.kernels.twins import START_US
 
@@ -147,6 +147,7 @@ WINDOW, BUCKET = c.Limit("", 200, SECOND, 0, 1), c.Limit("", 3, SECOND, 2, 1)
 DAILY, ALL = c.Limit("day", 2, 24 * HOUR, 0, 1), replace(WINDOW, cost=200)
 VAST = c.Limit("vast", 10**15, MAX_NUMBER, 0, 10**15 - 1)
 SLOW = c.Limit("slow", 1, MAX_NUMBER, 10**15, 3)
+DEEP, MANY = replace(BUCKET, burst=10_000), [replace(BUCKET, label=str(n)) for n in range(16)]
 
 
 def charge(*limits, request_id=NEW, max_waiters=0):
@@ -168,6 +169,15 @@ RATE = (
         [charge(WINDOW, request_id=mine(1)), c.ResetRate(KEY, mine(2))],
         [charge(WINDOW, request_id=mine(1)), SECOND - 7, charge(WINDOW, request_id=mine(2))],
         [charge(replace(BUCKET, amount=1), request_id=mine(1))],
+        [charge(DEEP, request_id=mine(1)), 7, charge(DEEP, request_id=mine(2))],
+        [step for n in range(40) for step in (7, charge(DEEP, request_id=others(n)))],
+        [
+            step
+            for n in range(MAX_LOWS + 1)
+            for step in (7, charge(replace(DEEP, cost=int(1.1**n) + 1), request_id=others(n)))
+        ],
+        [charge(DEEP, request_id=mine(1)), 7, charge(replace(DEEP, burst=0), request_id=mine(2))],
+        [charge(*MANY, request_id=mine(1))],
     ],
     [
         *(charge(*limits) for limits in STACKS),
@@ -175,6 +185,9 @@ RATE = (
         *(charge(replace(BUCKET, cost=cost)) for cost in (0, 2, 3)),
         charge(replace(BUCKET, burst=9)),
         charge(VAST, SLOW),
+        charge(DEEP),
+        charge(*MANY),
+        charge(*MANY[1:]),
         c.Refund(KEY, NEW, (WINDOW,)),
         *(charge(replace(one, amount=amount)) for one in (WINDOW, BUCKET) for amount in (1, 900)),
     ],

@@ -1,3 +1,5 @@
+from msgspec.structs import replace
+
 from latchwork.protocol import commands as c
 from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US
 from latchwork.protocol.replies import DONE
@@ -42,17 +44,21 @@ def test_rate(lua, random):
             amount = random.choice([1, 3, 10, 1000, 10**15])
             burst = random.choice([0, 0, amount, 5])
             label, period_us = (
-                random.choice(["", "", "tö:ken"]),
+                random.choice(["", "", "tö:ken", "a", "b"]),
                 random.choice([1000, SECOND, 10**8]),
             )
             shapes[label, period_us, burst > 0] = label, amount, period_us, burst
         return list(shapes.values())
 
-    shape, charges = new_shape(), [(IDS[0], 0)]
+    shapes, charges = [new_shape()] * 2, [(IDS[0], 0)]
 
     def next_command(twins, step):
-        if random.random() < 0.04:
-            shape[:] = new_shape()
+        if random.random() < 0.04:  # A deploy, in which the old code goes on for a while.
+            renamed = {(random.choice("abc"), *limit[1:]) for limit in shapes[1][:1]}
+            shapes[:] = shapes[1], random.choice([new_shape(), new_shape(), list(renamed)])
+        elif random.random() < 0.05:
+            shapes[0] = shapes[1]
+        shape = random.choice(shapes)
         key, new_id, (old_id, charged_us) = twins.key, some_id(random, step), random.choice(charges)
         costs = tuple(c.Limit(*limit, random.choice([0, 1, 1, 1, 1, 2, 4])) for limit in shape)
         changes = tuple(c.Limit(*limit, random.randint(-4, 4)) for limit in shape)
@@ -72,8 +78,8 @@ def test_rate(lua, random):
 
 def test_limits_whose_names_differ_after_a_nul_are_two(lua):
     twins, limits = Twins(lua), [c.Limit(label, 1, SECOND, 0, 1) for label in ("a\0b", "a\0c")]
-    for request_id, limit in zip(IDS, limits, strict=False):
-        assert twins.apply(c.Charge(twins.key, request_id, (limit,), "", 0)).status == DONE
+    twins.apply(c.Charge(twins.key, IDS[0], (limits[0], replace(limits[1], cost=0)), "", 0))
+    assert twins.apply(c.Charge(twins.key, IDS[1], (limits[1],), "", 0)).status == DONE
 
 
 @histories
@@ -89,3 +95,17 @@ def test_a_busy_window(lua, random):
         return c.Charge(twins.key, f"{IDS[0][:24]}{10**11 + step}", (limit,), "", 0)
 
     play(lua, random, next_command, steps=200, longest_pause_us=1)
+
+
+def test_a_bucket_gives_nothing_back_across_a_charge_that_kept_no_lows(lua):
+    """Release 0.2.0 writes just the meter's first four numbers."""
+    twins, bucket = Twins(lua), c.Limit("", 1, 100 * SECOND, 10, 3)
+    for request_id in IDS[:2]:
+        twins.now_us += 1
+        twins.apply(c.Charge(twins.key, request_id, (bucket,), "", 0))
+    [(meter_id, meter)] = twins.engine.names[twins.key].meters.items()
+    meter.lows = None
+    lua.redis.hset(twins.key, meter_id, lua.redis.hget(twins.key, meter_id)[:32])
+    refund = (replace(bucket, cost=-3),)
+    assert twins.apply(c.Settle(twins.key, IDS[2], refund, twins.now_us - 1)).numbers[0] == 4
+    assert twins.apply(c.Settle(twins.key, IDS[3], refund, twins.now_us)).numbers[0] == 7

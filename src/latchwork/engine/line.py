@@ -6,6 +6,7 @@ reach the head, so any number of dead waiters delay the living by one seat's lif
 
 from latchwork.engine.tables import LeasedRow, OrderedTable
 from latchwork.engine.world import Refused, World
+from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import REFRESH_US
 from latchwork.protocol.replies import FULL
 
@@ -14,9 +15,11 @@ class Seat(LeasedRow):
     owner: str
     weight: int = 0
     permits: int = 0
+    limits: tuple[Limit, ...] = ()
+    """What a rate limit's waiter is to be charged."""
 
     def payload_bytes(self) -> int:
-        return len(self.owner)
+        return len(self.owner) + 200 * len(self.limits)
 
 
 class Line(OrderedTable[Seat]):
@@ -34,6 +37,7 @@ class Line(OrderedTable[Seat]):
         weight: int = 0,
         permits: int = 0,
         lasts_us: int = 0,
+        limits: tuple[Limit, ...] = (),
     ) -> None:
         """Take a seat at the back, or keep the one already taken.
 
@@ -50,7 +54,8 @@ class Line(OrderedTable[Seat]):
         if len(self) >= max_waiters:
             raise Refused(FULL, f"{len(self)} are already waiting (max_waiters)")
         world.require_room()
-        self.put(seat_id, Seat(lapses_at, world.next_order(), lasts_us, owner, weight, permits))
+        order = world.next_order()
+        self.put(seat_id, Seat(lapses_at, order, lasts_us, owner, weight, permits, limits))
 
     def head(self) -> str | None:
         """The first waiter that is still alive."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from latchwork.errors import LatchworkError, NotHeld, OutcomeUnknown, Unavailable
+from latchwork.errors import LatchworkError, LimitExceeded, NotHeld, OutcomeUnknown, Unavailable
 from latchwork.primitives.guarding.block import Block
 from latchwork.primitives.rate_watch import report
 from latchwork.primitives.rates import Counts, by_label
@@ -16,6 +16,13 @@ from latchwork.runtime.operation import operation
 from latchwork.runtime.requests import apply_once
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
+
+
+def is_outage(error: LatchworkError) -> bool:
+    """Whether `on_unavailable` covers it. A limit that one name has reached is no outage."""
+    if isinstance(error, LimitExceeded):
+        return error.is_backend_full
+    return isinstance(error, Unavailable)
 
 
 class Decision:
@@ -35,7 +42,7 @@ class Decision:
         self.key = key
         self.allowed = reply.status == DONE
         self.degraded = degraded
-        """Allowed without being counted, because the backend was down."""
+        """Allowed without being counted, because the backend was down or full."""
         self._granted_by = session
         self._limits = limits
         self._reply = reply
@@ -60,11 +67,11 @@ class Decision:
 
     @property
     def retry_after(self) -> float:
-        """Seconds until the same call could be allowed, or 0 if it was."""
+        """Seconds until the same call would be allowed, behind all who wait, or 0 if it was."""
         if self.allowed:
             return 0.0
         limit = self._limits[self._tightest()]
-        # With no delay, it would fit but for those who are waiting. Allow for one turn of theirs.
+        # A server of 0.2.0 gives no delay if only its waiters are in the way. Allow for one turn.
         return (self._reply.number or limit.period_us / limit.amount) / 1e6
 
     def headers(self) -> dict[str, str]:
@@ -102,7 +109,7 @@ class Decision:
             except LatchworkError as error:
                 if not isinstance(error, OutcomeUnknown):
                     self._limits = charged
-                if not (isinstance(error, Unavailable) and self._source._allows_in_outage):
+                if not (is_outage(error) and self._source._allows_in_outage):
                     raise
             else:
                 self._reply.numbers = reply.numbers

@@ -1,26 +1,28 @@
 """Rate limits."""
 
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self, Unpack
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal, Self, TypeAlias, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
-from latchwork.errors import RateLimited, Unavailable
+from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
 from latchwork.primitives.base.named import seat
 from latchwork.primitives.base.primitive import check_choice
-from latchwork.primitives.decision import Decision
+from latchwork.primitives.decision import Decision, is_outage
 from latchwork.primitives.guarding.calls import Call
 from latchwork.primitives.guarding.guard import Guard, GuardOptions
-from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost
-from latchwork.protocol.commands import Charge, PeekRate, Refund, ResetRate
+from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost, zero_limit
+from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner
-from latchwork.runtime.requests import apply_once, await_turn, take_back
+from latchwork.runtime.requests import apply_once, await_turn, outcome_of, take_back
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
 _log = logging.getLogger("latchwork")
+
+CostFunction: TypeAlias = Callable[..., Counts | Awaitable[Counts]]
 
 
 class ShapeOptions(GuardOptions, total=False):
@@ -32,7 +34,7 @@ class ShapeOptions(GuardOptions, total=False):
 
 class RateLimitOptions(ShapeOptions, total=False):
     limit: Rates
-    cost: Counts | Callable[..., Counts]
+    cost: Counts | CostFunction
 
 
 class RateLimit(Guard[Decision]):
@@ -45,7 +47,7 @@ class RateLimit(Guard[Decision]):
         self,
         *,
         limit: Rates = "10/second",
-        cost: Counts | Callable[..., Counts] = 1,
+        cost: Counts | CostFunction = 1,
         algorithm: str = "window",
         burst: Counts | None = None,
         scope: str = "overall",
@@ -55,6 +57,7 @@ class RateLimit(Guard[Decision]):
         super()._configure(**rest)
         is_bucket = check_choice(algorithm, "algorithm", "window", "bucket") == "bucket"
         self._limits = read_limits(limit, is_bucket, burst)
+        self._zero = zero_limit(self._limits)
         self._cost_of = cost if callable(cost) else None
         if not callable(cost) and (cost != 1 or type(cost) is not int):
             self._limits = with_cost(self._limits, cost)
@@ -87,6 +90,8 @@ class RateLimit(Guard[Decision]):
         """Whether a call would be allowed now, and what remains. It charges nothing."""
         key = self._keys(session)[0]
         limits = self._limits if cost is None else with_cost(self._limits, cost)
+        if self._zero is not None:
+            return _refusal_by_zero(session, key, self._zero)
         return Decision(session, key, limits, (yield PeekRate(key, limits)))
 
     @operation
@@ -109,40 +114,62 @@ class RateLimit(Guard[Decision]):
         cost: Counts | None = None,
     ) -> Recipe[Decision]:
         key, limits = keys[0], self._limits
-        if cost is not None or self._cost_of is not None:
-            limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
+        if self._zero is not None:
+            return _refuse(_refusal_by_zero(session, key, self._zero), must)
+        if cost is None and self._cost_of is not None:
+            if call is None:
+                raise TypeError("a cost that is a function needs a decorator, run() or cost=")
+            given = self._cost_of(*call.args, **call.kwargs)
+            limits = with_cost(limits, (yield from outcome_of(given)))
+        elif cost is not None:
+            limits = with_cost(limits, cost)
         owner, seats = seat(session, wait) if wait else ("", 0)
-        request = Charge(key, session.ids.take(), limits, owner, seats)
-        try:
-            try:  # This is `ask`, without a generator of its own for a call that is allowed.
-                reply: Reply = yield request
-            except BaseException as error:
-                yield from take_back(session, request, _refund, error)
-                raise
-            if reply.status == WAIT:
-                reply = yield from await_turn(session, request, reply, wait, _refund)
-            else:
-                session.ids.finish(request.id)
-        except Unavailable as error:
-            if not self._allows_in_outage:
-                raise
-            _log.debug("allowed without being counted: %s", error)
-            whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
-            return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
+        deadline = session.clock.waited() + wait if wait else 0
+        while True:
+            request = Charge(key, session.ids.take(), limits, owner, seats)
+            try:
+                try:  # This is `ask`, without a generator of its own for a call that is allowed.
+                    reply: Reply = yield request
+                except BaseException as error:
+                    yield from take_back(session, request, _refund, error)
+                    raise
+                if reply.status == WAIT:
+                    reply = yield from await_turn(session, request, reply, wait, _refund)
+                else:
+                    session.ids.finish(request.id)
+                break
+            except LatchworkError as error:
+                if not (self._allows_in_outage and is_outage(error)):
+                    raise
+                if not (seats and isinstance(error, LimitExceeded)):
+                    return self._allow_uncounted(session, key, limits, error)
+            # A full backend can still tell that the call is over the limit. So wait without a seat.
+            seats, wait = 0, max(0, deadline - session.clock.waited())
         if reply.status == DONE:
             return Decision(session, key, limits, reply, self)
-        decision = Decision(session, key, limits, reply)
-        if must:
-            message = f"{key!r} is over its limit of {decision.limit:,}"
-            message += f"; retry in {describe(decision.retry_after)}"
-            _log.debug("%s", message)
-            raise RateLimited(message, key, decision)
-        return decision
+        return _refuse(Decision(session, key, limits, reply), must)
 
-    def _cost_of_call(self, call: Call | None) -> Counts:
-        if call is None or self._cost_of is None:
-            raise TypeError("a cost that is a function needs a decorator, run() or cost=")
-        return self._cost_of(*call.args, **call.kwargs)
+    def _allow_uncounted(
+        self, session: Session, key: str, limits: Sequence[Limit], cause: LatchworkError
+    ) -> Decision:
+        _log.debug("allowed without being counted: %s", cause)
+        whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
+        return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
+
+
+def _refuse(decision: Decision, must: bool) -> Decision:
+    if must:
+        message = f"{decision.key!r} is over its limit of {decision.limit:,}"
+        if decision.limit:
+            message += f"; retry in {describe(decision.retry_after)}"
+        _log.debug("%s", message)
+        raise RateLimited(message, decision.key, decision)
+    return decision
+
+
+def _refusal_by_zero(session: Session, key: str, zero: Limit) -> Decision:
+    """No wait would help, but callers need a finite time to come back after: it is the period."""
+    return Decision(session, key, (zero,), Reply(WAIT, zero.period_us, (0, zero.period_us)))
 
 
 def _refund(charge: Charge) -> Refund:

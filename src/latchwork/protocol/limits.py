@@ -19,6 +19,10 @@ MAX_COUNT: Final = 1_000_000_000
 MAX_NUMBER: Final = 1 << 52
 """Sums of two such numbers are still exact in Lua's doubles."""
 MAX_STACKED_LIMITS: Final = 16
+MAX_METERS: Final = 64
+"""How many present and former limits one name keeps track of."""
+MAX_LOWS: Final = 64
+"""How many of its earlier levels a bucket remembers, to bound its refunds."""
 
 EXCLUSIVE: Final = 1 << 31
 """A lock is a semaphore with this many permits: a writer takes all of them, a reader one."""
@@ -29,6 +33,12 @@ SEAT_US: Final = 3_000_000
 """How long a seat lasts without that."""
 RECEIPT_US: Final = 60_000_000
 """How long a backend remembers what a request did."""
+FORMER_METER_US: Final = 60_000_000
+"""The least time for which a limit that calls have stopped stating goes on being counted."""
+WAKE_UP_US: Final = 100_000
+"""What `retry_after` allows for waiters to wake late."""
+HAND_OVER_US: Final = 2_000
+"""What it allows for each waiter to take its turn."""
 BROKEN_US: Final = 3_600_000_000
 """How long a barrier stays broken when nobody comes to it."""
 RESEND_WINDOW_SECONDS: Final = 30

@@ -20,6 +20,11 @@ STALE: Final = 6
 DENIED: Final = 7
 FAULT: Final = 8
 
+UNCLEAR_RENAME: Final = (
+    "its limits were renamed and changed at once, so their usage cannot be matched up; "
+    "first deploy the new names with the old rates, or else call reset()"
+)
+
 
 class Reply(msgspec.Struct, array_like=True, gc=False):
     """What the fields mean is given with each command."""

@@ -1,9 +1,6 @@
 """Rate limits."""
 
 import asyncio
-import contextlib
-import math
-import sys
 
 import latchwork as lw
 from tests.simulation.guarantees import Guarantee
@@ -19,42 +16,22 @@ class RateLimits(Workload):
         self._limits = self.dice.choice([[(4, 0.5)], [(6, 1)], [(3, 0.25), (12, 2)]])
         self._admitted = []
         """The earliest and the latest time at which each was charged, and its cost."""
-        self._refunds = []
-        """The earliest time of the charge, the latest of its refund, and the amount."""
 
     async def charge(self, client, wait=None):
         text = ";".join(f"{amount}/{seconds}s" for amount, seconds in self._limits)
         limit = client.rate_limit("r", text, algorithm=self._algorithm)
         cost, started_at = self.dice.choice([1, 1, 2, 3]), self.world.now
-        with self._refunding(started_at, cost, only_on_failure=True):
-            decision = await limit.acquire.aio(wait or self.any_wait(), cost=cost)
+        decision = await limit.acquire.aio(wait or self.any_wait(), cost=cost)
         earliest = self.run.turns.get(asyncio.current_task(), started_at)
         actual = self.dice.choice([cost, cost, cost, 1, cost + 1])
         self._admitted.append((earliest, self.world.now, min(cost, actual)))
         self._check_bounds()
         if actual != cost:
             await self.work()
-            with self._refunding(earliest, max(0, cost - actual)):
-                await decision.settle.aio(actual)
+            await decision.settle.aio(actual)
 
     async def audit(self, client):
         await self.charge(client, lw.FOREVER)
-
-    @contextlib.contextmanager
-    def _refunding(self, charged_at, amount, only_on_failure=False):
-        self._refunds.append(refund := [charged_at, math.inf, amount])
-        try:
-            yield
-        except lw.RateLimited:
-            only_on_failure = self.run.plan.is_harmless  # Or a stray copy may have been charged.
-            raise
-        finally:
-            if not isinstance(sys.exception(), asyncio.CancelledError | lw.Unavailable):
-                refund[1:] = self.world.now, 0 if only_on_failure else amount
-
-    def _given_back(self, start):
-        """A bucket lets what was charged before an interval, and given back in it, be used."""
-        return sum(amount for first, last, amount in self._refunds if first < start <= last)
 
     def _check_bounds(self):
         """For each interval that ends now, by the charges that surely lie within it."""
@@ -64,6 +41,6 @@ class RateLimits(Workload):
             for amount, period in self._limits:
                 is_bucket = self._algorithm == "bucket"
                 excess = total - amount * (1 + (length / period if is_bucket else length // period))
-                if excess > 0 and not (is_bucket and excess <= self._given_back(earliest)):
+                if excess > 0:
                     detail = f"a {self._algorithm} of {amount} in {period}s admitted {total}"
                     self.world.fail(Guarantee.RATE, f"{detail} in {now - earliest:.6f}s")

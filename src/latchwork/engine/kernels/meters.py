@@ -5,7 +5,8 @@ both fall in the same 128th of the period and are small, or the log is long. The
 later time, so merging can only free capacity late, never early.
 
 A bucket's level is tokens in use times the period, so that draining is a plain product. It is a
-float because Lua's numbers are.
+float because Lua's numbers are. Had a charge been smaller, the bucket would have been no better
+than whole since, so a refund frees no more than the lowest level that followed the charge.
 """
 
 import math
@@ -13,6 +14,7 @@ from typing import Final
 
 from latchwork.engine.world import Row
 from latchwork.protocol.commands import Limit
+from latchwork.protocol.limits import MAX_LOWS
 
 SLICES: Final = 128
 
@@ -31,9 +33,16 @@ class Meter(Row):
     level: float
     log: list[int]
     """A window's entries, oldest first: time, cost, time, cost and so on."""
+    lows: tuple[float, ...] | None = None
+    """A bucket's levels just before those charges after which it has never been as low again: time,
+    level, time, level and so on, both rising. None if a release that keeps none wrote the row."""
+    stated_at: int = 0
+    """For a former meter: when a call last stated it."""
+    aliases: tuple[str, ...] = ()
+    """For a former meter: the labels that it has been renamed to."""
 
     def payload_bytes(self) -> int:
-        return 40 * len(self.log)
+        return 40 * (len(self.log) + len(self.lows or ()))
 
 
 def meter_id(limit: Limit) -> str:
@@ -41,28 +50,36 @@ def meter_id(limit: Limit) -> str:
     return f"{'b' if limit.burst else 'w'}{limit.period_us}:{limit.label}"
 
 
-def new_meter(limit: Limit, donor: Meter | None, now: int) -> Meter:
-    """`donor` measured the same thing over another period, or by the other algorithm.
+def new_meter(limit: Limit, now: int) -> Meter:
+    return Meter(limit.label, limit.period_us, limit.amount, limit.burst > 0, now, now, 0.0, [], ())
+
+
+def inherited(limit: Limit, donor: Meter, now: int) -> Meter:
+    """`donor` measured the same thing under another label or period, or by the other algorithm.
 
     Its usage counts from when it was stored. A refusal stores nothing, so usage that counted from
     now would never be freed.
     """
-    meter = Meter(limit.label, limit.period_us, limit.amount, limit.burst > 0, now, now, 0.0, [])
-    if donor is not None:
-        meter.since, meter.at = donor.since, donor.at
-        if meter.is_bucket or donor.is_bucket:
-            add(meter, min(used(donor), limit.burst or limit.amount), donor.at)
-        else:
-            meter.level, meter.log = donor.level, donor.log
-        meter = advanced(meter, now)
-    return meter
+    meter, size = new_meter(limit, donor.at), limit.burst or limit.amount
+    if meter.is_bucket or donor.is_bucket:
+        add(meter, min(used(donor), size), donor.at)
+        if used(donor) > size:
+            meter.since += 1  # Not even the donor's last charge is here in full.
+    else:
+        meter.since = max(donor.since, donor.at - donor.period_us + 1)
+        meter.level, meter.log = donor.level, donor.log
+    return advanced(meter, now)
 
 
 def advanced(meter: Meter, now: int) -> Meter:
     """A copy without the usage that time has freed."""
-    level, log, start = meter.level, meter.log, 0
+    level, log, start, since, lows = meter.level, meter.log, 0, meter.since, meter.lows
     if meter.is_bucket:
-        level = max(0.0, level - max(0, now - meter.at) * float(meter.amount))
+        level -= max(0, now - meter.at) * float(meter.amount)
+        if level <= 0:
+            level, since, lows = 0.0, now, ()
+        elif lows is None:
+            since, lows = max(since, meter.at), ()
     else:
         while start < len(log) and log[start] + meter.period_us <= now:
             level -= log[start + 1]
@@ -72,23 +89,29 @@ def advanced(meter: Meter, now: int) -> Meter:
         meter.period_us,
         meter.amount,
         meter.is_bucket,
-        now if meter.is_bucket and not level else meter.since,
+        since,
         max(now, meter.at),
         level,
         log[start:],
+        lows,
     )
+
+
+def forget_before(meter: Meter, moment: int) -> None:
+    """Give nothing back for earlier charges. The meter must hold no later one."""
+    meter.since, meter.lows = max(meter.since, moment), ()
 
 
 def used(meter: Meter) -> int:
     return math.ceil(meter.level / meter.period_us if meter.is_bucket else meter.level)
 
 
-def until_fits(meter: Meter, limit: Limit, now: int) -> int:
-    """Microseconds until the limit's cost fits, or 0 if it does now."""
+def until_fits(meter: Meter, limit: Limit, cost: float, now: int) -> int:
+    """Microseconds until the cost fits, or 0 if it does now."""
     if meter.is_bucket:
-        excess = meter.level + (limit.cost - limit.burst) * float(meter.period_us)
+        excess = meter.level + (cost - limit.burst) * float(meter.period_us)
         return max(0, math.ceil(excess / meter.amount))
-    excess, index = meter.level + limit.cost - limit.amount, 0
+    excess, index = meter.level + cost - limit.amount, 0
     while excess > 0 and index < len(meter.log):
         excess -= meter.log[index + 1]
         index += 2
@@ -103,6 +126,8 @@ def until_idle(meter: Meter, now: int) -> int:
 
 def add(meter: Meter, cost: int, now: int) -> None:
     if meter.is_bucket:
+        if cost and meter.at > meter.since:
+            meter.lows = _with_low(meter.lows or (), meter.at, meter.level)
         meter.level += cost * float(meter.period_us)
     elif cost:
         meter.level += cost
@@ -120,7 +145,7 @@ def give_back(meter: Meter, cost: int, charged_us: int, now: int) -> None:
     if charged_us < meter.since:
         return
     if meter.is_bucket:
-        meter.level = max(0.0, meter.level - cost * float(meter.period_us))
+        _refill(meter, cost * float(meter.period_us), charged_us)
     elif charged_us + meter.period_us > now:
         log = meter.log
         # The charge is in the first entry that is not older than it.
@@ -131,3 +156,44 @@ def give_back(meter: Meter, cost: int, charged_us: int, now: int) -> None:
             log[index + 1] -= cost
             if not log[index + 1]:
                 del log[index : index + 2]
+
+
+def _refill(meter: Meter, most: float, charged_us: int) -> None:
+    lows = _below(meter.lows or (), meter.level)
+    first = next((i for i in range(0, len(lows), 2) if lows[i] > charged_us), len(lows))
+    later = list(lows[first:])
+    lowest = later[1] if later else meter.level
+    freed = min(most, lowest)
+    later[1::2] = [low - freed for low in later[1::2]]
+    meter.level -= freed
+    meter.lows = (*_below(lows[:first], lowest - freed), *later)
+
+
+def _below(lows: tuple[float, ...], level: float) -> tuple[float, ...]:
+    end = len(lows)
+    while end and lows[end - 1] >= level:
+        end -= 2
+    return lows[:end]
+
+
+def _with_low(lows: tuple[float, ...], at: int, level: float) -> tuple[float, ...]:
+    """Close lows merge, at the later time and the lower level, which can only lessen a refund."""
+    if lows and lows[-1] >= level:
+        return (*_below(lows, level), at, level)
+    if lows and (lows[-2] >= at or _are_close(lows[-1], level, level)):
+        return (*lows[:-2], at, lows[-1])
+    if len(lows) >= 2 * MAX_LOWS:
+        kept = list(lows[:2])
+        # An entry may stand for any level up to that of the next.
+        for low_at, low, next_low in zip(lows[2::2], lows[3::2], (*lows[5::2], level), strict=True):
+            if _are_close(kept[-1], next_low, level):
+                kept[-2] = low_at
+            else:
+                kept += low_at, low
+        lows = tuple(kept)
+    return (*lows, at, level)
+
+
+def _are_close(low: float, higher: float, level: float) -> bool:
+    """Within a twentieth of the level, so that merging frees about a third of `MAX_LOWS`."""
+    return (higher - low) * MAX_LOWS < 3 * level

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from latchwork.engine.kernel import Kernel
-from latchwork.engine.kernels import meters
+from latchwork.engine.kernels import meters, rate_changes
 from latchwork.engine.kernels.meters import Meter
+from latchwork.engine.kernels.rate_changes import Renames
+from latchwork.engine.kernels.rate_line import RateLine
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import Refused, Row, World
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate, Settle
-from latchwork.protocol.limits import MAX_NUMBER
-from latchwork.protocol.replies import DONE, INVALID, WAIT, Reply
+from latchwork.protocol.limits import MAX_METERS, MAX_NUMBER
+from latchwork.protocol.replies import DONE, INVALID, UNCLEAR_RENAME, WAIT, WRONG_KIND, Reply
 
 
 class Rate(Kernel):
@@ -24,13 +28,18 @@ class Rate(Kernel):
         super().__init__(world, receipts, key)
         self.meters: Table[Meter] = Table(world, "rate.meters", key)
 
+    def open_line(self) -> RateLine:
+        if not isinstance(self.line, RateLine):
+            self.line = RateLine(self.world, "rate.line", self.key)
+        return self.line
+
     def charge(self, command: Charge) -> Reply:
         now, limits = self.world.now, command.limits
         receipt = self.receipts.recall(command.id)
-        current = self._read(limits)
+        current, renames = self._read(limits)
         if receipt is not None:
             return self._describe(DONE, receipt.number, limits, current)
-        delay_us = self._until_all_fit(limits, current)
+        delay_us = self._until_all_fit(limits, current, renames)
         head = self.line.head() if self.line else None
         if head is not None and head != command.id:
             wake_us = self.line.until_head_lapses()
@@ -40,14 +49,16 @@ class Rate(Kernel):
             self.world.require_room()
             for limit, meter in zip(limits, current, strict=True):
                 meters.add(meter, limit.cost, now)
-            self._write(limits, current)
+            self._write(limits, current, renames, now)
             self.receipts.remember(command.id, now)
             if head is not None:
                 self.line.drop(head)
                 self.line.hint_head()
             return self._describe(DONE, now, limits, current)
         if command.max_waiters:
-            self.open_line().sit(command.id, command.owner, command.max_waiters)
+            self.open_line().sit(command.id, command.owner, command.max_waiters, limits=limits)
+        if waiters := len(self.line) - (command.id in self.line):
+            delay_us = self._until_served(limits, current, waiters)
         return self._describe(WAIT, delay_us, limits, current, wake_us)
 
     def refund(self, command: Refund) -> Reply:
@@ -55,22 +66,23 @@ class Rate(Kernel):
         was_head = self.line.head() == command.id
         self.line.drop(command.id)
         if receipt is not None:
-            self._correct(command.limits, -1, receipt.number)
+            self._correct([replace(x, cost=-x.cost) for x in command.limits], receipt.number)
         elif was_head:
             self.line.hint_head()
         return Reply(DONE)
 
     def settle(self, command: Settle) -> Reply:
         if self.receipts.recall(command.id) is None:
-            self._correct(command.limits, 1, command.charged_us)
+            self._correct(command.limits, command.charged_us)
             self.receipts.remember(command.id)
-        return self._describe(DONE, 0, command.limits, self._read(command.limits))
+        return self._describe(DONE, 0, command.limits, self._read(command.limits)[0])
 
     def peek(self, command: PeekRate) -> Reply:
-        current = self._read(command.limits)
-        delay_us = self._until_all_fit(command.limits, current)
-        status = WAIT if self.line.head() is not None or delay_us else DONE
-        return self._describe(status, delay_us, command.limits, current)
+        current, renames = self._read(command.limits)
+        delay_us = self._until_all_fit(command.limits, current, renames)
+        if self.line.head() is not None:
+            delay_us = self._until_served(command.limits, current, len(self.line))
+        return self._describe(WAIT if delay_us else DONE, delay_us, command.limits, current)
 
     def reset(self, command: ResetRate) -> Reply:
         if self.receipts.recall(command.id) is None:
@@ -82,72 +94,119 @@ class Rate(Kernel):
     def tidy(self) -> None:
         if self.line and (head := self.line.first()) != self.line.head() and head is not None:
             self.line.hint_head()
-        self._drop_idle_meters()
+        # All or none: an idle meter shows that its label is not a new name for another's.
+        if not any(meters.advanced(meter, self.world.now).level for meter in self.meters.values()):
+            self.meters.drop_all()
 
     def is_empty(self) -> bool:
         return not self.meters and not self.line
 
-    def _read(self, limits: Sequence[Limit]) -> list[Meter]:
+    def _read(self, limits: Sequence[Limit]) -> tuple[list[Meter], Renames | None]:
+        """The meters as they are now. `Renames` comes only if the name's limits have changed."""
         now, current = self.world.now, []
+        if self.meters and len(self.meters) != len(limits):
+            return self._read_changed(limits)
         for limit in limits:
-            stored = self.meters.get(meters.meter_id(limit))
-            if stored is None:
-                meter = meters.new_meter(limit, self._donor(limit, limits), now)
-            else:
+            if (stored := self.meters.get(meters.meter_id(limit))) is not None:
                 meter = meters.advanced(stored, now)
                 meter.amount = limit.amount
+            elif self.meters:
+                return self._read_changed(limits)
+            else:
+                meter = meters.new_meter(limit, now)
             current.append(meter)
-        return current
+        return current, None
 
-    def _donor(self, limit: Limit, limits: Sequence[Limit]) -> Meter | None:
-        """Of the meters with this label, the one with most in use.
+    def _read_changed(self, limits: Sequence[Limit]) -> tuple[list[Meter], Renames]:
+        now, current = self.world.now, []
+        renames = rate_changes.find_renames(limits, self.meters.values(), now)
+        former = self._former(limits).values()
+        for limit in limits:
+            own = self.meters.get(meters.meter_id(limit))
+            # A limit that is added beside a longer one does not start with all that one's usage.
+            longer = {
+                x.period_us
+                for x in limits
+                if own is None and x.label == limit.label and x.period_us > limit.period_us
+            }
+            siblings = [
+                meter
+                for meter in (self.meters.values() if own is None else former)
+                if renames.are_siblings(limit, meter) and meter.period_us not in longer
+            ]
+            current.append(rate_changes.caught_up(limit, own, siblings, now))
+        return current, renames
 
-        Not that of a longer limit in the same stack: it outlasts this limit's own, idle meter.
-        """
-        now, label = self.world.now, limit.label
-        longer = {x.period_us for x in limits if x.label == label and x.period_us > limit.period_us}
-        return max(
-            (
-                stored
-                for stored in self.meters.values()
-                if stored.label == label and stored.period_us not in longer
-                if meters.advanced(stored, now).level
-            ),
-            key=lambda old: (meters.used(meters.advanced(old, now)), old.period_us, old.is_bucket),
-            default=None,
-        )
+    def _former(self, limits: Sequence[Limit]) -> dict[str, Meter]:
+        stated = set(map(meters.meter_id, limits))
+        return {name: meter for name, meter in self.meters.items() if name not in stated}
 
-    def _write(self, limits: Sequence[Limit], current: list[Meter]) -> None:
-        known = len(self.meters)
+    def _write(
+        self,
+        limits: Sequence[Limit],
+        current: list[Meter],
+        renames: Renames | None,
+        charged_us: int,
+    ) -> None:
         for limit, meter in zip(limits, current, strict=True):
             self.meters.put(meters.meter_id(limit), meter)
-        if known and len(self.meters) > known:  # So that former limits do not pile up.
-            self._drop_idle_meters()
+        if renames is not None:
+            self._update_former(limits, renames, charged_us)
         self.world.note_time()
 
-    def _drop_idle_meters(self) -> None:
-        for meter_id, stored in list(self.meters.items()):
-            if not meters.advanced(stored, self.world.now).level:
+    def _update_former(self, limits: Sequence[Limit], renames: Renames, charged_us: int) -> None:
+        now = self.world.now
+        for meter_id, stored in self._former(limits).items():
+            meter = meters.advanced(stored, now)
+            is_wanted = rate_changes.may_be_stated_again(stored, now)
+            if not is_wanted and not meter.level:
                 self.meters.drop(meter_id)
+            elif heirs := [limit for limit in limits if renames.are_siblings(limit, stored)]:
+                if is_wanted:
+                    self._apply(meter, max(heir.cost for heir in heirs), charged_us)
+                else:
+                    meter = replace(stored)
+                meter.stated_at = rate_changes.last_stated_at(stored)
+                meter.aliases = tuple(sorted({heir.label for heir in heirs} - {meter.label}))
+                self.meters.put(meter_id, meter)
+        while len(self.meters) > MAX_METERS:
+            times = {k: rate_changes.last_stated_at(m) for k, m in self._former(limits).items()}
+            self.meters.drop(min(times, key=times.__getitem__))
 
-    def _until_all_fit(self, limits: Sequence[Limit], current: list[Meter]) -> int:
+    def _until_all_fit(
+        self, limits: Sequence[Limit], current: list[Meter], renames: Renames | None
+    ) -> int:
+        if renames is not None and renames.is_unclear:
+            raise Refused(WRONG_KIND, UNCLEAR_RENAME)
         delay_us = 0
         for limit, meter in zip(limits, current, strict=True):
             if not 0 <= limit.cost <= (limit.burst or limit.amount):
                 raise Refused(INVALID, "the cost can never fit")
-            delay_us = max(delay_us, meters.until_fits(meter, limit, self.world.now))
+            delay_us = max(delay_us, meters.until_fits(meter, limit, limit.cost, self.world.now))
         return min(delay_us, MAX_NUMBER)
 
-    def _correct(self, limits: Sequence[Limit], sign: int, charged_us: int) -> None:
-        now, current = self.world.now, self._read(limits)
-        for limit, meter in zip(limits, current, strict=True):
-            change = sign * limit.cost
-            if change < 0:
-                meters.give_back(meter, -change, charged_us, now)
-            else:
-                meters.add(meter, min(change, max(0, MAX_NUMBER - meters.used(meter))), now)
-        self._write(limits, current)
+    def _until_served(self, limits: Sequence[Limit], current: list[Meter], waiters: int) -> int:
+        """The first waiter may be held up by limits that the caller does not state."""
+        line = self.open_line()
+        theirs, stated = line[line.first() or ""].limits, {_shape(limit) for limit in limits}
+        if not stated.issuperset(map(_shape, theirs)):
+            for limit, meter in zip(theirs, self._read(theirs)[0], strict=True):
+                if _shape(limit) not in stated:
+                    limits, current = [*limits, limit], [*current, meter]
+        return line.until_served(limits, current, waiters + 1)
+
+    def _correct(self, changes: Sequence[Limit], charged_us: int) -> None:
+        current, renames = self._read(changes)
+        for change, meter in zip(changes, current, strict=True):
+            self._apply(meter, change.cost, charged_us)
+        self._write(changes, current, renames, charged_us)
         self.line.hint_head()
+
+    def _apply(self, meter: Meter, change: int, charged_us: int) -> None:
+        if change < 0:
+            meters.give_back(meter, -change, charged_us, self.world.now)
+        else:
+            meters.add(meter, min(change, max(0, MAX_NUMBER - meters.used(meter))), self.world.now)
 
     def _describe(
         self,
@@ -162,3 +221,7 @@ class Rate(Kernel):
             remaining = max(0, (limit.burst or limit.amount) - meters.used(meter))
             numbers += remaining, min(meters.until_idle(meter, self.world.now), MAX_NUMBER)
         return Reply(status, number, numbers, (), wake_us)
+
+
+def _shape(limit: Limit) -> tuple[str, int, int, int]:
+    return limit.label, limit.amount, limit.period_us, limit.burst

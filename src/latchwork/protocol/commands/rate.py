@@ -33,7 +33,8 @@ class Charge(Request, tag="rate_charge"):
     """Charge all the limits or none, in arrival order.
 
     `numbers` has, for each limit, what remains and how long until it is whole again. DONE:
-    `number` is the time of the charge. WAIT: `number` is how long until it would fit.
+    `number` is the time of the charge. WAIT: `number` is how long until it would be admitted if it
+    came anew, behind all who wait now.
     """
 
     limits: Limits

@@ -9,3 +9,24 @@ local function joins(newest_at, merged, amount, period_us, log_bytes)
   return newest_at >= now - now % width
     and (merged * SLICES <= amount or log_bytes >= 16 * SLICES or newest_at >= now)
 end
+
+-- What a bucket's newest low becomes at a charge, as in `_with_low` there, unless another must follow.
+local function moved_low(newest, at, level)
+  if newest == '' then return end
+  local low_at, low = struct.unpack('>dd', newest)
+  if low >= level or low_at >= at or (level - low) * MAX_LOWS < 3 * level then
+    return struct.pack('>dd', at, math.min(low, level))
+  end
+end
+
+local function lows_below(lows, level)
+  local length = #lows
+  while length > 0 and struct.unpack('>d', lows, length - 7) >= level do length = length - 16 end
+  return string.sub(lows, 1, length)
+end
+
+-- When the newest low falls, the earlier ones that it has passed stay in the text. This drops them.
+local function settled_lows(lows)
+  if lows == '' then return lows end
+  return lows_below(string.sub(lows, 1, -17), struct.unpack('>d', lows, #lows - 7)) .. string.sub(lows, -16)
+end

@@ -2,20 +2,35 @@
 -- A window's log stays text, at sixteen bytes an entry. Under a meter's id are four doubles and, if it
 -- has a log, the time of the oldest entry and the whole of the newest. The earlier entries are in
 -- '+ID', which a busy window seldom has to touch.
+-- A bucket's lows are kept likewise: after the doubles come a zero byte and the newest, and '+ID' has
+-- the rest. Release 0.2.0 keeps no lows, and what it writes has an even length.
 local meters = {}
 
 function meters.store(meter_id, meter)
   local text, log = struct.pack('>dddd', meter.amount, meter.since, meter.at, meter.level), meter.log
-  put(meter_id, log == '' and text or text .. string.sub(log, 1, 8) .. string.sub(log, -16))
-  if not meter.is_bucket then put('+' .. meter_id, log ~= '' and string.sub(log, 1, -17)) end
+  if not meter.is_bucket then
+    put(meter_id, log == '' and text or text .. string.sub(log, 1, 8) .. string.sub(log, -16))
+    put('+' .. meter_id, log ~= '' and string.sub(log, 1, -17))
+  elseif meter.since < meter.at then
+    put(meter_id, text .. '\0' .. string.sub(meter.lows, -16))
+    put('+' .. meter_id, string.sub(meter.lows, 1, -17))
+  else
+    put(meter_id, text)
+  end
 end
 
 function meters.load(meter_id, label, period_us, is_bucket)
-  local text = get(meter_id)
+  local text, log, lows = get(meter_id), '', ''
   local amount, since, at, level = struct.unpack('>dddd', text)
+  if not is_bucket then
+    log = #text > 32 and get('+' .. meter_id) .. string.sub(text, -16) or ''
+  elseif #text % 2 == 1 then
+    lows = get('+' .. meter_id) .. string.sub(text, 34)
+  else
+    since = math.max(since, at)
+  end
   return {label = label, period_us = period_us, amount = amount, is_bucket = is_bucket,
-          since = since, at = at, level = level,
-          log = #text > 32 and get('+' .. meter_id) .. string.sub(text, -16) or ''}
+          since = since, at = at, level = level, log = log, lows = lows}
 end
 
 function meters.drop(meter_id)
@@ -26,7 +41,7 @@ end
 function meters.advance(meter)
   if meter.is_bucket then
     meter.level = math.max(0, meter.level - math.max(0, now - meter.at) * meter.amount)
-    if meter.level == 0 then meter.since = now end
+    if meter.level == 0 then meter.since, meter.lows = now, '' end
   else
     local start = 1
     while start < #meter.log do
@@ -40,22 +55,26 @@ function meters.advance(meter)
   return meter
 end
 
--- A meter of the row 'meters', as it is now.
-function meters.current(meter_id)
+-- A meter of the row 'meters', as it was stored.
+function meters.stored(meter_id)
   local algorithm, period_us, label = string.match(meter_id, '^(.)(%d+):(.*)$')
-  return meters.advance(meters.load(meter_id, label, tonumber(period_us), algorithm == 'b'))
+  return meters.load(meter_id, label, tonumber(period_us), algorithm == 'b')
+end
+
+function meters.current(meter_id)
+  return meters.advance(meters.stored(meter_id))
 end
 
 function meters.used(meter)
   return math.ceil(meter.is_bucket and meter.level / meter.period_us or meter.level)
 end
 
-function meters.until_fits(meter, limit)
+function meters.until_fits(meter, limit, wanted)
   if meter.is_bucket then
-    local excess = meter.level + (limit[5] - limit[4]) * meter.period_us
+    local excess = meter.level + (wanted - limit[4]) * meter.period_us
     return math.max(0, math.ceil(excess / meter.amount))
   end
-  local excess, start, at, cost = meter.level + limit[5] - limit[2], 1, nil, nil
+  local excess, start, at, cost = meter.level + wanted - limit[2], 1, nil, nil
   while excess > 0 and start < #meter.log do
     at, cost, start = struct.unpack('>dd', meter.log, start)
     excess = excess - cost
@@ -69,8 +88,29 @@ function meters.until_idle(meter)
   return struct.unpack('>d', meter.log, #meter.log - 15) + meter.period_us - now
 end
 
+local function with_low(lows, at, level)
+  local moved = moved_low(string.sub(lows, -16), at, level)
+  if moved then return string.sub(lows, 1, -17) .. moved end
+  lows = settled_lows(lows)
+  if #lows >= 16 * MAX_LOWS then
+    local kept, kept_low = {}, nil
+    for start = 1, #lows, 16 do
+      local low_at, low = struct.unpack('>dd', lows, start)
+      local next_low = start + 16 < #lows and struct.unpack('>d', lows, start + 24) or level
+      if kept_low and (next_low - kept_low) * MAX_LOWS < 3 * level then
+        kept[#kept] = struct.pack('>dd', low_at, kept_low)
+      else
+        kept[#kept + 1], kept_low = struct.pack('>dd', low_at, low), low
+      end
+    end
+    lows = table.concat(kept)
+  end
+  return lows .. struct.pack('>dd', at, level)
+end
+
 function meters.add(meter, cost)
   if meter.is_bucket then
+    if cost > 0 and meter.at > meter.since then meter.lows = with_low(meter.lows, meter.at, meter.level) end
     meter.level = meter.level + cost * meter.period_us
   elseif cost > 0 then
     meter.level = meter.level + cost
@@ -85,28 +125,45 @@ function meters.add(meter, cost)
   end
 end
 
-function meters.new(limit, donor)
-  local meter = {label = limit[1], period_us = limit[3], amount = limit[2],
-                 is_bucket = limit[4] > 0, since = now, at = now, level = 0, log = ''}
-  if donor then
-    meter.since, meter.at = donor.since, donor.at
-    local cost = math.min(meters.used(donor), meter.is_bucket and limit[4] or limit[2])
+function meters.new(limit, at)
+  return {label = limit[1], period_us = limit[3], amount = limit[2], is_bucket = limit[4] > 0,
+          since = at, at = at, level = 0, log = '', lows = ''}
+end
+
+function meters.inherited(limit, donor)
+  local meter, size = meters.new(limit, donor.at), limit[4] > 0 and limit[4] or limit[2]
+  if meter.is_bucket or donor.is_bucket then
+    local cost = math.min(meters.used(donor), size)
     if meter.is_bucket then
       meters.add(meter, cost)
-    elseif donor.is_bucket then
-      meter.level, meter.log = cost, struct.pack('>dd', donor.at, cost)
     else
-      meter.level, meter.log = donor.level, donor.log
+      meter.level, meter.log = cost, struct.pack('>dd', donor.at, cost)
     end
-    meters.advance(meter)
+    if meters.used(donor) > size then meter.since = meter.since + 1 end
+  else
+    meter.since = math.max(donor.since, donor.at - donor.period_us + 1)
+    meter.level, meter.log = donor.level, donor.log
   end
-  return meter
+  return meters.advance(meter)
+end
+
+local function refill(meter, most, charged_us)
+  local lows, first, later = lows_below(settled_lows(meter.lows), meter.level), 1, {}
+  while first < #lows and struct.unpack('>d', lows, first) <= charged_us do first = first + 16 end
+  local lowest = first < #lows and struct.unpack('>d', lows, first + 8) or meter.level
+  local freed = math.min(most, lowest)
+  for start = first, #lows, 16 do
+    local at, low = struct.unpack('>dd', lows, start)
+    later[#later + 1] = struct.pack('>dd', at, low - freed)
+  end
+  meter.level = meter.level - freed
+  meter.lows = lows_below(string.sub(lows, 1, first - 1), lowest - freed) .. table.concat(later)
 end
 
 function meters.give_back(meter, cost, charged_us)
   if charged_us < meter.since then return end
   if meter.is_bucket then
-    meter.level = math.max(0, meter.level - cost * meter.period_us)
+    refill(meter, cost * meter.period_us, charged_us)
   elseif charged_us + meter.period_us > now then
     for start = 1, #meter.log, 16 do
       local at, charged = struct.unpack('>dd', meter.log, start)

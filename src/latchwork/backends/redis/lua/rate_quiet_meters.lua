@@ -1,18 +1,29 @@
 -- What meters.lua does to a meter that is charged, done straight on its stored text, or on false for
 -- a new one. Each gives nothing unless the cost fits and the clock has not stepped back. Otherwise it
--- gives the new text, what is left of the limit, and how long until the meter is idle.
-local function charge_bucket(meter, amount, period_us, burst, cost)
+-- gives the new text, what is left of the limit, how long until the meter is idle, and the text for
+-- '+ID' if that has changed.
+local function charge_bucket(meter, meter_id, amount, period_us, burst, cost)
   local old_amount, since, at, level = amount, now, now, 0
   if meter then old_amount, since, at, level = struct.unpack('>dddd', meter) end
   level = level - (now - at) * old_amount
   if level <= 0 then level, since = 0, now end
   if at > now or level + (cost - burst) * period_us > 0 then return end
+  local lows, earlier = '', nil
+  if since < at and #meter % 2 == 0 then since = at end
+  if since < now then
+    local newest = since < at and string.sub(meter, 34) or ''
+    local moved = moved_low(newest, now, level)
+    if not moved then
+      earlier = newest == '' and '' or settled_lows(call('HGET', key, '+' .. meter_id) .. newest)
+      if #earlier >= 16 * MAX_LOWS then return end
+    end
+    lows = '\0' .. (moved or struct.pack('>dd', now, level))
+  end
   level = level + cost * period_us
-  return struct.pack('>dddd', amount, since, now, level),
-    math.max(0, burst - math.ceil(level / period_us)), math.min(math.ceil(level / amount), MAX_NUMBER)
+  return struct.pack('>ddddc0', amount, since, now, level, lows),
+    math.max(0, burst - math.ceil(level / period_us)), math.min(math.ceil(level / amount), MAX_NUMBER), earlier
 end
 
--- This one also gives the log's earlier entries, if they have changed.
 local function charge_window(meter, meter_id, amount, period_us, cost)
   if not meter then
     if cost > amount then return end
