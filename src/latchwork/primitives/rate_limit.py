@@ -1,8 +1,9 @@
 """Rate limits."""
 
 import logging
+import math
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Literal, Self, TypeAlias, Unpack
+from typing import Any, Final, Literal, Self, TypeAlias, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
@@ -23,6 +24,22 @@ from latchwork.runtime.steps import Recipe
 _log = logging.getLogger("latchwork")
 
 CostFunction: TypeAlias = Callable[..., Counts | Awaitable[Counts]]
+
+
+class _UncountedCalls:
+    """Limits that are off must not go unnoticed, nor flood the log."""
+
+    def __init__(self) -> None:
+        self._warned_at = -math.inf
+
+    def log(self, cause: LatchworkError, now: float) -> None:
+        level = logging.DEBUG
+        if not 0 <= now - self._warned_at < 60:
+            level, self._warned_at = logging.WARNING, now
+        _log.log(level, "allowed without being counted: %s", cause)
+
+
+_uncounted: Final = _UncountedCalls()
 
 
 class ShapeOptions(GuardOptions, total=False):
@@ -152,7 +169,7 @@ class RateLimit(Guard[Decision]):
     def _allow_uncounted(
         self, session: Session, key: str, limits: Sequence[Limit], cause: LatchworkError
     ) -> Decision:
-        _log.debug("allowed without being counted: %s", cause)
+        _uncounted.log(cause, session.clock.now())
         whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
         return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
 
