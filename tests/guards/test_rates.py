@@ -123,15 +123,14 @@ def test_a_cost_that_can_never_fit_has_an_error_of_its_own(cost):
         lw.rate_limit("a", {"tokens": "10/day"}, cost=lambda: cost).run(print)
 
 
-async def test_an_async_cost_is_awaited_or_else_refused():
+def test_an_async_cost_is_refused_when_it_is_given():
     async def length(prompt):
         return len(prompt)
 
-    quota = lw.rate_limit("a", "10/day", cost=length)
-    assert await quota(length)("four") == 4
-    with pytest.raises(TypeError, match="an async function was given to a blocking call"):
-        quota.run(print, "four")
-    assert quota.peek().remaining == 6
+    with pytest.raises(TypeError, match="the cost function must be a plain function"):
+        lw.rate_limit("a", cost=length)
+    with pytest.raises(TypeError, match="the cost function gave something to await"):
+        lw.rate_limit("a", cost=lambda prompt: length(prompt)).run(print, "four")
 
 
 def test_old_reservations_that_are_settled_to_nothing_give_no_second_burst(box):

@@ -2,11 +2,12 @@
 
 import logging
 import math
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Final, Literal, Self, TypeAlias, Unpack
+from collections.abc import Callable, Sequence
+from typing import Any, Final, Literal, Self, Unpack
 
 from latchwork.durations import Duration, describe, to_wait
 from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
+from latchwork.primitives.base.callbacks import is_async, is_generator, refuse_awaitable
 from latchwork.primitives.base.named import seat
 from latchwork.primitives.base.primitive import check_choice
 from latchwork.primitives.decision import Decision, is_outage
@@ -17,13 +18,11 @@ from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRa
 from latchwork.protocol.replies import DONE, WAIT, Reply
 from latchwork.runtime.operation import operation
 from latchwork.runtime.owners import Owner
-from latchwork.runtime.requests import apply_once, await_turn, outcome_of, take_back
+from latchwork.runtime.requests import apply_once, await_turn, take_back
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
 
 _log = logging.getLogger("latchwork")
-
-CostFunction: TypeAlias = Callable[..., Counts | Awaitable[Counts]]
 
 
 class _UncountedCalls:
@@ -51,7 +50,7 @@ class ShapeOptions(GuardOptions, total=False):
 
 class RateLimitOptions(ShapeOptions, total=False):
     limit: Rates
-    cost: Counts | CostFunction
+    cost: Counts | Callable[..., Counts]
 
 
 class RateLimit(Guard[Decision]):
@@ -64,7 +63,7 @@ class RateLimit(Guard[Decision]):
         self,
         *,
         limit: Rates = "10/second",
-        cost: Counts | CostFunction = 1,
+        cost: Counts | Callable[..., Counts] = 1,
         algorithm: str = "window",
         burst: Counts | None = None,
         scope: str = "overall",
@@ -76,6 +75,8 @@ class RateLimit(Guard[Decision]):
         self._limits = read_limits(limit, is_bucket, burst)
         self._zero = zero_limit(self._limits)
         self._cost_of = cost if callable(cost) else None
+        if callable(cost) and (is_async(cost) or is_generator(cost)):
+            raise TypeError("the cost function must be a plain function, not async or a generator")
         if not callable(cost) and (cost != 1 or type(cost) is not int):
             self._limits = with_cost(self._limits, cost)
         self._is_per_client = check_choice(scope, "scope", "overall", "client") == "client"
@@ -133,13 +134,8 @@ class RateLimit(Guard[Decision]):
         key, limits = keys[0], self._limits
         if self._zero is not None:
             return _refuse(_refusal_by_zero(session, key, self._zero), must)
-        if cost is None and self._cost_of is not None:
-            if call is None:
-                raise TypeError("a cost that is a function needs a decorator, run() or cost=")
-            given = self._cost_of(*call.args, **call.kwargs)
-            limits = with_cost(limits, (yield from outcome_of(given)))
-        elif cost is not None:
-            limits = with_cost(limits, cost)
+        if cost is not None or self._cost_of is not None:
+            limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
         owner, seats = seat(session, wait) if wait else ("", 0)
         deadline = session.clock.waited() + wait if wait else 0
         while True:
@@ -165,6 +161,14 @@ class RateLimit(Guard[Decision]):
         if reply.status == DONE:
             return Decision(session, key, limits, reply, self)
         return _refuse(Decision(session, key, limits, reply), must)
+
+    def _cost_of_call(self, call: Call | None) -> Counts:
+        if call is None or self._cost_of is None:
+            raise TypeError("a cost that is a function needs a decorator, run() or cost=")
+        cost = self._cost_of(*call.args, **call.kwargs)
+        if type(cost) is not int:
+            refuse_awaitable(cost, "the cost function gave something to await, in place of a value")
+        return cost
 
     def _allow_uncounted(
         self, session: Session, key: str, limits: Sequence[Limit], cause: LatchworkError
