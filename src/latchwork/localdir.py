@@ -1,6 +1,7 @@
 """The directory in which the local server and its clients meet."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import pwd
@@ -17,6 +18,8 @@ from latchwork.errors import ConfigError
 LOCK_FILE: Final = "server.lock"
 LOG_FILE: Final = "server.log"
 SOCKET_FILE: Final = "server.sock"
+SUCCESSOR_LOCK_FILE: Final = "successor.lock"
+"""Held by the one server that is replacing that of an older release."""
 
 _LONGEST_SOCKET_PATH: Final = 100
 
@@ -60,8 +63,8 @@ def prepare(directory: Path, *, private: bool) -> None:
         ) from None
     if private and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
         raise ConfigError(f"local:// will not use {directory}, since others may write to it")
-    if not os.access(directory, os.W_OK | os.X_OK, effective_ids=True):
-        raise ConfigError(f"local:// cannot use {directory}, since we may not write to it")
+    if not os.access(directory, os.R_OK | os.W_OK | os.X_OK, effective_ids=True):
+        raise ConfigError(f"local:// cannot use {directory}, since we may not read and write it")
 
 
 def share(descriptor_or_path: int | Path, directory: Path) -> None:
@@ -90,16 +93,38 @@ def open_shared(directory: Path, name: str) -> int:
     return descriptor
 
 
+def try_lock(directory: Path, name: str) -> int | None:
+    """A descriptor that holds the lock on this file, unless another has it."""
+    descriptor = open_shared(directory, name)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def own_socket_name() -> str:
+    """For a sticky directory, in which a socket that another user has left cannot be replaced."""
+    return f"server.{os.geteuid()}.sock"
+
+
+def socket_names(directory: Path) -> Iterator[str]:
+    """Where a server may be listening."""
+    yield SOCKET_FILE
+    yield from (path.name for path in directory.glob("server.*.sock"))
+
+
 @contextlib.contextmanager
-def socket_path(directory: Path) -> Iterator[str]:
+def socket_path(directory: Path, name: str = SOCKET_FILE) -> Iterator[str]:
     """A path to the socket that is short enough to bind or connect to."""
-    path = str(directory / SOCKET_FILE)
+    path = str(directory / name)
     if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
         yield path
     elif sys.platform == "linux":
         descriptor = os.open(directory, os.O_PATH)
         try:
-            yield f"/proc/self/fd/{descriptor}/{SOCKET_FILE}"
+            yield f"/proc/self/fd/{descriptor}/{name}"
         finally:
             os.close(descriptor)
     else:

@@ -10,8 +10,10 @@ import pytest
 
 import latchwork as lw
 from latchwork.cli.backup import backup, restore
+from latchwork.protocol.commands.admin import EVICTED
 from tests.support import LATCHWORK
 from tests.support.servers import HamperedServer, LatchworkServer, LocalServer
+from tests.support.wire import Wire
 
 CLOCK_AHEAD = "import time; real = time.time_ns; time.time_ns = lambda: real() + 86400 * 10**9"
 
@@ -74,6 +76,21 @@ def test_a_restore_replaces_state_only_by_force_and_only_if_whole(connect, tmp_p
         server.start()
         assert [client.atomic_int(name).get() for name in ("old", "new")] == [1, 0]
         assert client.lock("a").acquire().token > hold.token
+
+
+def test_a_forced_restore_tells_the_holders_that_it_drops(tmp_path):
+    file = tmp_path / "state.backup"
+    with (
+        LatchworkServer(tmp_path) as server,
+        Wire(server.port) as wire,
+        Wire(server.port, greet=False) as listener,
+    ):
+        backup(file, server.url)
+        listener.sock.sendall(wire.hello(wants_hints=True))
+        assert listener.frame().HasField("welcome")
+        wire.call(hold := wire.acquire("k"))
+        restore(file, server.url, force=True)
+        assert listener.frame().hints == [hold.id + EVICTED]
 
 
 def test_a_backup_that_fails_leaves_the_earlier_one(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """etcd's own faults, its locks and keys, and its other users."""
 
+import concurrent.futures
+import contextlib
 import subprocess
 import sys
 
@@ -10,7 +12,7 @@ from aetcd import rpc
 
 import latchwork as lw
 from tests.cluster.load import Load
-from tests.support.clusters import Cluster, EtcdCluster, on_each
+from tests.support.clusters import NO_HTTP_PROXY, Cluster, EtcdCluster, on_each
 from tests.support.servers import eventually
 
 
@@ -85,13 +87,51 @@ def test_tls_credentials_and_others_keys(tmp_path, connect):
             member.ask(rpc.AuthStub, method, getattr(rpc, f"Auth{method}Request")(**fields), tls)
         member.ask(rpc.AuthStub, "AuthEnable", rpc.AuthEnableRequest(), tls)
         assert "check etcd_user" in refusal(new_node("hunter3"))
-        assert "give --etcd-compact" in refusal(new_node("hunter2"))
+        assert "--no-etcd-compact" in refusal(new_node("hunter2"))
 
         node = new_node("hunter2", "--no-etcd-compact").start()
         with connect(node.url, io_timeout=30).lock("a"):
             member.kill()  # It forgets our token.
             member.start()
         assert not any("hunter" in node.log.read_text() for node in cluster.nodes)
+
+
+class _DenyingCompaction(grpc.GenericRpcHandler):
+    def __init__(self, channel):
+        self._channel = channel
+
+    def service(self, call):
+        def relay(request, context):
+            if call.method.endswith("/Compact"):
+                context.abort(grpc.StatusCode.PERMISSION_DENIED, "etcdserver: permission denied")
+            return self._channel.unary_unary(call.method)(request, timeout=20)
+
+        return grpc.unary_unary_rpc_method_handler(relay)
+
+
+@contextlib.contextmanager
+def denying_compaction(member):
+    """Gives an address that answers as etcd does from 3.5.28 on, to a user who is not root."""
+    with (
+        grpc.insecure_channel(member.address, [NO_HTTP_PROXY]) as channel,
+        concurrent.futures.ThreadPoolExecutor(4) as threads,
+    ):
+        server = grpc.server(threads, [_DenyingCompaction(channel)])
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        try:
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.stop(0).wait()
+
+
+def test_a_node_that_may_not_compact_refuses_to_start(no_nodes, connect):
+    with denying_compaction(no_nodes.etcd.members[0]) as address:
+        for options in ([], ["--etcd-compact"]):
+            words = refusal(no_nodes.new_node(*options, endpoints=address))
+            assert "--auto-compaction-retention=1m and the nodes with --no-etcd-compact" in words
+        node = no_nodes.new_node("--no-etcd-compact", endpoints=address).start()
+        assert connect(node.url, io_timeout=30).atomic_int("n").add(1) == 1
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from latchwork import localdir
 from latchwork.cli.backup import backup, files, restore
 from latchwork.server.blocks import StreamReader
 from latchwork.server.cluster.layout import Entry
-from latchwork.server.journals.sqlite import DATABASE_FILE
+from latchwork.server.journals.sqlite_files import DATABASE_FILE
 from tests.formats.stage import StillClock, StillRedisClock
 from tests.support.clusters import Cluster, EtcdCluster
 from tests.support.servers import HamperedServer, LocalServer, RedisServer, eventually

@@ -16,7 +16,7 @@ from latchwork.cli.backup import files
 from latchwork.engine.engine import PROCESSES, ROW_TYPES
 from latchwork.engine.kernels import KERNELS
 from latchwork.server.cluster import layout
-from latchwork.server.journals import sqlite
+from latchwork.server.journals import sqlite_schema
 from tests.formats.contents import PARTS
 from tests.formats.formats import FORMATS
 from tests.formats.stage import Stage
@@ -104,7 +104,7 @@ def test_every_table_and_every_kind_of_etcd_key_is_in_a_sample():
     tables = {
         n for p in samples("sqlite") for n, rows in FORMATS["sqlite"].tables(p).items() if rows
     }
-    assert set(re.findall(r"CREATE TABLE (\w+)", sqlite._SCHEMA)) <= tables, CURE
+    assert set(re.findall(r"CREATE TABLE (\w+)", sqlite_schema._SCHEMA)) <= tables, CURE
     keys = layout.Keys("sample")
     stored = [keys.prefix + k.encode() for p in samples("etcd") for k in FORMATS["etcd"].pairs(p)]
     for name, start in vars(keys).items():
@@ -115,7 +115,7 @@ def test_every_table_and_every_kind_of_etcd_key_is_in_a_sample():
 def test_each_formats_present_version_has_a_sample():
     user_versions = {int.from_bytes(path.read_bytes()[60:64]) for path in samples("sqlite")}
     heads = [json.loads(FORMATS["etcd"].pairs(path)["head"]) for path in samples("etcd")]
-    assert sqlite.FORMAT_VERSION in user_versions, CURE
+    assert sqlite_schema.FORMAT_VERSION in user_versions, CURE
     assert layout.FORMAT_VERSION in {head["format"] for head in heads}, CURE
     assert set(layout.Head.__struct_fields__) in [set(head) for head in heads], CURE
     assert any(path.read_bytes().startswith(files._FIRST_LINE) for path in samples("backup")), CURE

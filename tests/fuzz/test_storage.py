@@ -10,7 +10,8 @@ import pytest
 
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
 from latchwork.server.journals import JournalError
-from latchwork.server.journals.sqlite import DATABASE_FILE, SqliteJournal
+from latchwork.server.journals.sqlite import SqliteJournal
+from latchwork.server.journals.sqlite_files import DATABASE_FILE
 from latchwork.server.service import build_engine
 from tests.fuzz.commands import KERNELS, any_state, history, store
 from tests.fuzz.fuzzing import fuzz, mangle, randoms
@@ -58,7 +59,7 @@ class Stored:
         self.stopped = read_files(directory)
         assert (list(self.stopped), list(self.crashed)) == (
             [DATABASE_FILE],
-            [DATABASE_FILE, LOG_FILE],
+            [DATABASE_FILE, f"{DATABASE_FILE}-mark", LOG_FILE],
         )
 
 
@@ -108,11 +109,8 @@ def test_a_damaged_database_is_refused_or_has_lost_nothing(stored, random):
 
 
 @fuzz(40, random=randoms)
-def test_a_damaged_log_is_refused_unless_it_looks_like_a_commit_cut_short(stored, random):
+def test_a_damaged_log_is_refused_or_has_lost_nothing(stored, random):
     log = stored.crashed[LOG_FILE]
     size = random.choice([32, len(log), len(log)])
     damaged = mangle(random, log[:size]) + log[size:]
-    rows = load(stored.crashed | {LOG_FILE: damaged})
-    # Nothing tells a shorter log from a crash at an earlier time.
-    is_whole_or_nearly = rows in stored.commits[0 if len(damaged) != len(log) else -3 :]
-    assert rows is None or is_whole_or_nearly
+    assert load(stored.crashed | {LOG_FILE: damaged}) in (None, stored.commits[-1])

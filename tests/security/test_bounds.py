@@ -19,7 +19,7 @@ from tests.support.servers import eventually
 from tests.support.wire import Wire
 
 MODULES = (
-    "from latchwork.server import connection, listeners; from latchwork.server.access import guest"
+    "from latchwork.server import connection; from latchwork.server.access import capacity, guest"
 )
 
 
@@ -55,7 +55,7 @@ def test_slow_handshakes_frames_and_readers_are_dropped_and_idle_clients_are_not
 
 
 def test_a_crowd_is_bounded_and_others_are_served(start, ca):
-    limits = "listeners.MOST_STRANGERS = 8; connection._MOST_WAITING_BYTES = 1 << 20"
+    limits = "capacity.MOST_STRANGERS = 8; connection._MOST_WAITING_BYTES = 1 << 20"
     with (
         start(limits, LATCHWORK_SERVER__MAX_CONNECTIONS="4") as server,
         contextlib.ExitStack() as stack,
@@ -68,9 +68,8 @@ def test_a_crowd_is_bounded_and_others_are_served(start, ca):
         strangers = [stack.enter_context(socket.create_connection(address)) for _ in range(100)]
         eventually(lambda: all(map(has_ended, strangers[:-8])), "the oldest strangers' end")
 
-        greedy = [opened(CLIENT) for _ in range(5)]
-        assert [wire.greeting.HasField("welcome") for wire in greedy] == [True] * 4 + [False]
-        assert "max_connections" in greedy[-1].greeting.failure.message
+        idlest, *greedy = [opened(CLIENT) for _ in range(5)]
+        assert "max_connections" in idlest.rest()[-1].failure.message
         modest = opened(SECOND)
         assert greedy[0].rest()[-1].failure.cause == TRY_AGAIN
 

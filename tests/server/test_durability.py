@@ -105,6 +105,9 @@ class Witness:
         if self.failure:
             raise self.failure
 
+    def maintain(self):
+        pass
+
     def proceed(self):
         self.events.append("proceed")
 

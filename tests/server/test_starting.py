@@ -13,7 +13,8 @@ import pytest
 import latchwork as lw
 from latchwork.engine.world import Mark
 from latchwork.server import startup
-from latchwork.server.journals.sqlite import DATABASE_FILE, SqliteJournal
+from latchwork.server.journals.sqlite import SqliteJournal
+from latchwork.server.journals.sqlite_files import DATABASE_FILE
 from latchwork.settings import ServerSettings
 from tests.support.servers import LatchworkServer, eventually
 
@@ -44,7 +45,7 @@ HARMS = {
     "emptied": (edit(lambda data: b""), "is damaged"),
     "truncated": (edit(lambda data: data[: len(data) // 2]), "is damaged"),
     "text": (edit(lambda data: b"not a database\n" * 500), "is damaged"),
-    "zeroed": (edit(lambda data: data[:20480] + bytes(4096) + data[24576:]), "is damaged"),
+    "zeroed": (edit(lambda data: data[:32768] + bytes(4096) + data[36864:]), "is damaged"),
     "flipped": (edit(lambda data: data.replace(b"id250.", b"id250!")), "is damaged"),
     "foreign": (replace_with_foreign, "not a Latchwork database"),
     "newer": (lambda path: run_sql(path, "PRAGMA user_version = 2"), "upgrade Latchwork"),
@@ -60,7 +61,7 @@ def test_a_log_that_is_damaged_before_its_end_is_refused_and_left_alone(tmp_path
     log = data / f"{DATABASE_FILE}-wal"
     edit(lambda old: old[:place] + bytes([old[place] ^ 1]) + old[place + 1 :])(log)
     before = {file.name: file.read_bytes() for file in data.iterdir()}
-    assert "its log is broken" in refusal(data=str(data))
+    assert "lacks its last" in refusal(data=str(data))
     assert {file.name: file.read_bytes() for file in data.iterdir()} == before
 
 

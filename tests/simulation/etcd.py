@@ -88,6 +88,9 @@ class Store:
         if request.revision <= self.compacted:
             message = "etcdserver: mvcc: required revision has been compacted"
             raise _error(_Code.OUT_OF_RANGE, message)
+        if request.revision > self.revision:
+            message = "etcdserver: mvcc: required revision is a future revision"
+            raise _error(_Code.OUT_OF_RANGE, message)
         self.compacted = request.revision
         return {}
 

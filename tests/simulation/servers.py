@@ -124,5 +124,8 @@ class _Journal:
             world.fault("commit failed but was stored" if is_stored else "commit failed")
             raise JournalError("the simulated disk failed")
 
+    def maintain(self):
+        pass
+
     def close(self):
         pass

@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from latchwork import localdir
+from latchwork.backends.local import connect_to_server
 from tests.support import LATCHWORK
 
 START_SECONDS = 45
@@ -205,9 +205,7 @@ class LocalServer:
         self.url = f"local://{self.directory}"
 
     def pid(self):
-        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as sock:
-            with localdir.socket_path(self.directory) as path:
-                sock.connect(path)
+        with contextlib.suppress(OSError), connect_to_server(self.directory, None)[0] as sock:
             if sys.platform == "darwin":
                 return sock.getsockopt(0, 2)  # SOL_LOCAL, LOCAL_PEERPID
             credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)

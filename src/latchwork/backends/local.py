@@ -1,24 +1,30 @@
 """`local://`: the wire protocol on a Unix socket, to a server that is started at need."""
 
-import fcntl
+import contextlib
 import os
+import re
+import socket
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
-from typing import ClassVar, Final
+from typing import Any, ClassVar, Final, cast
 
 import msgspec
 
 from latchwork import localdir
 from latchwork.backends.base import LinkError
 from latchwork.backends.sockets.link import Link
-from latchwork.backends.wire import connect, greet
+from latchwork.backends.wire import WireCodec, connect, greet
 from latchwork.errors import ConfigError
 from latchwork.protocol.process import Process
+from latchwork.version import __version__
+
+SUCCEED_OPTION: Final = "--succeed"
 
 _POLL_SECONDS: Final = 0.01
+_MOST_ERROR_BYTES: Final = 1 << 16
 
 
 class LocalDialer:
@@ -29,68 +35,131 @@ class LocalDialer:
         self._directory = localdir.locate(url_path)
         self._is_private = not url_path.strip("/")
         self._inbox = inbox
+        self._tolerated_release: str | None = None  # An older one that we could not replace.
+        self._obstacle = ""  # Why the last start failed, if that may pass.
         self.name = f"the local server in {self._directory}"
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
         localdir.prepare(self._directory, private=self._is_private)
         deadline = time.monotonic() + timeout
-        starter: subprocess.Popen[bytes] | None = None
+        starter: _Starter | None = None
+        has_sent_successor = False
         try:
             while True:
                 try:
-                    return self._connect(timeout, hints_for)
+                    link, release = self._connect(timeout, hints_for)
                 except (FileNotFoundError, ConnectionError):
                     if hints_for:  # Or an idle listener would keep restarting the server.
                         raise
-                    if time.monotonic() > deadline:
-                        raise TimeoutError("it has not started yet") from None
+                    meets_older = False
+                else:
+                    meets_older = is_newer(__version__, release)
+                    if meets_older and has_sent_successor:
+                        self._tolerated_release = release
+                    if hints_for or not meets_older or release == self._tolerated_release:
+                        self._obstacle = ""
+                        return link
+                    link.close()
+                if time.monotonic() > deadline:
+                    raise TimeoutError(self._obstacle or "it has not started yet")
                 if starter is None:
-                    starter = self._start_unless_running()
-                elif starter.poll():
-                    raise ConfigError(f"{self.name} cannot start: {self._last_words()}")
-                elif starter.returncode == 0:  # It has detached. Should it die, start another.
-                    starter = None
+                    starter = self._start_unless_running(meets_older)
+                elif self._has_finished(starter):  # Should its server die, start another.
+                    has_sent_successor, starter = starter.is_successor, None
                 time.sleep(_POLL_SECONDS)
         except OSError as error:
             raise LinkError(str(error), sent=False) from None
         finally:
-            if starter is not None and starter.poll() is None:
-                threading.Thread(target=starter.wait, daemon=True).start()
+            if starter is not None:
+                starter.abandon()
 
-    def _connect(self, timeout: float, hints_for: str | None) -> Link:
-        with localdir.socket_path(self._directory) as path:
-            sock = connect(path, timeout)
+    def _connect(self, timeout: float, hints_for: str | None) -> tuple[Link, str]:
+        sock, _ = connect_to_server(self._directory, timeout)
         process = msgspec.structs.asdict(Process.of(self.lives_as or os.getpid()))
-        return greet(
+        return greet_quietly(
             sock, self.name, inbox=self._inbox, wants_hints=bool(hints_for), process=process
         )
 
-    def _start_unless_running(self) -> "subprocess.Popen[bytes] | None":
-        """Take the server's lock and hand it over, so that racing clients start one server."""
-        lock = localdir.open_shared(self._directory, localdir.LOCK_FILE)
+    def _start_unless_running(self, as_successor: bool) -> "_Starter | None":
+        """Take a lock and hand it over, so that racing clients start one server."""
+        name = localdir.SUCCESSOR_LOCK_FILE if as_successor else localdir.LOCK_FILE
+        if (lock := localdir.try_lock(self._directory, name)) is None:
+            return None
         try:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return None
-            with open(localdir.open_shared(self._directory, localdir.LOG_FILE), "ab") as log:
-                log.truncate(0)
-                return subprocess.Popen(
-                    [_python(), "-P", "-m", "latchwork.server.local", self._directory, str(lock)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=[lock],
-                    cwd="/",
-                    env=_server_environment(),
-                    start_new_session=True,
-                )
+            return _Starter(self._directory, lock, as_successor)
         finally:
             os.close(lock)
 
-    def _last_words(self) -> str:
-        log = self._directory / localdir.LOG_FILE
-        return log.read_text(errors="replace").strip().rpartition("\n")[2] or f"see {log}"
+    def _has_finished(self, starter: "_Starter") -> bool:
+        status, last_words = starter.outcome()
+        if status == os.EX_TEMPFAIL:
+            self._obstacle = f"it cannot start: {last_words}"
+            raise LinkError(self._obstacle, sent=False)
+        if status:
+            raise ConfigError(f"{self.name} cannot start: {last_words}")
+        return status is not None
+
+
+class _Starter:
+    """The command that leaves a server in the background."""
+
+    def __init__(self, directory: Path, lock: int, is_successor: bool) -> None:
+        self.is_successor = is_successor
+        arguments = [str(directory), str(lock), *([SUCCEED_OPTION] if is_successor else [])]
+        with open(localdir.open_shared(directory, localdir.LOG_FILE), "ab") as log:
+            log.truncate(0)
+            self._process = subprocess.Popen(
+                [_python(), "-P", "-m", "latchwork.server.local", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.PIPE,  # A full disk would have no room for the cause in the log.
+                pass_fds=[lock],
+                cwd="/",
+                env=_server_environment(),
+                start_new_session=True,
+            )
+
+    def outcome(self) -> tuple[int | None, str]:
+        """Its exit status once it has one, and the last line of its errors."""
+        if (status := self._process.poll()) is None or (errors := self._process.stderr) is None:
+            return None, ""
+        said = b""
+        with errors, contextlib.suppress(BlockingIOError):
+            os.set_blocking(errors.fileno(), False)
+            said = os.read(errors.fileno(), _MOST_ERROR_BYTES)
+        last_line = said.decode(errors="replace").strip().rpartition("\n")[2]
+        return status, last_line or f"it ended with status {status}"
+
+    def abandon(self) -> None:
+        if self._process.stderr:
+            self._process.stderr.close()
+        if self._process.poll() is None:
+            threading.Thread(target=self._process.wait, daemon=True).start()
+
+
+def connect_to_server(directory: Path, timeout: float) -> tuple[socket.socket, str]:
+    """Gives the name of its socket too."""
+    for name in localdir.socket_names(directory):
+        with (
+            contextlib.suppress(FileNotFoundError, ConnectionRefusedError),
+            localdir.socket_path(directory, name) as path,
+        ):
+            return connect(path, timeout), name
+    raise ConnectionRefusedError("no server is listening")
+
+
+def greet_quietly(sock: socket.socket, server: str, **hello: Any) -> tuple[Link, str]:
+    """Gives the server's release, and keeps back ours, at which an older server would stop."""
+    link = greet(sock, server, release="", **hello)
+    return link, cast(WireCodec, link.codec).server_release
+
+
+def is_newer(release: str, than: str) -> bool:
+    return _numbers(release) > _numbers(than)
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall("[0-9]{1,9}", release)[:3]]
 
 
 def _python() -> str:

@@ -31,8 +31,13 @@ def _ignore(cluster: Message) -> None:
 
 class WireCodec:
     def __init__(
-        self, reader: FrameReader, on_cluster: Callable[[Message], None], is_compact: bool
+        self,
+        reader: FrameReader,
+        on_cluster: Callable[[Message], None],
+        is_compact: bool,
+        server_release: str = "",
     ) -> None:
+        self.server_release = server_release
         self._reader = reader
         self._on_cluster = on_cluster
         self._pack = frames.pack_compactly if is_compact else frames.pack_calls
@@ -108,7 +113,7 @@ def greet(
     except BaseException:
         sock.close()
         raise
-    return Link(sock, WireCodec(reader, on_cluster, answer.welcome.compact))
+    return Link(sock, WireCodec(reader, on_cluster, answer.welcome.compact, answer.welcome.release))
 
 
 def _first_frame(sock: socket.socket, reader: FrameReader) -> Message:

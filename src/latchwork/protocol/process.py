@@ -53,6 +53,14 @@ def _status(pid: int) -> list[str] | None:
         return None
 
 
+def boot_id() -> str:
+    """Changes whenever the machine starts. Empty where the system does not say."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return ""
+
+
 def _realm() -> str:
     return _realm_of(os.getpid())  # A forked child may be in another namespace.
 
@@ -62,8 +70,8 @@ def _realm_of(pid: int) -> str:
     if sys.platform == "darwin":
         return "darwin"
     with contextlib.suppress(OSError):
-        if os.readlink("/proc/self") == str(pid):  # Else /proc shows another namespace's pids.
-            boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        # /proc may show another namespace's pids.
+        if os.readlink("/proc/self") == str(pid) and (boot := boot_id()):
             spaces = [Path("/proc/self/ns", kind) for kind in ("pid", "time")]
             return " ".join([boot, *(os.readlink(path) for path in spaces if path.is_symlink())])
     return ""

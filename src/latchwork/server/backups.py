@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 
 from latchwork.engine.world import RowId
-from latchwork.protocol.commands.admin import ADMIN
+from latchwork.protocol.commands.admin import ADMIN, EVICTED
 from latchwork.protocol.frames import FETCH, RESTORE, RESTORE_BY_FORCE, UPLOAD, Message
 from latchwork.protocol.replies import DENIED, DONE, FULL, INVALID, NO, Reply, refusal
 from latchwork.server.access.rights import Rights
@@ -68,5 +68,7 @@ class BackupSession:
         if self._peer not in service.peers or (service.engine.names and not by_force):
             return Reply(NO, len(service.engine.names))
         engine.succeed(service.engine, clock.now_us())
+        # Their holders then ask whether they still have them, as after a forced release.
+        engine.world.hints += (row_id[2] + EVICTED for row_id, _ in service.engine.leases())
         service.install(loaded)
         return Reply(DONE, len(engine.names))

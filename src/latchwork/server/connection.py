@@ -45,6 +45,7 @@ class Connection(Guest):
         self._waiting_bytes = 0  # Our part of the door's.
         self._stall: asyncio.TimerHandle | None = None
         self._has_progressed = False
+        self._was_used = False  # Since it was last asked to make room.
         self._unanswered = 0
         self._ending: FrameError | None = None  # It waits for the replies to earlier calls.
         self._backup: BackupSession | None = None
@@ -67,7 +68,7 @@ class Connection(Guest):
         self._backlog_bytes += len(data)
         try:
             for frame in self._reader.feed(data):
-                self._has_progressed = True
+                self._has_progressed = self._was_used = True
                 if not self._is_greeted:
                     self._greet(frame)
                 elif type(frame) is list:
@@ -147,6 +148,14 @@ class Connection(Guest):
         if has_new_authorities:
             self._backlog.clear()
             self.end(TRY_AGAIN, "clients must show their certificates again")
+
+    def may_make_room(self) -> bool:
+        """Whether it is idle, and has been so since this was last asked."""
+        was_used, self._was_used = self._was_used, False
+        if self.wants_hints:
+            return self._service.listener_count > self.door.most_connections // 2
+        is_busy = self._backlog or self._unanswered or self._reader.unfinished or self._backup
+        return not (was_used or is_busy or self._is_congested)
 
     def end(self, cause: int, message: str) -> None:
         """Take no more calls, and dismiss it once the earlier ones have been answered."""
@@ -259,13 +268,35 @@ class Connection(Guest):
         return rights
 
     def _take_a_place(self, digest: bytes) -> None:
-        """When there is none left, the token with most connections has to give one up."""
+        """When there is none left, the token with most connections, or ours, gives one up.
+
+        A refusal would cost a holder its lease, while a client whose idle connection is closed
+        just opens another. Hints are only a help, so they get at most half of the places.
+        """
         tenants = self._service.tenants
         if len(tenants) >= self.door.most_connections:
             message = f"the server has its {len(tenants):,} connections (max_connections)"
-            other = cast(Connection, tenants.oldest_of_the_largest())
-            if tenants.size_of(tenants.group_of[other]) <= tenants.size_of(digest) + 1:
+            oldest = cast(Connection, tenants.oldest_of_the_largest())
+            largest = tenants.group_of[oldest]
+            if tenants.size_of(largest) > tenants.size_of(digest) + 1:
+                other: Connection | None = self._find_idle(largest) or oldest
+            elif self.wants_hints and self._service.listener_count >= len(tenants) // 2:
+                other = None
+            else:
+                other = self._find_idle(digest)
+            if other is None:
                 self.door.note_drop(self._transport, "overload", message)
                 raise FrameError(TRY_AGAIN, message)
             other.turn_away("overload", message)
+            other.close_now()
         tenants.add(self, digest)
+
+    def _find_idle(self, group: object) -> "Connection | None":
+        """One that has not been used since the last search passed it."""
+        tenants = self._service.tenants
+        for _ in range(2 * tenants.size_of(group)):
+            other = cast(Connection, tenants.oldest_of(group))
+            if other.may_make_room():
+                return other
+            tenants.send_to_the_back(other)
+        return None

@@ -1,7 +1,11 @@
-"""Making a file, or its name, survive a power cut."""
+"""Small facts about files: whether they are durable, still in place, or out of room."""
 
 import os
+import shutil
 from pathlib import Path
+from typing import Final
+
+_LEAST_ROOM_BYTES: Final = 64 << 10
 
 
 def sync(path: Path) -> None:
@@ -11,3 +15,15 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def is_at(path: Path, status: os.stat_result) -> bool:
+    """Whether the file that had this status is the one that `path` names now."""
+    try:
+        return os.path.samestat(path.stat(), status)
+    except OSError:
+        return False
+
+
+def is_full(directory: Path) -> bool:
+    return directory.is_dir() and shutil.disk_usage(directory).free < _LEAST_ROOM_BYTES

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import logging
 import os
-import resource
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -16,8 +15,9 @@ from latchwork.addresses import Address, format_address
 from latchwork.errors import ConfigError
 from latchwork.extras import needing_extra
 from latchwork.server.access import exposure
+from latchwork.server.access.capacity import share_out_files
 from latchwork.server.access.credentials import Credentials
-from latchwork.server.access.door import MOST_CONNECTIONS, MOST_STRANGERS, Door
+from latchwork.server.access.door import Door
 from latchwork.server.access.tls import TlsLayer
 from latchwork.server.connection import Connection
 from latchwork.server.monitoring import probes
@@ -25,7 +25,6 @@ from latchwork.server.service import Service
 from latchwork.settings import ServerSettings
 
 _BACKLOG: Final = 4096
-_SPARE_FILES: Final = 64
 
 _log = logging.getLogger("latchwork.server")
 
@@ -54,7 +53,7 @@ class Listeners:
             loop.add_signal_handler(number, service.stop)
         loop.add_signal_handler(signal.SIGHUP, credentials.reload_soon)
         service.door.tokens = credentials.tokens
-        _share_out_files(service.door, self._settings.max_connections)
+        share_out_files(service.door, self._settings.max_connections, probes.MOST_CONNECTIONS)
         with contextlib.ExitStack() as stack:
             watching = asyncio.create_task(
                 credentials.watch(functools.partial(self._review, service))
@@ -95,23 +94,6 @@ class Listeners:
             cast(Connection, peer).review(has_new_authorities)
         for stranger in list(service.door.strangers.group_of) if has_new_authorities else ():
             stranger.abort()  # Its handshake is under the old ones.
-
-
-def _share_out_files(door: Door, max_connections: int | None) -> None:
-    """Connections must never take the descriptors that the journal and the probes need."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    others = probes.MOST_CONNECTIONS + _SPARE_FILES
-    wanted = (max_connections or MOST_CONNECTIONS) + MOST_STRANGERS + others
-    for attempt in (wanted, hard, 10_240):  # The last is all that macOS may give.
-        if 0 <= soft < attempt <= wanted:
-            with contextlib.suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (attempt, hard))
-                soft = attempt
-    room = max(8, (wanted if soft < 0 else min(soft, wanted)) - others)
-    door.most_strangers = min(MOST_STRANGERS, room // 4)
-    door.most_connections = min(max_connections or MOST_CONNECTIONS, room - door.most_strangers)
-    if max_connections and door.most_connections < max_connections:
-        _log.warning("`ulimit -n` leaves room for only %d connections", door.most_connections)
 
 
 async def _listen(

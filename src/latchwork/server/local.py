@@ -1,35 +1,45 @@
 """The server that `local://` clients start: `python -m latchwork.server.local DIRECTORY LOCK`.
 
-LOCK is an inherited descriptor that holds the directory's lock, which the server keeps for life.
+LOCK is an inherited descriptor that holds the server's lock, which the server keeps for life. With
+`--succeed` it holds the successor's lock, and the server first replaces one of an older release.
 The command itself ends once the server is listening in the background, or has failed to start.
 """
 
 import asyncio
 import contextlib
-import fcntl
+import functools
 import logging
 import operator
 import os
-import re
 import signal
-import socket
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Final
 
 import uvloop
 
 from latchwork import localdir
+from latchwork.backends.local import SUCCEED_OPTION, is_newer
 from latchwork.engine.engine import USERS_DATA, ProcessRow
 from latchwork.engine.world import RowId
 from latchwork.protocol.frames import Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
 from latchwork.protocol.process import Process
+from latchwork.server import disk
+from latchwork.server.access.capacity import share_out_files
 from latchwork.server.connection import Connection
 from latchwork.server.journals import Journal, JournalError
 from latchwork.server.journals.sqlite import SqliteJournal
+from latchwork.server.journals.sqlite_files import JournalInUse
+from latchwork.server.local_files import (
+    BACKLOG,
+    CannotSucceed,
+    LockFile,
+    SocketFile,
+    succeed_older_server,
+)
 from latchwork.server.service import Peer, Service
 from latchwork.version import __version__
 
@@ -38,7 +48,6 @@ IDLE_SECONDS: Final = 60.0
 _ROUND_SECONDS: Final = 0.25
 # A dying process closes its sockets a moment before it shows as gone.
 _LOOKS_AFTER_PARTING: Final = (0.002, 0.02, 0.08)
-_BACKLOG: Final = 4096
 
 _table_of: Final = operator.itemgetter(0)
 
@@ -46,18 +55,17 @@ _table_of: Final = operator.itemgetter(0)
 class LocalService(Service):
     """It frees the leases of processes that have ended, and stops when it is not needed."""
 
-    def __init__(self, journal: Journal, directory: Path, idle_seconds: float) -> None:
+    def __init__(self, journal: Journal, idle_seconds: float) -> None:
         super().__init__(journal, DEFAULT_BUDGET_BYTES)
-        self._socket = directory / localdir.SOCKET_FILE
-        self._socket_status = self._socket.stat()
+        share_out_files(self.door)
         self._idle_seconds = idle_seconds
         self._active_at = self._checked_at = self._loop.time()
         self._applied_by_last_round = 0
         self._loop.call_soon(self._make_round)
 
     def meet_release(self, release: str) -> None:
-        if _release_numbers(release) > _release_numbers(__version__):
-            self.stop()  # That client will start its own release on our data.
+        if is_newer(release, __version__):
+            self.stop()  # That is our successor.
         super().meet_release(release)
 
     def admit(self, peer: Peer, hello: Message) -> None:
@@ -81,20 +89,12 @@ class LocalService(Service):
         now = self._loop.time()
         if self.applied != self._applied_by_last_round:
             self._applied_by_last_round, self._active_at = self.applied, now
-        if not self._has_its_socket():
-            self.stop()  # Our directory was removed, and a new one gets a new server.
-        elif now >= self._checked_at + self._idle_seconds / 4:
+        if now >= self._checked_at + self._idle_seconds / 4:
             self._checked_at = now
             leased = {row_id[2][:INBOX_LENGTH] for row_id, _ in self.engine.leases()}
             self._forget(self.engine.processes.keys() - leased)
             if not leased and now >= self._active_at + self._idle_seconds:
                 self.stop()
-
-    def _has_its_socket(self) -> bool:
-        try:
-            return os.path.samestat(self._socket.stat(), self._socket_status)
-        except OSError:
-            return False
 
     def _free_the_dead(self, inboxes: list[str]) -> None:
         engine, processes = self.engine, self.engine.processes
@@ -116,64 +116,90 @@ def holds_users_data(row_ids: Iterable[RowId]) -> bool:
     return not USERS_DATA.isdisjoint(map(_table_of, row_ids))
 
 
-def _release_numbers(release: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]{1,9}", release)[:3]]
-
-
-async def serve(directory: Path, ready: int, idle_seconds: float = IDLE_SECONDS) -> None:
+async def serve(
+    directory: Path,
+    lock: LockFile,
+    socket_file: SocketFile | None,
+    on_ready: Callable[[], None],
+    idle_seconds: float,
+) -> None:
     loop = asyncio.get_running_loop()
-    with contextlib.closing(SqliteJournal(directory, holds_users_data)) as journal:
-        for path in directory.glob(f"{journal.path.name}*"):
-            localdir.share(path, directory)
-        listener = _bind(directory)
-        service = LocalService(journal, directory, idle_seconds)
+    share = functools.partial(localdir.share, directory=directory)
+    # Removing the directory is how its state is discarded.
+    journal = SqliteJournal(
+        directory, holds_users_data, may_recreate_directory=False, on_new_file=share
+    )
+    with contextlib.closing(journal):
+        socket_file = socket_file or SocketFile(directory)
+        service = LocalService(journal, idle_seconds)
         loop.add_signal_handler(signal.SIGTERM, service.stop)
-        server = await loop.create_unix_server(
-            lambda: Connection(service), sock=listener, backlog=_BACKLOG
-        )
-        os.write(ready, b"\n")
-        os.close(ready)
-        with contextlib.closing(server):
-            await service.stopped
+        on_ready()
+        while not service.stopped.done():
+            server = await loop.create_unix_server(
+                lambda: Connection(service), sock=socket_file.listener, backlog=BACKLOG
+            )
+            with contextlib.closing(server):
+                await _wait_while_in_place(service, socket_file, lock)
+            if not service.stopped.done():
+                socket_file = SocketFile(directory)
+        socket_file.remove()
+        await service.stopped
 
 
-def _bind(directory: Path) -> socket.socket:
-    (directory / localdir.SOCKET_FILE).unlink(missing_ok=True)  # We hold the lock, so it is stale.
-    listener = socket.socket(socket.AF_UNIX)
-    with localdir.socket_path(directory) as path:
-        listener.bind(path)
-    localdir.share(directory / localdir.SOCKET_FILE, directory)
-    return listener
+async def _wait_while_in_place(service: Service, socket_file: SocketFile, lock: LockFile) -> None:
+    """Returns when the service has stopped, or its socket has been deleted for a whole round.
+
+    By then the journal has stopped the service, if the whole directory was being removed.
+    """
+    was_in_place = True
+    while not service.stopped.done():
+        is_in_place = socket_file.is_in_place()
+        if is_in_place:
+            with contextlib.suppress(OSError):
+                lock.take()
+        elif not was_in_place:
+            if not socket_file.path.exists():
+                return
+            service.stop()  # A successor has taken it.
+        was_in_place = is_in_place
+        await asyncio.wait([service.stopped], timeout=_ROUND_SECONDS)
 
 
-def _take_over_lock(directory: Path, inherited: int) -> bool:
-    """A child that the starter forked meanwhile shares `inherited`, and could outlive us."""
-    own = localdir.open_shared(directory, localdir.LOCK_FILE)
-    fcntl.flock(inherited, fcntl.LOCK_UN)
-    os.close(inherited)
-    try:
-        fcntl.flock(own, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:  # Another client has come between, and starts the server.
-        return False
-    return True
-
-
-def main(directory: Path, lock: int, idle_seconds: float = IDLE_SECONDS) -> None:
-    if not _take_over_lock(directory, lock):
-        return
+def main(
+    directory: Path, inherited: int, idle_seconds: float = IDLE_SECONDS, is_successor: bool = False
+) -> None:
+    """Exits with `EX_TEMPFAIL` if what keeps the server from starting may pass."""
+    lock = LockFile(directory, localdir.LOCK_FILE)
+    ticket = LockFile(directory, localdir.SUCCESSOR_LOCK_FILE) if is_successor else lock
+    if not ticket.take_over(inherited):  # Another client has come between, and starts the server.
+        sys.exit(os.EX_TEMPFAIL if is_successor else 0)
     os.umask(0o077)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())  # The starter's would be inherited.
     logging.basicConfig(format="%(asctime)s %(message)s")
-    started, ready = os.pipe()
+    outcome, report = os.pipe()
     if os.fork():  # So that the server is nobody's child, and leaves no zombie.
-        os.close(ready)
-        os._exit(0 if os.read(started, 1) else 1)
-    os.close(started)
+        os.close(report)
+        os._exit((os.read(outcome, 1) or b"\1")[0])
+    os.close(outcome)
+
+    def end_command(status: int = 0) -> None:
+        os.dup2(1, 2)  # From the starter's pipe to the log.
+        if is_successor:
+            ticket.release()
+        with contextlib.suppress(BrokenPipeError):  # It has ended before.
+            os.write(report, bytes([status]))
+
     try:
-        uvloop.run(serve(directory, ready, idle_seconds))
+        socket_file = succeed_older_server(directory, lock) if is_successor else None
+        uvloop.run(serve(directory, lock, socket_file, end_command, idle_seconds))
+    except CannotSucceed:
+        end_command()
     except (JournalError, OSError) as error:
-        sys.exit(str(error))
+        with contextlib.suppress(OSError):
+            print(error, file=sys.stderr, flush=True)
+        may_pass = isinstance(error, JournalInUse) or disk.is_full(directory)
+        end_command(os.EX_TEMPFAIL if may_pass else 1)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), is_successor=SUCCEED_OPTION in sys.argv[3:])

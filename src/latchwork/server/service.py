@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Protocol
 
 from latchwork.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
-from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
+from latchwork.engine.engine import PROCESSES, DamagedRow, Engine, decode_rows, encode_row
 from latchwork.engine.world import MARK_ID, Mark, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
@@ -18,7 +18,7 @@ from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
 from latchwork.server.access.door import Crowd, Door, RationedLog
 from latchwork.server.access.rights import Screen
-from latchwork.server.journals import Journal, JournalError
+from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
 from latchwork.server.monitoring.census import Census, Meter
 from latchwork.server.monitoring.describing import list_nodes
 
@@ -97,15 +97,20 @@ class Service:
         self._meter: Meter | None = None
         self._faults = RationedLog()
         self._journal_failed_at: float | None = None  # Until a write succeeds.
+        self._journal_loss = ""  # While memory has the only copy of the state: why.
         self.stopped: asyncio.Future[None] = self._loop.create_future()
         """Ends with the error, if one has made it stop."""
         self.engine, self.clock, _ = self._load()
+        if journal is not None:
+            journal.maintain()
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
     def meet_release(self, release: str) -> None:
         """Comes before the protocol is settled. Raises `FrameError` to refuse the client."""
         if self.stopped.done():
             raise FrameError(TRY_AGAIN, "the server is stopping")
+        if self._journal_loss:
+            raise FrameError(TRY_AGAIN, self._journal_loss)
 
     def why_unhealthy(self) -> str:
         """Anybody may ask, so this and `why_unready` name no path and no address."""
@@ -115,6 +120,11 @@ class Service:
 
     def why_unready(self) -> str:
         return self.why_unhealthy()
+
+    @property
+    def listener_count(self) -> int:
+        """How many of the connections are there for hints."""
+        return len(self._listeners)
 
     def start_metering(self) -> Meter:
         self._meter = Meter(self.engine)
@@ -209,13 +219,15 @@ class Service:
         unsent, changes = self._close_batch(), self.engine.take_changes()
         if changes and self._meter:
             self._meter.follow(changes, self.engine.world.now)
+        if self._journal_loss:
+            return
         if changes and self._journal is not None and not self.stopped.done():
             started_at = time.perf_counter()
             try:
                 self._journal.commit(changes)
             except Exception as error:
-                self._start_over(error)
-                return
+                if not self._recover(self._journal, error):
+                    return
             if self._meter:
                 self._meter.commits.observe(time.perf_counter() - started_at)
         if not self.stopped.done():
@@ -226,12 +238,17 @@ class Service:
             return
         if error is None:
             self.commit()
+            if self._journal_loss or self._journal_failed_at is None:
+                self._maintain_journal(is_last_chance=True)
+            if self.stopped.done():  # One of those has failed for good.
+                return
+            error = JournalError(self._journal_loss) if self._journal_loss else None
         self._sweeper.cancel()
         self._dismiss_all("the server is stopping")
-        if error is not None:
-            self.stopped.set_exception(error)
-        elif not self.stopped.done():
+        if error is None:
             self.stopped.set_result(None)
+        else:
+            self.stopped.set_exception(error)
 
     def _close_batch(self) -> dict[Peer, list[Reply]]:
         unsent, self._unsent, self._batch_bytes = self._unsent, {}, 0
@@ -266,6 +283,35 @@ class Service:
     def _load(self) -> Loaded:
         return self.prepare(self._journal.load() if self._journal else ())
 
+    def _recover(self, journal: Journal, error: Exception) -> bool:
+        """Says whether all that is in memory has been stored after all."""
+        if isinstance(error, JournalLost):
+            self._faults.write(logging.ERROR, "%s; writing the state anew from memory", error)
+            return self._rebuild_journal(journal)
+        if isinstance(error, JournalTaken):
+            self.stop(error)
+        else:
+            self._start_over(error)
+        return False
+
+    def _rebuild_journal(self, journal: Journal) -> bool:
+        """Stopping instead would lose all state, and the next server would grant held locks."""
+        processes = [((PROCESSES, "", inbox), row) for inbox, row in self.engine.processes.items()]
+        try:
+            journal.rebuild([*self.engine.rows(), *processes])
+        except JournalTaken as error:
+            self.stop(error)
+        except JournalError as error:
+            self._journal_loss = f"the server's files are lost, and it {error}"
+            self._faults.write(logging.ERROR, "%s", self._journal_loss)
+            self.failed_commits += 1
+            self._journal_failed_at = self._loop.time()
+            self._dismiss_all(self._journal_loss)
+        else:
+            self._journal_loss, self._journal_failed_at = "", None
+            return True
+        return False
+
     def _start_over(self, error: Exception) -> None:
         """Memory is ahead of the journal, so nothing from it may ever be answered."""
         self._faults.write(logging.ERROR, "%s", error)
@@ -277,11 +323,28 @@ class Service:
             self.stop(worse)
         self._journal_failed_at = self._loop.time()
 
+    def _maintain_journal(self, is_last_chance: bool = False) -> None:
+        journal, failed_at = self._journal, self._journal_failed_at
+        if journal is None or self.stopped.done():
+            return
+        if failed_at is None:
+            try:
+                journal.maintain()
+            except JournalError as error:
+                self._recover(journal, error)
+        elif is_last_chance or self._loop.time() > failed_at + _JOURNAL_TEST_SECONDS:
+            if self._journal_loss:
+                self._rebuild_journal(journal)
+            else:
+                self._test_journal(journal)
+
     def _test_journal(self, journal: Journal) -> None:
         """A server that is not ready may get no calls, and so has to find out for itself."""
         world = self.engine.world
         try:
             journal.commit({MARK_ID: Mark(world.ceiling, world.now)})
+        except JournalLost as error:
+            self._recover(journal, error)
         except JournalError:
             self._journal_failed_at = self._loop.time()
         else:
@@ -294,7 +357,4 @@ class Service:
         self.engine.sweep(self.clock.now_us(), most)
         self._names_at_last_sweep = len(self.engine.names)
         self.commit()
-        failed_at = self._journal_failed_at
-        is_due = failed_at is not None and self._loop.time() > failed_at + _JOURNAL_TEST_SECONDS
-        if is_due and self._journal and not self.stopped.done():
-            self._test_journal(self._journal)
+        self._maintain_journal()

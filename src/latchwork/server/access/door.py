@@ -51,6 +51,13 @@ class Crowd(Generic[T]):
     def size_of(self, group: object) -> int:
         return len(self._groups.get(group, ()))
 
+    def oldest_of(self, group: object) -> T:
+        return next(iter(self._groups[group]))
+
+    def send_to_the_back(self, member: T) -> None:
+        group = self._groups[self.group_of[member]]
+        group[member] = group.pop(member)
+
     def oldest_of_the_largest(self) -> T:
         return next(iter(max(self._groups.values(), key=len)))
 

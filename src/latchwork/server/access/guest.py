@@ -38,6 +38,10 @@ class Guest(asyncio.Protocol):
             self.door.note_drop(self._transport, reason, message)
             self._refuse(reason, message)
 
+    def close_now(self) -> None:
+        """Frees its descriptor without waiting for the other side to read the farewell."""
+        self._transport.close()
+
     def _refuse(self, reason: str, message: str) -> None:
         raise NotImplementedError
 

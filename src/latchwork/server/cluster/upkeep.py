@@ -6,7 +6,7 @@ import time
 from typing import Final
 
 from latchwork.errors import ConfigError
-from latchwork.server.cluster.etcd import Etcd, EtcdRefusal, after, get, rpc
+from latchwork.server.cluster.etcd import Etcd, EtcdError, EtcdRefusal, after, get, rpc
 from latchwork.server.cluster.layout import ROOT, Keys
 from latchwork.server.cluster.term import Term
 
@@ -18,6 +18,11 @@ _NOT_OURS_ALONE: Final = (
     "etcd holds others' keys, or we may not look, and compaction discards history for all its "
     "users: give --etcd-compact to allow it, or --no-etcd-compact if etcd is compacted otherwise"
 )
+_MAY_NOT_COMPACT: Final = (
+    "etcd lets only a user with the role root compact it, and it would fill up: start etcd with "
+    "--auto-compaction-retention=1m and the nodes with --no-etcd-compact, or grant that role"
+)
+_FAR_FUTURE_REVISION: Final = 1 << 62
 
 _log = logging.getLogger("latchwork.server")
 
@@ -53,6 +58,8 @@ class Compactor:
         self._compacted_at = time.monotonic()
 
     async def check(self) -> None:
+        if self._is_allowed is not False and not await self._has_the_right():
+            raise ConfigError(_MAY_NOT_COMPACT)
         if self._is_allowed is None and await self._is_shared():
             raise ConfigError(_NOT_OURS_ALONE)
 
@@ -65,7 +72,24 @@ class Compactor:
             _log.error("etcd is not being compacted, and will fill up: %s", _NOT_OURS_ALONE)
             return
         now = await self._etcd.call("Range", rpc.RangeRequest(key=self._keys.head))
-        await self._etcd.call("Compact", rpc.CompactionRequest(revision=now.header.revision))
+        try:
+            await self._compact(now.header.revision)
+        except EtcdRefusal:  # etcd has been upgraded, or our rights have changed.
+            _log.error("%s", _MAY_NOT_COMPACT)
+
+    async def _compact(self, revision: int) -> None:
+        await self._etcd.call("Compact", rpc.CompactionRequest(revision=revision))
+
+    async def _has_the_right(self) -> bool:
+        """etcd checks the right before the revision, so asking for a future one changes nothing."""
+        try:
+            await self._compact(_FAR_FUTURE_REVISION)
+        except EtcdRefusal:
+            return False
+        except EtcdError as error:
+            if "future revision" not in str(error):
+                raise
+        return True
 
     async def _is_shared(self) -> bool:
         """Other clusters of ours do not count, since they need no history."""

@@ -3,128 +3,204 @@
 import contextlib
 import os
 import sqlite3
-import zlib
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Final
 
-from latchwork.engine.engine import encode_row
 from latchwork.engine.world import Row, RowId
 from latchwork.server import disk
 from latchwork.server.journals import JournalError
-from latchwork.server.journals.sqlite_log import hides_commits
+from latchwork.server.journals.commit_mark import CommitMark, commits_expected
+from latchwork.server.journals.sqlite_files import JournalInUse, SqliteFiles
+from latchwork.server.journals.sqlite_schema import APPLICATION_ID, FORMAT_VERSION, Tables, drafting
 
-DATABASE_FILE: Final = "latchwork.db"
-FORMAT_VERSION: Final = 1
+_CHECKPOINT_BYTES: Final = 4 << 20
 
-_APPLICATION_ID: Final = int.from_bytes(b"Ltch")
-_COLUMNS: Final = """
-    kind TEXT NOT NULL, key TEXT NOT NULL, id TEXT NOT NULL,
-    data BLOB NOT NULL, checksum INTEGER NOT NULL,
-    PRIMARY KEY (key, kind, id)
-"""
-# A search of `rows` reads the whole of each row that it passes, so large ones stand apart.
-_LARGE_BYTES: Final = 2048
-_SCHEMA: Final = f"""
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {FORMAT_VERSION};
-    CREATE TABLE rows ({_COLUMNS}) WITHOUT ROWID;
-    CREATE TABLE large_rows ({_COLUMNS});
-    PRAGMA journal_mode = WAL;
-"""
-_PUT: Final = "INSERT OR REPLACE INTO rows VALUES (?, ?, ?, ?, ?)"
-_DELETE: Final = "DELETE FROM rows WHERE kind = ? AND key = ? AND id = ?"
-_PUT_LARGE: Final = _PUT.replace("rows", "large_rows")
-_DELETE_LARGE: Final = _DELETE.replace("rows", "large_rows")
-_LONGEST_LOG_BYTES: Final = 16 << 20
+# Counting a commit and looking at the files costs as much as a commit that is not synced. So a
+# long run of those shares the cost: after the first hundred, one in each millisecond is counted.
+_COUNT_EVERY_SECONDS: Final = 0.001
+_COUNTED_BURST_SECONDS: Final = 100 * _COUNT_EVERY_SECONDS
 
 
 class SqliteJournal:
+    _database: sqlite3.Connection
+    _tables: Tables
+    _commit_count: int
+
     def __init__(
-        self, directory: Path, needs_sync: Callable[[Iterable[RowId]], bool] | None = None
+        self,
+        directory: Path,
+        needs_sync: Callable[[Iterable[RowId]], bool] | None = None,
+        *,
+        may_recreate_directory: bool = True,
+        on_new_file: Callable[[Path], None] = lambda _: None,
     ) -> None:
         """A commit for which `needs_sync` is false survives a crash, but not a power cut."""
-        self.path = directory / DATABASE_FILE
+        self.directory = directory
         self._needs_sync = needs_sync
+        self._may_recreate_directory = may_recreate_directory
+        self._on_new_file = on_new_file
         self._is_syncing = True
-        self._large: set[RowId] = set()
+        self._next_count_at = 0.0
+        self._has_uncounted = False
+        self._mark: CommitMark | None = None
         with self._explaining(), contextlib.ExitStack() as on_failure:
-            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files = self._files = SqliteFiles(directory)
+            on_failure.callback(files.close)
+            self.path = files.database
             if not self.path.exists():
-                _create(self.path)
+                self._create()
             if not self.path.stat().st_size:  # SQLite would take it for new, and delete its log.
                 raise self._damaged("it is empty")
-            if Path(f"{self.path}-wal").exists():
-                self._check_read_only()
-            self._database = sqlite3.connect(self.path, timeout=0, isolation_level=None)
-            on_failure.callback(self.close)
-            self._cursor = self._database.cursor()
-            self._cursor.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
-            self._check(self._database)
-            self._cursor.executescript(f"""
-                BEGIN EXCLUSIVE; COMMIT;
-                PRAGMA synchronous = FULL;
-                PRAGMA fullfsync = ON;  -- Or macOS leaves it in the drive's cache.
-                PRAGMA journal_size_limit = {_LONGEST_LOG_BYTES};
-            """)
+            self._open()
             on_failure.pop_all()
 
     def load(self) -> Iterator[tuple[RowId, bytes]]:
-        self._large.clear()
         with self._explaining():
-            for row_id, data in self._read(self._database):
-                if len(data) > _LARGE_BYTES:
-                    self._large.add(row_id)
-                yield row_id, data
+            yield from self._tables.read()
 
     def commit(self, changes: Mapping[RowId, Row | None]) -> None:
-        puts, deletes, large_puts, cursor, large = [], [], [], self._cursor, self._large
-        large_deletes = [row_id for row_id in changes if row_id in large] if large else ()
-        for row_id, row in changes.items():
-            if row is None:
-                deletes.append(row_id)
-            elif len(data := encode_row(row)) <= _LARGE_BYTES:
-                puts.append((*row_id, data, _checksum(*row_id, data)))
-            else:
-                deletes.append(row_id)
-                large_puts.append((*row_id, data, _checksum(*row_id, data)))
+        is_synced = self._needs_sync is None or self._needs_sync(changes)
         try:
-            if self._needs_sync and self._needs_sync(changes) != self._is_syncing:
-                cursor.execute(f"PRAGMA synchronous = {'NORMAL' if self._is_syncing else 'FULL'}")
-                self._is_syncing = not self._is_syncing
-            if len(changes) == 1 and not large_puts and not large_deletes:
-                cursor.execute(_PUT if puts else _DELETE, (puts or deletes)[0])  # One transaction.
-                return
-            cursor.execute("BEGIN")
-            cursor.executemany(_PUT, puts)
-            cursor.executemany(_DELETE, deletes)
-            if large_puts or large_deletes:
-                cursor.executemany(_DELETE_LARGE, large_deletes)
-                cursor.executemany(_PUT_LARGE, large_puts)
-                large.difference_update(large_deletes)
-                large.update(put[:3] for put in large_puts)
-            cursor.execute("COMMIT")
-        except sqlite3.Error as error:
-            with contextlib.suppress(sqlite3.Error):
-                self._database.rollback()
-            raise JournalError(f"cannot write to {self.path}: {error}") from None
+            mark = self._mark or self._begin()
+            if is_synced != self._is_syncing:
+                self._database.execute(f"PRAGMA synchronous = {'FULL' if is_synced else 'NORMAL'}")
+                self._is_syncing = is_synced
+            if is_synced or self._is_time_to_count():
+                self._write_counted(changes, mark)
+            else:
+                self._has_uncounted = True
+                self._tables.write(changes)
+        except (sqlite3.Error, OSError) as error:
+            raise self._failed_write(error) from None
+
+    def maintain(self) -> None:
+        if self._has_uncounted:
+            self.commit({})
+        try:
+            mark = self._mark or self._begin()
+            self._look_after_files()
+            if mark.is_in_place():
+                mark.sync_if_due()
+            else:
+                self._files.reclaim_directory(self._may_recreate_directory)
+                self._files.verify()
+                mark.put_back()
+                self._on_new_file(self._files.mark)
+        except (sqlite3.Error, OSError) as error:
+            raise self._failed_write(error) from None
+
+    def rebuild(self, rows: Iterable[tuple[RowId, Row]]) -> None:
+        with self._explaining():
+            self._files.reclaim_directory(self._may_recreate_directory)
+            with drafting(self.path, rows) as draft:
+                self._files.replace_database(draft)
+            self._database.close()  # SQLite sees that its file has moved, and touches no other.
+            self._close_mark()
+            self._open()
+            self._begin()
 
     def close(self) -> None:
         with contextlib.suppress(sqlite3.Error):  # Everything is in the log already.
             self._database.close()
+        with contextlib.suppress(OSError):
+            if self._mark and self.path.exists() and not self._files.log.exists():
+                self._mark.remove()
+        self._close_mark()
+        self._files.close()
 
-    def _check_read_only(self) -> None:
+    def _close_mark(self) -> None:
+        if self._mark:
+            self._mark.close()
+            self._mark = None
+
+    def _create(self) -> None:
+        files = self._files
+        if files.log.exists() or (files.mark.exists() and files.mark.stat().st_size):
+            raise JournalError(
+                f"{self.path} is missing, though a server has left its -wal or -mark file there; "
+                "put the database back, or delete those to start with nothing"
+            )
+        # The link fails if a server that does not heed the directory's lock was quicker.
+        with drafting(self.path) as draft, contextlib.suppress(FileExistsError):
+            os.link(draft, self.path)
+        disk.sync(self.directory)
+
+    def _open(self) -> None:
+        with self._files.path_for_sqlite() as path, contextlib.ExitStack() as on_failure:
+            if self._files.log.exists():
+                self._check_read_only(path)
+            database = self._database = _connect(path, "rw")
+            on_failure.callback(database.close)
+            self._tables, self._is_syncing = Tables(database), True
+            database.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
+            self._check(database)
+            database.executescript(f"""
+                BEGIN EXCLUSIVE; COMMIT;
+                PRAGMA synchronous = FULL;
+                PRAGMA fullfsync = ON;  -- Or macOS leaves it in the drive's cache.
+                PRAGMA wal_autocheckpoint = 0;
+                PRAGMA journal_size_limit = {_CHECKPOINT_BYTES};
+            """)
+            self._files.note_database()
+            on_failure.pop_all()
+
+    def _begin(self) -> CommitMark:
+        """Nothing is written before this, so data that is refused on loading stays as it was."""
+        self._tables.add_counter()
+        self._checkpoint()  # The mark may name only an id that no harm to the log can undo.
+        self._files.note_checkpoint()
+        database_id, count = self._tables.read_counter()
+        self._commit_count = count + 1
+        self._tables.write({}, self._commit_count)
+        self._files.note_log()
+        self._mark = CommitMark(self._files.mark, database_id, self._commit_count)
+        for file in (self.path, self._files.log, self._files.mark):
+            self._on_new_file(file)
+        return self._mark
+
+    def _is_time_to_count(self) -> bool:
+        if (now := time.monotonic()) < self._next_count_at:
+            return False
+        earliest = max(self._next_count_at, now - _COUNTED_BURST_SECONDS)
+        self._next_count_at = earliest + _COUNT_EVERY_SECONDS
+        return True
+
+    def _write_counted(self, changes: Mapping[RowId, Row | None], mark: CommitMark) -> None:
+        self._tables.write(changes, self._commit_count + 1)
+        self._commit_count += 1
+        self._has_uncounted = False
+        mark.write(self._commit_count, self._is_syncing)
+        self._look_after_files()
+
+    def _look_after_files(self) -> None:
+        if self._files.verify() > _CHECKPOINT_BYTES:  # The next commit cuts it back to that size.
+            with contextlib.suppress(sqlite3.Error):  # The log keeps what does not fit.
+                self._checkpoint()
+            self._files.note_checkpoint()
+
+    def _checkpoint(self) -> None:
+        self._database.execute("PRAGMA wal_checkpoint").fetchall()
+
+    def _failed_write(self, error: Exception) -> JournalError:
+        """Raises `JournalLost` instead, if that is the cause."""
+        with contextlib.suppress(sqlite3.Error):
+            self._database.rollback()
+        with contextlib.suppress(OSError):
+            if self._mark:
+                self._files.verify()
+        return JournalError(f"cannot write to {self.path}: {self._cause(error)}")
+
+    def _check_read_only(self, path: Path) -> None:
         """Closing a connection that may write would fold the log into a file that we refuse."""
-        index = Path(f"{self.path}-shm")
-        had_index, uri = index.exists(), f"{self.path.absolute().as_uri()}?mode=ro"
+        index = Path(f"{path}-shm")
+        had_index = index.exists()
         try:
-            with contextlib.closing(sqlite3.connect(uri, timeout=0, uri=True)) as database:
+            with contextlib.closing(_connect(path, "ro")) as database:
                 self._check(database)
-                for _ in self._read(database):
+                for _ in Tables(database).read():
                     pass
-                # Commits that were never synced may reach the disk in any order.
-                if not self._needs_sync and hides_commits(Path(f"{self.path}-wal"), index):
-                    raise self._damaged("its log is broken before its end")
         finally:
             if not had_index:
                 index.unlink(missing_ok=True)
@@ -133,7 +209,7 @@ class SqliteJournal:
         def pragma(text: str) -> object:
             return database.execute(f"PRAGMA {text}").fetchall()[0][0]
 
-        if pragma("application_id") != _APPLICATION_ID:
+        if pragma("application_id") != APPLICATION_ID:
             raise self._damaged("it is not a Latchwork database")
         if (version := pragma("user_version")) != FORMAT_VERSION:
             raise JournalError(
@@ -142,51 +218,39 @@ class SqliteJournal:
             )
         if (verdict := pragma("quick_check(1)")) != "ok":
             raise self._damaged(" ".join(str(verdict).split()))
-
-    def _read(self, database: sqlite3.Connection) -> Iterator[tuple[RowId, bytes]]:
-        query = "SELECT * FROM rows UNION ALL SELECT * FROM large_rows"
-        for kind, key, row_id, data, checksum in database.execute(query):
-            if not isinstance(data, bytes) or checksum != _checksum(kind, key, row_id, data):
-                raise self._damaged(f"a row of {key!r:.80} fails its checksum")
-            yield (kind, key, row_id), data
+        database_id, count = Tables(database).read_counter()
+        if (missing := commits_expected(self._files.mark, database_id) - count) > 0:
+            raise JournalError(
+                f"{self.path} is damaged (it lacks its last {missing:,} commits, since its -wal "
+                "file is cut short, broken or gone, or it is an older copy); put the right files "
+                f"back, or delete {self._files.mark} to go on without those commits"
+            )
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise JournalError(f"cannot open {self.path}: {error}") from None
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+        except (OSError, sqlite3.Error, UnicodeDecodeError) as error:
+            default = sqlite3.SQLITE_IOERR if isinstance(error, OSError) else sqlite3.SQLITE_CORRUPT
+            code = getattr(error, "sqlite_errorcode", default) & 0xFF
             if code == sqlite3.SQLITE_BUSY:
-                raise JournalError(f"{self.path} is in use by another server") from None
+                raise JournalInUse(f"{self.path} is in use by another server") from None
             if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
                 raise self._damaged(f"{error!s:.200}") from None
-            raise JournalError(f"cannot open {self.path}: {error}") from None
+            message = f"cannot open the database in {self.directory}: {self._cause(error)}"
+            raise JournalError(message) from None
+
+    def _cause(self, error: Exception) -> str:
+        """SQLite reports some writes to a full disk as a plain "disk I/O error"."""
+        return f"the disk is full ({error})" if disk.is_full(self.directory) else str(error)
 
     def _damaged(self, cause: str) -> JournalError:
         return JournalError(
-            f"{self.path} is damaged ({cause}); move it and its -wal file away, and then restore "
-            "a backup or start with nothing"
+            f"{self.path} is damaged ({cause}); move it and its -wal and -mark files away, and "
+            "then restore a backup or start with nothing"
         )
 
 
-def _checksum(kind: str, key: str, row_id: str, data: bytes) -> int:
-    return zlib.crc32(data, zlib.crc32(f"{kind}{key}{row_id}".encode()))
-
-
-def _create(path: Path) -> None:
-    """It appears whole, so a file that is empty or half made can only be a damaged one."""
-    if path.with_name(f"{path.name}-wal").exists():
-        raise OSError(f"it is missing, though its log {path.name}-wal is there")
-    draft = path.with_name(f"{path.name}.{os.getpid()}.new")
-    try:
-        draft.unlink(missing_ok=True)
-        draft.touch(mode=0o600)
-        with contextlib.closing(sqlite3.connect(draft)) as database:
-            database.executescript(_SCHEMA)
-        with contextlib.suppress(FileExistsError):  # Another server was quicker.
-            os.link(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
-    disk.sync(path.parent)
+def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, timeout=0, isolation_level=None, uri=True)
