@@ -108,8 +108,10 @@ def test_what_a_visitor_leaves_out_is_400_and_a_programmers_slip_500(site):
     assert_tells_nothing(site, site.get("/login"), "username")
 
 
-def test_a_cost_comes_from_the_views_arguments(site):
-    assert [site.get(f"/priced/{tokens}").status_code for tokens in (10, 1)] == [200, 429]
+def test_a_cost_that_can_never_fit_is_400_and_charges_nothing(site):
+    responses = [site.get(f"/priced/{tokens}") for tokens in (11, 10**30, 10, 1)]
+    assert [response.status_code for response in responses] == [400, 400, 200, 429]
+    assert "Retry-After" not in responses[0].headers
 
 
 def assert_tells_nothing(site, response, *secrets):

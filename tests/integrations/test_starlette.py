@@ -105,9 +105,9 @@ async def test_a_function_may_read_a_form_with_a_file():
         return (await request.form())["file"].size
 
     app = limited(cost=size)
-    responses = [await send(app, "/", "POST", files={"file": data}) for data in (b"x", b"x")]
-    assert [response.status_code for response in responses] == [200, 429]
-    assert b"filename" in responses[0].content
+    responses = [await send(app, "/", "POST", files={"file": data}) for data in (b"xx", b"x")]
+    assert [response.status_code for response in responses] == [400, 200]
+    assert b"filename" in responses[1].content
 
 
 async def test_an_error_in_a_function_has_the_status_of_whoever_is_at_fault():

@@ -190,7 +190,7 @@ class Views(WithDatabases, test.TransactionTestCase):
             assert [response.status_code for response in responses] == [200, 409], name
 
     def test_a_name_and_a_cost_get_the_request_of_a_method(self):
-        queries = ["n=x", "n=", "n=2", ""]
+        queries = ["n=3", "n=", "n=2", ""]
         assert [self.status(f"/login?{query}") for query in queries] == [400, 400, 200, 429]
 
     def test_a_body_without_a_usable_value_is_400(self):
