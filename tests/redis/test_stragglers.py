@@ -1,5 +1,7 @@
 """No write goes unconfirmed while a replica that would lack it could be promoted."""
 
+import time
+
 import pytest
 
 import latchwork as lw
@@ -143,3 +145,17 @@ def test_a_cluster_node_stops_while_its_replica_is_up_without_a_link(tmp_path, c
 def test_which_replica_a_sentinel_might_promote(priorities, confirming, straggler):
     view = _View(0, ("", 0), 0, True, False, [*map(_Candidate._make, priorities.items())])
     assert view.straggler(confirming) == straggler
+
+
+def test_a_client_that_seldom_calls_recovers_from_an_outage(pair, connect):
+    """Until a call succeeds each makes one attempt, which must not find the verdict out of date."""
+    counter = connect(pair.url, io_timeout=1).atomic_int("n")
+    unlink(pair.primary)
+    assert_stopped(counter.get)
+    pair.replicas[0].kill()
+
+    def succeeds_after_a_while():
+        time.sleep(1.5)
+        return not failure_of(counter.get)
+
+    eventually(succeeds_after_a_while, seconds=10)

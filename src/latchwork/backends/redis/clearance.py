@@ -12,9 +12,13 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from latchwork.backends.redis.connections import run_aside
+from latchwork.clock import start_thread
 
 _ASK_AGAIN_SECONDS: Final = 0.5
 _VALID_SECONDS: Final = 1.25  # An overseer that is silent delays the next answer by half a second.
+_PERSIST_SECONDS: Final = 90.0
+"""How long to go on asking after a call was turned away. For a minute or so after an outage, each
+call makes a single attempt, and so cannot wait for an answer."""
 
 
 class Verdict(NamedTuple):
@@ -28,12 +32,16 @@ Overseers: TypeAlias = Callable[[Sequence[str], float], Verdict]
 
 
 class Clearance:
-    def __init__(self, overseers: Overseers, timeout: float) -> None:
+    def __init__(
+        self, overseers: Overseers, timeout: float, is_connected: Callable[[], bool]
+    ) -> None:
+        self._is_connected = is_connected
         self._overseers = overseers
         self._timeout = timeout
         self._confirming: Sequence[str] = ()
         self._is_short = False
         self._latest = -math.inf, Verdict(is_primary=False)
+        self._persists_until = 0.0
         self._asking = threading.Lock()
 
     def vouch(self, confirming: Sequence[str], timeout: float) -> bool:
@@ -50,13 +58,28 @@ class Clearance:
         given_at, verdict = self._latest
         if not self._is_short or (self._confirming and not verdict.straggler):
             return Verdict(is_primary=True)
-        age = time.monotonic() - given_at
-        if age > _ASK_AGAIN_SECONDS and self._asking.acquire(blocking=False):
+        now = time.monotonic()
+        if now > given_at + _VALID_SECONDS:
+            verdict = verdict._replace(is_primary=False)
+        is_clear = verdict.is_primary and not verdict.straggler
+        self._persists_until = 0.0 if is_clear else now + _PERSIST_SECONDS
+        if now > given_at + _ASK_AGAIN_SECONDS and self._asking.acquire(blocking=False):
             run_aside("latchwork-replicas", self._ask_again)
-        return verdict if age < _VALID_SECONDS else verdict._replace(is_primary=False)
+        return verdict
 
     def _ask_again(self) -> None:
         try:
             self.vouch(self._confirming, self._timeout)
         finally:
             self._asking.release()
+        if self._persists():
+            start_thread("latchwork-replicas", self._ask_later)
+
+    def _ask_later(self) -> None:
+        time.sleep(_ASK_AGAIN_SECONDS)
+        is_due = time.monotonic() >= self._latest[0] + _ASK_AGAIN_SECONDS  # Or another has asked.
+        if is_due and self._persists() and self._asking.acquire(blocking=False):
+            self._ask_again()
+
+    def _persists(self) -> bool:
+        return self._is_short and time.monotonic() < self._persists_until and self._is_connected()

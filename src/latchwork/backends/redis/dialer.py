@@ -51,7 +51,9 @@ class RedisDialer:
         self._review_seconds = _REVIEW_SECONDS[target.shape]
         self._login = target.login
         self._settings = settings
-        clearance = Clearance(overseers, settings.attempt_timeout) if overseers else None
+        clearance = None
+        if overseers:
+            clearance = Clearance(overseers, settings.attempt_timeout, self._is_connected)
         self._replicas = Replicas(self.name, clearance, expected_replicas)
         self._durability = Durability(self.name, settings)
         self._grace = Grace(fitness.probe_key(settings), self._in_cluster)
@@ -90,6 +92,9 @@ class RedisDialer:
         """Break all connections, so that nobody goes on waiting for a server that is replaced."""
         for link in list(self._links):
             link.interrupt()
+
+    def _is_connected(self) -> bool:
+        return any(link.sock.fileno() >= 0 for link in list(self._links))
 
     def _check_role(self, found: Mapping[str, Any]) -> None:
         if found.get("mode") == "sentinel":
