@@ -4,10 +4,10 @@ PYTEST_DONT_REWRITE: or pytest, which finds our plugin, warns if this was import
 """
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from latchwork.client import Client, DefaultClient
+from latchwork.client import Client
+from latchwork.client import default as _default
 from latchwork.durations import FOREVER, Duration
 from latchwork.errors import (
     BarrierTimeout,
@@ -56,16 +56,6 @@ from latchwork.version import __version__
 
 _T = TypeVar("_T")
 
-
-def _django_settings() -> dict[str, Any]:
-    """A `LATCHWORK` setting must not be passed over just because the app is not installed."""
-    settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
-    if settings is None or not settings.configured or not hasattr(settings, "LATCHWORK"):
-        return {}
-    return dict(importlib.import_module("latchwork.integrations.django.apps").client_settings())
-
-
-_default = DefaultClient(_django_settings)
 
 configure = _default.configure
 default_client = _default.client

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-import latchwork
 from latchwork.backends.base import BRIDGE_MARK
-from latchwork.client import Client
+from latchwork.client import Client, default
 from latchwork.primitives.guarding.templates import Name
 from latchwork.primitives.lock import Lock, LockOptions
 from latchwork.runtime.session import Session
@@ -27,4 +26,4 @@ def redis_py_lock(
     """`lock(name)`, which also holds the key that redis-py's `redis.lock(name)` takes."""
     if name is None:
         raise TypeError("redis_py_lock needs the name that the old code gives to its Lock")
-    return _BridgedLock((client or latchwork._default)._session, (name,), options)
+    return _BridgedLock((client or default)._session, (name,), options)

@@ -1,10 +1,12 @@
 """Clients, and the default one behind the package's own factories."""
 
 import functools
+import importlib
 import os
+import sys
 import weakref
 from collections.abc import Callable
-from typing import Any, Protocol, Self
+from typing import Any, Final, Protocol, Self
 
 from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, split_url
 from latchwork.clock import Clock
@@ -84,6 +86,14 @@ class Client(Factories):
         session = self._sessions.get(os.getpid())
         return f"<Client of {session.backend.name}>" if session else "<Client, not yet used>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if default.is_using(self):
+            return _the_default, ()
+        raise TypeError(
+            "a Client cannot be pickled, nor can its primitives, since its settings may hold "
+            "secrets. Make the client in each process, or use the default one, as lw.lock() does"
+        )
+
     def _session(self) -> Session:
         session = self._current
         if session is None or (session.pid != known_pid[0] and not is_ours(session.pid)):
@@ -139,8 +149,7 @@ def redirect_clients(
 class DefaultClient(Factories):
     """Finds its client at each call, so that decorating at import needs no configuration."""
 
-    def __init__(self, framework_settings: Callable[[], dict[str, Any]]) -> None:
-        self._framework_settings = framework_settings
+    def __init__(self) -> None:
         self._is_configured = False
         self._chosen: dict[None, Client] = {}  # `setdefault` settles a race to make the first.
 
@@ -152,9 +161,7 @@ class DefaultClient(Factories):
 
     def client(self) -> Client:
         """The default client. Unless configured, it takes its settings from the environment."""
-        return self._chosen.get(None) or self._chosen.setdefault(
-            None, Client(**self._framework_settings())
-        )
+        return self._chosen.get(None) or self._chosen.setdefault(None, Client(**_django_settings()))
 
     def close(self) -> None:
         """Close the default client. A later use gets a new one with the same settings."""
@@ -164,10 +171,31 @@ class DefaultClient(Factories):
             fresh._lost_callbacks += closing._lost_callbacks
             closing.close()
 
+    def is_using(self, client: Client) -> bool:
+        return self._chosen.get(None) is client
+
     def forget(self) -> None:
         """Have the next use read the settings again, unless `configure` has been called."""
         if not self._is_configured:
             self._chosen.pop(None, None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _the_default, ()
+
     def _session(self) -> Session:
         return self.client()._session()
+
+
+def _django_settings() -> dict[str, Any]:
+    """A `LATCHWORK` setting must not be passed over just because the app is not installed."""
+    settings: Any = getattr(sys.modules.get("django.conf"), "settings", None)
+    if settings is None or not settings.configured or not hasattr(settings, "LATCHWORK"):
+        return {}
+    return dict(importlib.import_module("latchwork.integrations.django.apps").client_settings())
+
+
+default: Final = DefaultClient()
+
+
+def _the_default() -> DefaultClient:
+    return default

@@ -1,7 +1,6 @@
 """Conditions, which let the holder of a lock wait for another holder's word."""
 
 import contextlib
-import inspect
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -53,6 +52,9 @@ class Condition(Named):
     def __init__(self, lock: "Lock", name: str, options: dict[str, Any]) -> None:
         super().__init__(lock._session, name, options)
         self.lock = lock
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.lock, self.name, self._options
 
     def __enter__(self) -> Hold:
         """`with condition:` is `with condition.lock:`."""
@@ -113,7 +115,7 @@ class Condition(Named):
     ) -> Recipe[Any]:
         self._callers_lease(session, caller)
         ends_at = session.clock.waited() + wait
-        while not (result := (yield from _verdict_of(predicate))):
+        while not (result := (yield from outcome_of(predicate()))):
             if (left := ends_at - session.clock.waited()) <= 0:
                 raise timed_out(self._key(session, self.name), "is still not met", wait)
             yield from self._await_signal(session, left, caller)
@@ -216,10 +218,3 @@ class _Absence:
         for hold in holds:
             hold._is_released = False
         return holds
-
-
-def _verdict_of(predicate: Callable[[], Any]) -> Recipe[Any]:
-    result = predicate()
-    while inspect.isawaitable(result):  # An async predicate may itself have forgotten an `await`.
-        result = yield from outcome_of(result)
-    return result

@@ -1,7 +1,7 @@
 """Leader election: a lock whose holder states a value that anyone can read."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack
 
 from msgspec.structs import replace
@@ -38,8 +38,21 @@ class Campaign(Lock):
     OPTIONS = LeaseOptions.__optional_keys__ - {"scene"}
 
     _terms = Terms(KIND)
-    _codec: Codec[Any]
-    _value: object
+    _is_literal = True  # A decorating guard reads its name as a template, and this one is none.
+
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        name: str,
+        options: Mapping[str, Any],
+        value: object,
+        type: Any,
+    ) -> None:
+        super().__init__(session, [name], options)
+        self._value, self._type = value, type
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._session, self._names[0], self._options, self._value, self._type
 
     def _take(
         self,
@@ -51,8 +64,9 @@ class Campaign(Lock):
         call: Call | None,
         terms: Terms | None = None,
     ) -> Recipe[Hold | None]:
-        data = self._codec.encode(session, keys[0], self._value)
-        statement = "\n" + (base64.b64encode(data) if self._codec.is_raw else data).decode()
+        codec = codec_for(self._type)
+        data = codec.encode(session, keys[0], self._value)
+        statement = "\n" + (base64.b64encode(data) if codec.is_raw else data).decode()
         terms = replace(terms or self._terms, statement=statement)
         hold = yield from super()._take(session, keys, wait, must, caller, call, terms)
         if hold is not None:
@@ -69,16 +83,14 @@ class Election(Named, Generic[T]):
     def _configure(self, *, type: Any = None, **rest: Any) -> None:
         self._codec: Codec[T] = codec_for(type)
         self._campaign_options = rest
-        self._key_prefix = Campaign(self._session, [self.name], rest)._key_prefix
+        self._key_prefix = Campaign(self._session, self.name, rest, None, type)._key_prefix
 
     def campaign(self, value: T, **options: Unpack[LeaseOptions]) -> Campaign:
         """Stand for leader with `value`, such as an address. Use it as a lock is used."""
         if value is None:
             raise TypeError("a candidate's value cannot be None, which stands for no leader")
-        # A decorating guard reads its name as a template, and this one is literal.
-        campaign = Campaign(self._session, [self.name], {**self._campaign_options, **options})
-        campaign._codec, campaign._value, campaign._is_literal = self._codec, value, True
-        return campaign
+        merged = {**self._campaign_options, **options}
+        return Campaign(self._session, self.name, merged, value, self._options["type"])
 
     @query
     def leader(self, session: Session) -> Recipe[T | None]:

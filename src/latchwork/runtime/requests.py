@@ -121,8 +121,10 @@ def send_together(
 
 
 def outcome_of(result: Any) -> Recipe[Any]:
-    """What a user's function gave, awaited if need be."""
-    return (yield Await(result)) if inspect.isawaitable(result) else result
+    """What a user's function gave, awaited. It may itself have forgotten an `await`."""
+    while inspect.isawaitable(result):
+        result = yield Await(result)
+    return result
 
 
 def clean_up(

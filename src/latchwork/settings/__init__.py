@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from latchwork.errors import ConfigError
 from latchwork.protocol import limits
@@ -43,6 +43,9 @@ class Settings:
     """A flag, or a Prometheus registry."""
     tracing: object = False
     """A flag, or an OpenTelemetry provider."""
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a client's settings cannot be pickled, since they may hold secrets")
 
     @property
     def attempt_timeout(self) -> float:

@@ -8,6 +8,7 @@ from django.core import checks
 from django.core.signals import setting_changed
 
 import latchwork as lw
+from latchwork.client import default
 from latchwork.integrations.django import transactions
 from latchwork.integrations.django.caches import caches_sharing
 from latchwork.integrations.http import read_setting
@@ -26,7 +27,7 @@ class LatchworkConfig(AppConfig):
         set_up()
         if hasattr(settings, "LATCHWORK") and not _was_read:
             # It is read at first use, so that the check gets to report a mistake in it.
-            lw._default.forget()
+            default.forget()
 
 
 def set_up() -> None:
@@ -44,7 +45,7 @@ def client_settings() -> dict[str, Any]:
 
 def _follow_override(setting: str, **_: object) -> None:
     if setting == "LATCHWORK":
-        lw._default.forget()
+        default.forget()
 
 
 @checks.register("latchwork")

@@ -43,6 +43,9 @@ class Named(Primitive):
         self.name = check_text(name, "name")
         Primitive.__init__(self, session, options)
 
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._session, self.name, self._options
+
     def _configure(
         self, *, ttl: Duration | None = None, lease: Duration | None = None, **rest: Any
     ) -> None:

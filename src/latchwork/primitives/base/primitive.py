@@ -1,6 +1,5 @@
 """What all primitives share: a client, options, and the way from a name to a key."""
 
-import copy
 import difflib
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
@@ -30,6 +29,17 @@ class Primitive:
                 raise self._unknown_option(min(options.keys() - self.OPTIONS))
             self._configure(**options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name and options. Its client refuses to be pickled, unless it is the default one."""
+        return type(self), self._arguments()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Nothing in it changes, and a copy must have the same client.
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """Those that make it again."""
+        raise NotImplementedError
+
     def _configure(
         self, *, wait: Duration | None = None, key_prefix: str | None = None, **_: Any
     ) -> None:
@@ -40,7 +50,8 @@ class Primitive:
         self._key_prefix = key_prefix
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
-        changed = copy.copy(self)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self))
         Primitive.__init__(changed, self._session, {**self._options, **changes})
         return changed
 

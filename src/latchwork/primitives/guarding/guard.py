@@ -52,6 +52,9 @@ class Guard(Primitive, Generic[G]):
         self._known = _UNKNOWN
         self._entries: dict[FrameType, _Entry] = {}
 
+    def _arguments(self) -> tuple[Any, ...]:
+        return self._session, self._names, self._options
+
     def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
         super()._configure(**rest)
         self._scene = None if scene is None else check_text(scene, "scene")
@@ -125,7 +128,7 @@ class Guard(Primitive, Generic[G]):
 
     def or_skip(self) -> Fallback[None]:
         """A decorator and `run` that give None when refused."""
-        return Fallback(self, lambda key, function, args, kwargs: None)
+        return Fallback(self, _skip)
 
     @overload
     def or_else(self, handler: Handler[Coroutine[Any, Any, H]]) -> Fallback[H]: ...
@@ -208,3 +211,7 @@ class Guard(Primitive, Generic[G]):
     def __repr__(self) -> str:
         options = [f"{name}={value!r}" for name, value in self._options.items()]
         return f"{self.KIND}({', '.join([*map(repr, self._names), *options])})"
+
+
+def _skip(*_: object) -> None:
+    pass
