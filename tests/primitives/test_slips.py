@@ -99,6 +99,8 @@ async def test_no_async_form_of_a_claim_blocks_the_loop(box):
         ("not lw.lock('a').locked", "locked()"),
         ("not lw.lock('a').owned", "owned()"),
         ("not lw.lock('a').try_acquire", "try_acquire()"),
+        ("lw.semaphore('s', 2).available > 0", "available()"),
+        ("not lw.rate_limit('r').peek", "peek()"),
         ("lw.latch('l', 1).count != 0", "count()"),
         ("lw.election('e').leader == 'me'", "leader()"),
         ("lw.queue('q').size == 0", "size()"),

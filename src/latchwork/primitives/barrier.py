@@ -5,6 +5,7 @@ from typing import Any, Final
 
 from latchwork.durations import Duration, describe, to_micros
 from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
+from latchwork.primitives.base.callbacks import check_function
 from latchwork.primitives.base.named import Named, NamedOptions, caller_label
 from latchwork.primitives.base.primitive import check_count
 from latchwork.primitives.holding.hold import Hold
@@ -60,8 +61,8 @@ class Barrier(Named):
     ) -> None:
         super()._configure(**rest)
         self.parties = check_count(parties, "parties", 1, MAX_COUNT)
-        if action is not None and not callable(action):
-            raise TypeError(f"action must be a function, not {type(action).__name__}")
+        if action is not None:
+            check_function(action, "action")
         self._action = action
 
     @operation

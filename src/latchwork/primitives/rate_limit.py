@@ -16,7 +16,7 @@ from latchwork.primitives.guarding.guard import Guard, GuardOptions
 from latchwork.primitives.rates import Counts, Rates, read_limits, with_cost, zero_limit
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, WAIT, Reply
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import Owner
 from latchwork.runtime.requests import apply_once, await_turn, take_back
 from latchwork.runtime.session import Session
@@ -95,7 +95,7 @@ class RateLimit(Guard[Decision]):
         patience = self._patience(session, wait)
         return self._take(session, self._keys(session), patience, True, None, None, cost)
 
-    @operation
+    @query
     def try_acquire(
         self, session: Session, wait: Duration = 0, *, cost: Counts | None = None
     ) -> Recipe[Decision]:
@@ -103,7 +103,7 @@ class RateLimit(Guard[Decision]):
         patience = 0 if wait == 0 else to_wait(wait)
         return self._take(session, self._keys(session), patience, False, None, None, cost)
 
-    @operation
+    @query
     def peek(self, session: Session, *, cost: Counts | None = None) -> Recipe[Decision]:
         """Whether a call would be allowed now, and what remains. It charges nothing."""
         key = self._keys(session)[0]

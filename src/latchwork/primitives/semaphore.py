@@ -10,7 +10,7 @@ from latchwork.primitives.base.primitive import check_count, whole_number
 from latchwork.primitives.holding.hold import Hold
 from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
 from latchwork.protocol.limits import MAX_COUNT
-from latchwork.runtime.operation import operation
+from latchwork.runtime.operation import operation, query
 from latchwork.runtime.owners import current_owner
 from latchwork.runtime.session import Session
 from latchwork.runtime.steps import Recipe
@@ -44,14 +44,14 @@ class Semaphore(LeasedGuard):
         """Raises `Busy` when the wait runs out."""
         return self._request(session, self._patience(session, wait), True, weight)  # type: ignore[return-value]
 
-    @operation
+    @query
     def try_acquire(
         self, session: Session, wait: Duration = 0, *, weight: int | None = None
     ) -> Recipe[Hold | None]:
         """Gives None when too few permits are free."""
         return self._request(session, to_wait(wait), False, weight)
 
-    @operation
+    @query
     def available(self, session: Session) -> Recipe[int]:
         """How many permits are free."""
         return max(0, self._terms.permits - (yield from self._weight_in_use(session)))

@@ -1,5 +1,6 @@
 """What a lock or a semaphore gives to whoever has acquired it."""
 
+import asyncio
 import inspect
 import logging
 import math
@@ -9,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from latchwork.durations import FOREVER, Duration, describe, to_lease, to_micros, to_wait
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
+from latchwork.primitives.base.callbacks import awaited, check_function, is_async
 from latchwork.primitives.guarding.block import Block, Scoped
 from latchwork.primitives.holding.tickets import write_ticket
 from latchwork.protocol.commands import Acknowledge, Command, Reweigh, Transfer, Withdraw
@@ -241,7 +243,8 @@ class Hold(Scoped):
     def _call_back(self, callback: "Callable[[Hold], object]") -> None:
         def call() -> None:
             try:
-                callback(self)
+                if inspect.isawaitable(result := callback(self)):
+                    asyncio.run(awaited(result))
             except Exception:
                 _log.exception("a lost callback of %r failed", self.key)
 
@@ -375,5 +378,6 @@ def _lighten(lease: Lease) -> list[Command]:
 
 
 def check_callback(callback: object) -> None:
-    if not callable(callback) or inspect.iscoroutinefunction(callback):
+    check_function(callback, "a lost callback", "hold")
+    if is_async(callback):
         raise TypeError("a lost callback must be a plain function: it runs on a thread of its own")
