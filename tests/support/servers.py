@@ -14,7 +14,6 @@ import time
 from pathlib import Path
 
 from latchwork.backends.local import connect_to_server
-from tests.support import LATCHWORK
 
 START_SECONDS = 45
 
@@ -175,11 +174,18 @@ class RedisServer(ServerProcess):
 class LatchworkServer(ServerProcess):
     READY = "listening on"
 
+    prelude = "pass"
+    has_grace = False
+    """Few tests are about the pause in grants at a first start, and all would have to wait."""
+
     def command(self):
         is_on_disk = {"--in-memory", "--etcd"}.isdisjoint(self.options)
         storage = ["--data", str(self.directory / "data")] if is_on_disk else []
         listen = ["--listen", f"127.0.0.1:{self.port}"]
-        return [*LATCHWORK, "serve", *listen, *storage, *self.options]
+        program = [self.prelude, "from latchwork.cli.main import main", "main()"]
+        if not self.has_grace:
+            program.insert(1, "from latchwork.server import grace; grace.SECONDS = 0")
+        return [sys.executable, "-c", "; ".join(program), "serve", *listen, *storage, *self.options]
 
     @property
     def url(self):
@@ -189,12 +195,6 @@ class LatchworkServer(ServerProcess):
 
 class HamperedServer(LatchworkServer):
     """It runs `prelude` first, which may set its clock or its limits."""
-
-    prelude = "pass"
-
-    def command(self):
-        program = f"{self.prelude}; from latchwork.cli.main import main; main()"
-        return [sys.executable, "-c", program, *super().command()[len(LATCHWORK) :]]
 
 
 class LocalServer:

@@ -69,6 +69,8 @@ class BackupSession:
             return Reply(NO, len(service.engine.names))
         engine.succeed(service.engine, clock.now_us())
         # Their holders then ask whether they still have them, as after a forced release.
-        engine.world.hints += (row_id[2] + EVICTED for row_id, _ in service.engine.leases())
+        if evictions := [row_id[2] + EVICTED for row_id, _ in service.engine.leases()]:
+            engine.world.hints += evictions
+            service.begin_grace()
         service.install(loaded)
         return Reply(DONE, len(engine.names))

@@ -18,6 +18,7 @@ from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
 from latchwork.server.access.door import Crowd, Door, RationedLog
 from latchwork.server.access.rights import Screen
+from latchwork.server.grace import Grace
 from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
 from latchwork.server.monitoring.census import Census, Meter
 from latchwork.server.monitoring.describing import list_nodes
@@ -91,6 +92,7 @@ class Service:
         self._unsent: dict[Peer, list[Reply]] = {}
         self._batch_bytes = 0
         self._deferred: dict[Peer, None] = {}
+        self._grace: Grace | None = None
         self._is_commit_due = False
         self._names_at_last_sweep = 0
         self.applied = self.failed_commits = self.leader_changes = 0
@@ -140,6 +142,10 @@ class Service:
         if self._meter:
             self._meter.census = census or Census(self.engine)
 
+    def begin_grace(self) -> None:
+        """Somebody may believe that they hold what this state lacks."""
+        self._grace = Grace()
+
     def describe_cluster(self) -> dict[str, object] | None:
         return None
 
@@ -170,6 +176,11 @@ class Service:
         if owed >= _MOST_OWED_BYTES:
             return 0
         if size >= BULKY_BYTES and self._batch_bytes >= _FULL_BATCH_BYTES:
+            self._deferred[peer] = None
+            return 0
+        if self._grace and self._grace.is_over():
+            self._grace = None
+        if self._grace and not (commands := self._grace.let_through(commands)):
             self._deferred[peer] = None
             return 0
         if len(commands) > MAX_CALLS_PER_FRAME:  # Then the others have their turn.
