@@ -134,6 +134,13 @@ def test_a_node_that_may_not_compact_refuses_to_start(no_nodes, connect):
         assert connect(node.url, io_timeout=30).atomic_int("n").add(1) == 1
 
 
+def test_a_leader_says_so_when_nobody_compacts(no_nodes):
+    node = no_nodes.new_node("--no-etcd-compact")
+    node.prelude = "import latchwork.server.cluster.upkeep as u; u._LONGEST_HISTORY_SECONDS = 0"
+    node.start()
+    eventually(lambda: "has not been compacted" in node.log.read_text())
+
+
 @pytest.mark.parametrize(
     ("key", "value", "words"),
     [
@@ -168,3 +175,13 @@ def test_a_missing_extra_gives_the_install_command():
     command = [sys.executable, "-c", program, "serve", "--etcd", "127.0.0.1:0", "--listen", "0"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert "pip install 'latchwork[etcd]'" in result.stderr
+
+
+def test_a_cluster_that_starts_with_nothing_lets_former_holders_hear_first(no_nodes, connect):
+    node = no_nodes.new_node().start()
+    hold = connect(node.url, io_timeout=30).lock("a", lease="1h").acquire()
+    node.kill()
+    no_nodes.etcd.kv("DeleteRange", key=no_nodes.prefix, range_end=no_nodes.prefix + b"\xff")
+    node.has_grace = True
+    assert connect(node.start().url, io_timeout=30).lock("a").try_acquire()
+    assert hold.lost

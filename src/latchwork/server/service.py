@@ -146,6 +146,11 @@ class Service:
         """Somebody may believe that they hold what this state lacks."""
         self._grace = Grace()
 
+    def begin_grace_if_blank(self) -> None:
+        """State that has never given a token is new, or else all that was granted is forgotten."""
+        if not self.engine.world.ceiling:
+            self.begin_grace()
+
     def describe_cluster(self) -> dict[str, object] | None:
         return None
 

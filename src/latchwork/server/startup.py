@@ -49,8 +49,7 @@ async def _serve_alone(settings: ServerSettings, listeners: Listeners) -> None:
             storage = f"state in {journal.path}"
         service = Service(journal, settings.max_bytes or DEFAULT_BUDGET_BYTES)
         async with listeners.open(service, storage):
-            if not service.engine.world.ceiling:  # It is new, or has forgotten all that it granted.
-                service.begin_grace()
+            service.begin_grace_if_blank()
             await service.stopped
 
 

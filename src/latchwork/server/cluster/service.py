@@ -43,6 +43,7 @@ class ClusterService(Service):
             self._has_work.clear()
             if self._term is None and loading.done():
                 self.install(loading.result())
+                self.begin_grace_if_blank()
                 self._term = term
             unsent, hints = self._close_batch(), self.engine.take_hints()
             changes = self.engine.take_changes()

@@ -13,6 +13,7 @@ from latchwork.server.cluster.term import Term
 _LISTED_SECONDS: Final = 15
 _COMPACT_EVERY_SECONDS: Final = 10
 _COMPACT_EVERY_BYTES: Final = 32 << 20
+_LONGEST_HISTORY_SECONDS: Final = 600
 
 _NOT_OURS_ALONE: Final = (
     "etcd holds others' keys, or we may not look, and compaction discards history for all its "
@@ -21,6 +22,10 @@ _NOT_OURS_ALONE: Final = (
 _MAY_NOT_COMPACT: Final = (
     "etcd lets only a user with the role root compact it, and it would fill up: start etcd with "
     "--auto-compaction-retention=1m and the nodes with --no-etcd-compact, or grant that role"
+)
+_NOBODY_COMPACTS: Final = (
+    "etcd has not been compacted for %d seconds, and may fill up: with --no-etcd-compact, start "
+    "etcd with --auto-compaction-retention=1m"
 )
 _FAR_FUTURE_REVISION: Final = 1 << 62
 
@@ -56,6 +61,7 @@ class Compactor:
         self._etcd = etcd
         self._is_allowed = is_allowed
         self._compacted_at = time.monotonic()
+        self._noted_revision = 0
 
     async def check(self) -> None:
         if self._is_allowed is not False and not await self._has_the_right():
@@ -64,18 +70,37 @@ class Compactor:
             raise ConfigError(_NOT_OURS_ALONE)
 
     async def compact_if_due(self, term: Term) -> None:
+        if self._is_allowed is False:
+            await self._check_that_etcd_compacts()
+            return
         is_time = time.monotonic() > self._compacted_at + _COMPACT_EVERY_SECONDS
-        if self._is_allowed is False or not (is_time or term.written_bytes > _COMPACT_EVERY_BYTES):
+        if not (is_time or term.written_bytes > _COMPACT_EVERY_BYTES):
             return
         self._compacted_at, term.written_bytes = time.monotonic(), 0
         if self._is_allowed is None and await self._is_shared():  # Others may have come since.
             _log.error("etcd is not being compacted, and will fill up: %s", _NOT_OURS_ALONE)
             return
-        now = await self._etcd.call("Range", rpc.RangeRequest(key=self._keys.head))
+        revision = await self._read_revision()
         try:
-            await self._compact(now.header.revision)
+            await self._compact(revision)
         except EtcdRefusal:  # etcd has been upgraded, or our rights have changed.
             _log.error("%s", _MAY_NOT_COMPACT)
+
+    async def _check_that_etcd_compacts(self) -> None:
+        """etcd does not tell its settings, so only its behaviour can."""
+        if self._noted_revision:
+            if time.monotonic() < self._compacted_at + _LONGEST_HISTORY_SECONDS:
+                return
+            old, self._noted_revision = self._noted_revision, 0
+            await self._read_revision(as_of=old)  # As it should be, this fails as compacted.
+            _log.error(_NOBODY_COMPACTS, _LONGEST_HISTORY_SECONDS)
+        self._compacted_at, self._noted_revision = time.monotonic(), await self._read_revision()
+
+    async def _read_revision(self, as_of: int = 0) -> int:
+        found = await self._etcd.call(
+            "Range", rpc.RangeRequest(key=self._keys.head, revision=as_of)
+        )
+        return int(found.header.revision)
 
     async def _compact(self, revision: int) -> None:
         await self._etcd.call("Compact", rpc.CompactionRequest(revision=revision))
