@@ -161,7 +161,8 @@ def test_the_default_directory_is_private_and_ignores_the_environment(
 
 def test_a_path_may_be_long_and_odd_but_not_relative(tmp_path, connect):
     with LocalServer(tmp_path / ("long é " * 30 + "?#")) as local:
-        hold = connect(local.url).lock("a").acquire()
+        hold = connect(local.url.replace("?", "%3F")).lock("a").acquire()
+        assert local.pid()
         local.kill()
         hold.release()
     with pytest.raises(lw.ConfigError, match="absolute path"):

@@ -3,7 +3,7 @@
 import grpc
 import msgspec
 
-from latchwork.server import blocks
+from latchwork.server import blocks, grace
 from latchwork.server.cluster import term
 from latchwork.server.cluster.layout import Head, Keys
 from latchwork.server.cluster.node import Node
@@ -23,6 +23,7 @@ class Cluster(Servers):
             etcd=",".join(MEMBERS), takeover_after=dice.choice([0.5, 0.5, 1.5])
         )
         stack.enter_context(replaced(grpc.aio, "insecure_channel", self.etcd.channel))
+        stack.enter_context(replaced(grace, "SECONDS", 0))  # It would take up most of a short run.
         if world.chance(0.7):  # So that a short run has snapshots, trims and batches in parts.
             for module, name, sizes in [
                 (term, "_LEAST_LOG_BYTES", [2000, 20_000]),
