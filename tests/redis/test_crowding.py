@@ -26,7 +26,8 @@ def crowded(request, tmp_path, connect, monkeypatch):
         with contextlib.suppress(lw.Unavailable):
             for _ in range(5):
                 connect(server.url, io_timeout=0.3).lock("theirs").locked()
-            raise AssertionError("the server has room for more")
+            # Ours makes room by closing idle connections, which may be those of the holder.
+            assert request.param == "server", "Redis has room for more"
 
     with server:
         yield server.url, crowd
