@@ -25,7 +25,7 @@ _PARTS: Final = {
     "grant": "fields grant_quiet_release clock grant_quiet command grant_quiet_wait store "
     "receipts line timetable grant_evict grant",
     "rate": "fields clock meter_rules rate_quiet_meters rate_quiet command store receipts line "
-    "meters rate",
+    "meters rate_changes rate_line rate",
     "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
     "barrier": "command clock store receipts line timetable lasting barrier",
     "phase": "command clock store receipts line timetable lasting phase",

@@ -1,4 +1,4 @@
-"""Keeps a name's usage when its limits change. Its twin is in `rate.lua`.
+"""Keeps a name's usage when its limits change. Its twin is `rate_changes.lua`.
 
 Each call states its limits, and during a rolling deploy old and new calls take turns. Meters that
 count the same thing are siblings: they have one label, or two labels of which one was renamed to

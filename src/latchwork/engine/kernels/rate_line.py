@@ -1,4 +1,4 @@
-"""A rate limit's wait queue, and how long it takes to serve. Its twin is in `rate.lua`.
+"""A rate limit's wait queue, and how long it takes to serve. Its twin is `rate_line.lua`.
 
 A refusal must cost the same however many wait. So the queue keeps three figures for each label, and
 the time is an upper bound from those. For one limit and equal costs the bound is exact.
