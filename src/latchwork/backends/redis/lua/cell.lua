@@ -192,4 +192,4 @@ function cell.cell_delete()
 end
 
 local reply = cell[tag](unpack(command, 3))
-return lasting.finish(reply, dirty.data and shape, shape)
+return lasting.finish(reply, dirty.data and shape and 'data', shape)

@@ -7,6 +7,12 @@ local function call(name, ...)
   return redis.call(name, ...)
 end
 
+local function try(...)
+  local result = redis.pcall(...)
+  has_written = has_written or type(result) == 'number'
+  return result
+end
+
 local reply = (function()
 KERNEL
 end)()

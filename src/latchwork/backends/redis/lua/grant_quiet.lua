@@ -51,12 +51,13 @@ end
 
 if answer then
   if ends_at + RECEIPT_US <= expires_at then
-    call('HSET', key, field, value, other_field, other_value)
+    if type(try('HSET', key, field, value, other_field, other_value)) == 'number' then return answer end
   else
-    expires_at = ends_at + RECEIPT_US + EXPIRY_SLACK_US
-    call('HSET', key, field, value, other_field, other_value,
-      'latchwork', struct.pack('>dc0', expires_at, SIGNATURE))
-    call('PEXPIRE', key, math.ceil((expires_at - now) / 1000))
+    local life_us = ends_at - now + RECEIPT_US + EXPIRY_SLACK_US
+    if type(try('HSET', key, field, value, other_field, other_value,
+        'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE))) == 'number' then
+      call('PEXPIRE', key, math.ceil(life_us / 1000))
+      return answer
+    end
   end
-  return answer
 end

@@ -9,9 +9,10 @@ if tag == 'grant_acquire' and command[8] > 0 and now + SEAT_US + RECEIPT_US <= (
     head = ends.first == id and seat or cmsgpack.unpack(head)
     if lease_ends_at > now and head.at > now then -- Only time could have let the head in.
       seat.at = now + SEAT_US
-      call('HSET', key, 'seat:' .. id, cmsgpack.pack(seat))
       local wake_us = math.min(lease_ends_at, head.at) - now
-      return {WAIT, 0, {used, ends.length}, {cmsgpack.unpack(holder).owner}, wake_us}
+      if type(try('HSET', key, 'seat:' .. id, cmsgpack.pack(seat))) == 'number' then
+        return {WAIT, 0, {used, ends.length}, {cmsgpack.unpack(holder).owner}, wake_us}
+      end
     end
   end
 end

@@ -221,4 +221,4 @@ end
 
 local reply = queue[tag](unpack(command, 3))
 items.save()
-return lasting.finish(reply, tag == 'queue_put', bodies > 0)
+return lasting.finish(reply, tag == 'queue_put' and 'data', bodies > 0)

@@ -47,12 +47,14 @@ if tag == 'rate_charge' then
 
   if fits then
     if header and now + longest_us + RECEIPT_US <= struct.unpack('>d', header) then
-      call('HSET', key, unpack(writes))
+      fits = type(try('HSET', key, unpack(writes))) == 'number'
     else
       local life_us = longest_us + RECEIPT_US + EXPIRY_SLACK_US
-      call('HSET', key, 'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE), unpack(writes))
-      call('PEXPIRE', key, string.format('%d', math.ceil(life_us / 1000)))
+      header = struct.pack('>dc0', now + life_us, SIGNATURE)
+      fits = type(try('HSET', key, 'latchwork', header, unpack(writes))) == 'number'
+      if fits then call('PEXPIRE', key, string.format('%d', math.ceil(life_us / 1000))) end
     end
-    return '\147' .. cmsgpack.pack(DONE, now, numbers) -- The first byte makes an array of the three.
+    -- The first byte makes an array of the three.
+    if fits then return '\147' .. cmsgpack.pack(DONE, now, numbers) end
   end
 end

@@ -68,6 +68,15 @@ local function in_chunks(name, arguments)
   end
 end
 
+-- How many more bytes fit within `maxmemory` and this share of the reserve, which lies beyond it.
+local function room_within(share)
+  local info = redis.pcall('INFO', 'memory')
+  local function read(name) return type(info) == 'string' and tonumber(string.match(info, '\n' .. name .. ':(%d+)')) or 0 end
+  local most = read('maxmemory')
+  return most + share * most / RESERVE_DIVISOR - read('used_memory') + read('mem_not_counted_for_evict')
+end
+
+-- `grows` is false, 'data' for users' data, or else true for what may use the reserve.
 local function finish(reply, grows)
   local sets, deletes = {}, {}
   for field in pairs(dirty) do
@@ -85,6 +94,9 @@ local function finish(reply, grows)
     sets[#sets + 1] = struct.pack('>d', expires_at) .. SIGNATURE
   end
   -- Out of memory, Redis refuses a script's first write unless it deletes, and allows all others.
+  if grows == true and #sets > 0 and type(try('HSET', key, sets[1], sets[2])) ~= 'number' then
+    grows = room_within(1) <= 0
+  end
   if not grows and #sets > 0 then call('HDEL', key, '') end
   in_chunks('HSET', sets)
   in_chunks('HDEL', deletes)

@@ -36,16 +36,28 @@ local function tidy()
   line.head()
 end
 
-local topic = {}
+-- As `_first_to_keep` in topic.py. Gives nothing if there is room, or if none can be made.
+local function first_when_full(size)
+  if not epoch or first == last or type(try('HSET', key, 'log', get('log'))) == 'number' then return end
+  local allowance = math.max(0, room_within(1 / 2))
+  for position = first, last - 1 do
+    size = size - #get(string.format('.%d', position)) - VALUE_OVERHEAD_BYTES
+    if size <= allowance then return position + 1 end
+  end
+end
+
+local topic, grows = {}, false
 
 function topic.topic_publish(_, ttl_us, retain)
   local receipt, stale = receipts.recall(id)
   if stale or receipt then return stale or receipt.number end
   tidy()
+  local new_first = first_when_full(#ARGV[2] + VALUE_OVERHEAD_BYTES)
+  grows = not new_first and 'data'
   revive()
   put(string.format('.%d', last), ARGV[2])
   last = last + 1
-  trim(last - retain)
+  trim(math.max(new_first or 0, last - retain))
   lasting.touch(true, ttl_us)
   line.wake_all()
   return answer(last - 1)
@@ -87,4 +99,4 @@ function topic.topic_delete()
 end
 
 local reply = topic[tag](unpack(command, 3))
-return lasting.finish(reply, tag == 'topic_publish', epoch)
+return lasting.finish(reply, grows, epoch)
