@@ -55,7 +55,10 @@ INDEX = {
     "Server, in memory": {
         **of_clients("memory_server"),
         **of_other_network("memory_server"),
-        "Server restarts": [f"{GAPS}test_a_server_in_memory_forgets_all_and_holders_hear_at_once"],
+        "Server restarts": [
+            f"{GAPS}test_a_server_in_memory_forgets_all_and_holders_hear_at_once",
+            "server/test_grace.py::test_a_holder_is_told_of_a_restart_before_another_is_granted",
+        ],
     },
     "Server, durable": {
         **of_clients("server"),
