@@ -76,10 +76,11 @@ class Sqlite:
     def tables(self, path):
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file:
             names = file.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall()
-            return {n: file.execute(f"SELECT kind, data FROM {n}").fetchall() for (n,) in names}
+            return {n: file.execute(f"SELECT * FROM {n}").fetchall() for (n,) in names}
 
     def rows(self, path):
-        return [row for rows in self.tables(path).values() for row in rows]
+        tables = self.tables(path)
+        return [(kind, data) for kind, _, _, data, _ in tables["rows"] + tables["large_rows"]]
 
 
 class Backup:

@@ -75,8 +75,8 @@ def test_the_check_covers_all_that_the_scripts_call():
         for name, script in scripts.scripts_for(scripts.HINT_CHANNEL, True).items()
         if name != "bridge"
     ]
-    called = set(re.findall(r"(?:call|in_chunks)\('(\w+)'", "".join(sources)))
-    assert called == {*fitness.SCRIPTS_COMMANDS, "PUBLISH"}
+    called = set(re.findall(r"(?:call|try|in_chunks)\('(\w+)'", "".join(sources)))
+    assert called == {*fitness.SCRIPTS_COMMANDS, "PUBLISH", "INFO"}  # Scripts can do without INFO.
 
 
 def test_rights_to_a_prefix_of_the_users_own_are_enough(server, connect):
