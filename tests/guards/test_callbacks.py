@@ -35,12 +35,12 @@ class No:
     [
         (lambda: "fixed", "fixed"),
         (lambda b: b, "2"),
-        (lambda c, a: f"{c}{a}", "31"),
+        (lambda *, c, a: f"{c}{a}", "31"),
         (lambda x, y, z: f"{x}{y}{z}", "123"),
         (lambda b, **_: b, "2"),
         (lambda a, *_, **__: a, "1"),
         (lambda *, b: b, "2"),
-        (lambda b, prefix="p": f"{prefix}{b}", "p2"),
+        (lambda b, *, prefix="p": f"{prefix}{b}", "p2"),
         (lambda c=9: c, None),
     ],
 )
@@ -82,8 +82,41 @@ def test_a_parameter_of_the_url_is_found_in_the_keywords(name):
         lambda *args, **kwargs: key(),
     ):
         assert named(name, view)("first", pk=7) == "7"
+
+
+@pytest.mark.parametrize("name", [lambda pk: pk, lambda *, pk: pk, "{pk}"])
+def test_a_parameter_that_the_url_lacks_is_not_taken_for_the_view(name):
     with pytest.raises(TypeError, match="missing the argument 'pk'"):
         named(name, lambda self, **kwargs: key())("view", id=7)
+
+
+@pytest.mark.parametrize("name", [lambda row, *a, **k: row.pk, lambda row, **k: row.pk])
+def test_a_function_that_takes_the_whole_call_may_have_its_own_name_for_self(name):
+    save = named(name, lambda self, *args, **kwargs: key())
+    assert save(SimpleNamespace(pk=7)) == save(SimpleNamespace(pk=7), force=True) == "7"
+
+
+@pytest.mark.parametrize(
+    ("name", "by_keyword"),
+    [
+        (lambda b, a: f"{a}{b}", "12"),
+        (lambda b, *rest, **more: b, "2"),
+        (lambda *rest, b=0, **more: b, "2"),
+    ],
+)
+def test_arguments_that_differ_by_name_and_by_position_are_refused(name, by_keyword):
+    function = named(name, lambda a, b: key())
+    assert function(a=1, b=2) == by_keyword
+    with pytest.raises(TypeError, match="by name than by position"):
+        function(1, 2)
+
+
+def test_a_function_that_leaves_out_self_or_the_request_is_not_unclear():
+    def name(order, currency="EUR"):
+        return f"{order}{currency}"
+
+    assert named(name, lambda self, order, currency="EUR": key())("shop", 7) == "7EUR"
+    assert named(name, lambda request, order, currency="EUR": key())("request", 7) == "7EUR"
 
 
 def test_a_template_finds_a_keyword_and_the_object_of_a_bound_method():

@@ -6,6 +6,7 @@ arguments are matched by name, once, when the guard decorates.
 
 import functools
 import inspect
+import operator
 import re
 from collections.abc import Callable, Mapping
 from inspect import Parameter
@@ -65,7 +66,7 @@ class Parameters:
         wanted = [p for p in signature.parameters.values() if p.kind not in _VARIADIC]
         takes_rest, takes_keywords = (kind in kinds for kind in _VARIADIC)
         positional = [p.name for p in wanted if p.kind in _POSITIONAL]
-        mirrors = self._is_mirrored_by(positional, takes_rest)
+        mirrors = self._is_mirrored_by(positional, takes_rest, takes_keywords)
         fetchers, used = {}, {parameter.name for parameter in wanted}
         for position, parameter in enumerate(wanted):
             place = position if mirrors and parameter.kind in _POSITIONAL else None
@@ -80,17 +81,34 @@ class Parameters:
         by_position = [fetchers.pop(name) for name in positional]
         ends = [place + 1 for place, name in enumerate(self._positional) if name in used]
         rest = max([len(positional), *ends])
+        is_in_order = mirrors and rest == len(positional)
+        may_be_unclear = not (is_in_order or self._is_subject_left_out_of(positional))
 
         def call(args: Arguments, kwargs: Keywords) -> Any:
             values = [fetch(args, kwargs) for fetch in by_position]
             keywords = {k: v for k, v in kwargs.items() if k not in used} if takes_keywords else {}
             for name, fetch in fetchers.items():
                 keywords[name] = fetch(args, kwargs)
-            return given(*values, *(args[rest:] if takes_rest else ()), **keywords)
+            if takes_rest:
+                values += args[rest:]
+            if may_be_unclear and _differs_by_position(signature, values, args, kwargs):
+                raise TypeError(
+                    f"{what} takes ({', '.join(signature.parameters)}), which are other arguments "
+                    f"of {self} by name than by position; name each parameter as the argument in "
+                    "its place, or take only keywords, as in `lambda *, order_id: ...`"
+                )
+            return given(*values, **keywords)
 
         return call
 
-    def _is_mirrored_by(self, names: list[str], takes_rest: bool) -> bool:
+    def _is_subject_left_out_of(self, names: list[str]) -> bool:
+        """Whether these start behind our `self` or request, which they then cannot mean."""
+        if not names or not self._positional or names[0] == (first := self._positional[0]):
+            return False
+        has_subject = first in ("self", "cls", self._request_parameter(set()))
+        return has_subject and (names[0] in self.by_name or self._means_request(names[0]))
+
+    def _is_mirrored_by(self, names: list[str], takes_rest: bool, takes_keywords: bool) -> bool:
         """Whether these take all our positional arguments in order, perhaps under other names."""
         ours = self._positional
         if len(names) < len(ours) and not takes_rest:
@@ -100,7 +118,8 @@ class Parameters:
                 return False
             if ours[:1] == ["self"] and self._means_request(names[0]):
                 return False
-            if ours and len(names) == 1 and self._gets_url_in_keywords:
+            is_lone = len(names) == 1 and not (takes_rest or takes_keywords)
+            if ours and is_lone and self._gets_url_in_keywords:
                 return False  # `lambda pk:` does not mean the view's `self`, or its request.
         return all(ours.index(name) == place for place, name in enumerate(names) if name in ours)
 
@@ -178,6 +197,22 @@ class Parameters:
             return default
 
         return fetch
+
+
+def _differs_by_position(
+    signature: inspect.Signature, values: list[Any], args: Arguments, kwargs: Keywords
+) -> bool:
+    """Whether the call also fits a function as it stands, and would give it other values so.
+
+    Its author may have meant either, and two processes that disagree would both hold one lock.
+    """
+    if len(args) <= len(values) and all(map(operator.is_, args, values)):
+        return False
+    try:
+        signature.bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
 
 
 def _keyword_or(name: str, fetch: Fetch) -> Fetch:
