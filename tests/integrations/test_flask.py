@@ -1,7 +1,7 @@
 import flask_restful
 import flask_restx
 import pytest
-from flask import Blueprint, Flask
+from flask import Blueprint, Flask, request
 
 import latchwork as lw
 from latchwork.integrations.flask import Latchwork, RequestLimit, client_address
@@ -162,3 +162,28 @@ def test_a_guard_above_the_route_is_an_error_and_not_an_open_door(app, box, capl
     Latchwork(app)
     assert [app.test_client().get(path).status_code for path in ("/above", "/free")] == [500, 200]
     assert "put the guard below" in caplog.text
+
+
+@pytest.mark.parametrize("is_request_limit", [False, True])
+def test_a_cost_that_the_visitor_omits_or_garbles_is_400(box, is_request_limit):
+    app = Flask(__name__)
+    if is_request_limit:
+        limit = RequestLimit("9/hour", cost=lambda request: request.json.get("n"))
+        app.config["LATCHWORK"] = {"request_limit": limit}
+        app.post("/")(lambda: "")
+    else:
+        limit = lw.rate_limit("a", {"rows": "9/hour"}, lambda: {"rows": request.json["n"]})
+        app.post("/")(limit(lambda: ""))
+    Latchwork(app)
+    post = app.test_client().post
+    for body in ({}, [1], "n", *({"n": n} for n in (None, -1, 1.5, True, "1", [1]))):
+        assert post("/", json=body).status_code == 400, body
+    assert post("/", json={"n": 9}).status_code == 200
+
+
+@pytest.mark.parametrize("cost", [lambda: None, lambda: request.args["n"], lambda: request.jsno])
+def test_a_slip_in_a_cost_function_is_500(box, cost):
+    app = Flask(__name__)
+    app.get("/")(lw.rate_limit("a", "9/hour", cost)(lambda: ""))
+    Latchwork(app)
+    assert app.test_client().get("/?n=1").status_code == 500

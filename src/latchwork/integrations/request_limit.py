@@ -89,7 +89,11 @@ class RequestLimit:
         if isinstance(key, list | dict) and omissions.is_from_body(self._functions["key"], request):
             raise lw.MissingValue(f"the request limit's key is a {type(key).__name__}")
         name = address if key is None or key == "" else _digest(key)
-        return name, await ask("cost") if "cost" in self._functions else 1
+        if (cost_of := self._functions.get("cost")) is None:
+            return name, 1
+        cost = await ask("cost")
+        omissions.check_cost(cost, "the request limit's cost", cost_of, {}, (request,), {})
+        return name, cost
 
 
 def _is_under_gevent() -> bool:

@@ -1,18 +1,19 @@
 """Tells what a visitor has left out of a request from a programmer's slip.
 
-The first is a `MissingValue`, to which the web integrations answer 400. All this runs only after
-a name or a cost could not be made, and imports no framework.
+The first is a `MissingValue`, to which the web integrations answer 400. A request is looked at only
+after a name or a cost could not be made, and no framework is imported.
 """
 
 import inspect
+import re
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import Parameter
 from types import CodeType
 from typing import Any, Final
 
 from latchwork.errors import LatchworkError, MissingValue
-from latchwork.primitives.guarding.arguments import Arguments, Keywords, Parameters
+from latchwork.primitives.guarding.arguments import Arguments, Keywords
 
 _REQUEST_CLASSES: Final = {
     ("django", "HttpRequest"),
@@ -27,6 +28,8 @@ _SENT_DATA: Final = _JSON | {
 }
 """The attributes under which the frameworks' requests keep what the visitor sent."""
 _IDENTITY: Final = frozenset({"user", "auth", "authorization", "session"})
+_WRONG_JSON_TYPE: Final = re.compile(r"'(bool|int|float|str|list|dict)'|(list|string) indices")
+"""As Python's errors say it, when a value is used as one of another type."""
 
 
 def is_visitors_field(
@@ -53,19 +56,37 @@ def is_visitors_field(
 def is_visitors_result(
     result: object,
     function: Callable[..., Any],
-    parameters: Parameters,
+    parameters: Mapping[str, Parameter],
     args: Arguments,
     kwargs: Keywords,
 ) -> bool:
-    """For a name function whose result cannot be a name."""
-    if isinstance(result, list | dict):
+    """For a function whose result cannot be a name or a cost."""
+    if isinstance(result, bool | float | str | list | dict):
         return is_from_body(function, *args, *kwargs.values())
     if result is not None or (code := _code_of(function)) is None:
         return False
     return _reads_request(code, _SENT_DATA | _IDENTITY, (*args, *kwargs.values())) or any(
-        _is_optional_input(parameters.by_name.get(name), kwargs) or _is_parsed_body(kwargs[name])
+        _is_optional_input(parameters.get(name), kwargs) or _is_parsed_body(kwargs[name])
         for name in kwargs.keys() & code.co_varnames
     )
+
+
+def check_cost(
+    cost: object,
+    what: str,
+    function: Callable[..., Any],
+    parameters: Mapping[str, Parameter],
+    args: Arguments,
+    kwargs: Keywords,
+) -> None:
+    """Refuses what a visitor has made of it. The rate limit itself refuses a programmer's slip."""
+    if type(cost) is int and cost >= 0:
+        return
+    for part in cost.values() if isinstance(cost, Mapping) else [cost]:
+        if type(part) is int and part < 0:
+            raise MissingValue(f"{what} gave a negative cost")
+        if type(part) is not int and is_visitors_result(part, function, parameters, args, kwargs):
+            raise MissingValue(f"{what} gave {type(part).__name__}, in place of a whole number")
 
 
 def is_from_body(function: Callable[..., Any], *arguments: object) -> bool:
@@ -76,12 +97,17 @@ def is_from_body(function: Callable[..., Any], *arguments: object) -> bool:
 
 def raise_if_not_sent(error: Exception, what: str) -> None:
     """If a user's function raised `error` as it looked through what the visitor sent."""
-    is_about_none = isinstance(error, TypeError | AttributeError) and "NoneType" in str(error)
-    is_about_data = isinstance(error, LookupError | ValueError) or is_about_none
-    if not is_about_data or isinstance(error, LatchworkError):
+    if isinstance(error, LatchworkError):
+        return
+    about_types = str(error) if isinstance(error, TypeError | AttributeError) else ""
+    if isinstance(error, LookupError | ValueError) or "NoneType" in about_types:
+        sources = _SENT_DATA
+    elif _WRONG_JSON_TYPE.search(about_types):
+        sources = _JSON
+    else:
         return
     if any(
-        _reads_request(frame.f_code, _SENT_DATA, frame.f_locals.values())
+        _reads_request(frame.f_code, sources, frame.f_locals.values())
         for frame, _ in traceback.walk_tb(error.__traceback__)
         if not frame.f_globals.get("__name__", "").startswith("latchwork.")
     ):

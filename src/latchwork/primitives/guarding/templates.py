@@ -51,7 +51,18 @@ def compile_name(name: Name, function: Callable[..., Any]) -> Namer:
 
 
 def compile_function(given: Callable[..., Any], parameters: Parameters, what: str) -> Fetch:
-    """For a function of a call's arguments, such as a name's or a cost's."""
+    """For a function that gives a call's cost."""
+    result_of = _compile_call(given, parameters, what)
+
+    def cost_of(args: Arguments, kwargs: Keywords) -> Any:
+        cost = result_of(args, kwargs)
+        omissions.check_cost(cost, what, given, parameters.by_name, args, kwargs)
+        return cost
+
+    return cost_of
+
+
+def _compile_call(given: Callable[..., Any], parameters: Parameters, what: str) -> Fetch:
     call = parameters.fit(given, what)
 
     def result_of(args: Arguments, kwargs: Keywords) -> Any:
@@ -68,14 +79,14 @@ def compile_function(given: Callable[..., Any], parameters: Parameters, what: st
 
 
 def _compile_name_function(given: Callable[..., object], parameters: Parameters) -> Namer:
-    result_of = compile_function(given, parameters, "the name function")
+    result_of = _compile_call(given, parameters, "the name function")
 
     def name(args: Arguments, kwargs: Keywords) -> str:
         result = result_of(args, kwargs)
         try:
             return spell(result, "the name function's result")
         except TypeError as error:
-            if omissions.is_visitors_result(result, given, parameters, args, kwargs):
+            if omissions.is_visitors_result(result, given, parameters.by_name, args, kwargs):
                 raise MissingValue(str(error)) from None
             raise
 
