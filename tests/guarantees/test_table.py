@@ -57,7 +57,8 @@ INDEX = {
         **of_other_network("memory_server"),
         "Server restarts": [
             f"{GAPS}test_a_server_in_memory_forgets_all_and_holders_hear_at_once",
-            "server/test_grace.py::test_a_holder_is_told_of_a_restart_before_another_is_granted[in memory]",
+            "server/test_grace.py::test_a_holder_is_told_of_a_restart_before_another_is_granted"
+            "[in memory]",
         ],
     },
     "Server, durable": {
