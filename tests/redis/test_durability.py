@@ -68,6 +68,13 @@ def test_a_backup_is_not_taken_for_a_replica(stock, connect, tmp_path):
     eventually(lambda: "connected_slaves:0" in ask(stock, "INFO"))
     with pytest.raises(lw.ConfigError, match=CURES):
         connect(stock.url).queue("q").put(1)
+    eventually(lambda: "rdb_bgsave_in_progress:0" in ask(stock, "INFO"))
+    ask(stock, "SAVE")
+    stock.kill()
+    stock.start()
+    assert "second_repl_offset:-1" not in ask(stock, "INFO")  # It looks like a promotion.
+    with pytest.raises(lw.ConfigError, match=CURES):
+        connect(stock.url).queue("q").put(1)
 
 
 def test_a_server_that_will_not_say_is_refused(server, connect):

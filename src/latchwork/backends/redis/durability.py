@@ -75,9 +75,11 @@ class Durability:
 
 def has_been_paired(talk: Conversation, info: Mapping[str, str]) -> bool:
     """Whether the server has had a replica, or has been one, since it started."""
-    if int(info.get("second_repl_offset", -1)) >= 0:
-        return True
-    if int(info.get("total_net_repl_input_bytes", 0)):  # It outlasts the above, which has an hour.
+    if "total_net_repl_input_bytes" in info:
+        has_been_replica = int(info["total_net_repl_input_bytes"]) > 0
+    else:  # This lasts only an hour, and a start from a snapshot may set it too.
+        has_been_replica = int(info.get("second_repl_offset", -1)) >= 0
+    if has_been_replica:
         return True
     if info.get("sync_full", "0") == "0" and info.get("repl_backlog_active", "0") == "0":
         return False
