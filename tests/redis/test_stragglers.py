@@ -159,3 +159,13 @@ def test_a_client_that_seldom_calls_recovers_from_an_outage(pair, connect):
         return not failure_of(counter.get)
 
     eventually(succeeds_after_a_while, seconds=10)
+
+
+def test_the_first_call_after_a_lone_primarys_outage_succeeds(pair, connect):
+    pair.replicas[0].kill()
+    counter = connect(pair.url, io_timeout=2).atomic_int("n")
+    eventually(lambda: not failure_of(counter.get))
+    with pair.primary.frozen():
+        assert failure_of(counter.get)
+    time.sleep(2)  # Until the next attempt is a long one, which a busy machine may need.
+    assert counter.add(1) == 1

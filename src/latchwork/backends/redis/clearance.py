@@ -53,12 +53,16 @@ class Clearance:
         """`is_short` says that the primary has other replicas, or has had."""
         self._confirming, self._is_short = confirming, is_short
 
+    def refresh(self, timeout: float) -> None:
+        """For a new connection. After an outage, its first call cannot wait for an answer."""
+        if self._is_needed() and time.monotonic() > self._latest[0] + _VALID_SECONDS:
+            self.vouch(self._confirming, timeout)
+
     def verdict(self) -> Verdict:
         """It never blocks. While an answer is awaited, nobody vouches for the primary."""
-        given_at, verdict = self._latest
-        if not self._is_short or (self._confirming and not verdict.straggler):
+        if not self._is_needed():
             return Verdict(is_primary=True)
-        now = time.monotonic()
+        (given_at, verdict), now = self._latest, time.monotonic()
         if now > given_at + _VALID_SECONDS:
             verdict = verdict._replace(is_primary=False)
         is_clear = verdict.is_primary and not verdict.straggler
@@ -66,6 +70,9 @@ class Clearance:
         if now > given_at + _ASK_AGAIN_SECONDS and self._asking.acquire(blocking=False):
             run_aside("latchwork-replicas", self._ask_again)
         return verdict
+
+    def _is_needed(self) -> bool:
+        return self._is_short and (not self._confirming or bool(self._latest[1].straggler))
 
     def _ask_again(self) -> None:
         try:

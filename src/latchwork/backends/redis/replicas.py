@@ -134,6 +134,8 @@ class Replicas:
         # During the pause, those that are gone are still waited for.
         self._confirming = (census.keeping_up(self._mark) + [""] * needed)[:needed]
         self.review(census)
+        if self._clearance:
+            self._clearance.refresh(timeout)
         return needed
 
     def _count(self, census: Census, mark: int) -> int:
