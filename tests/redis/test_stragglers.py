@@ -6,6 +6,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.backends.redis import replicas
+from latchwork.backends.redis.connections import canvass
 from latchwork.backends.redis.sentinel import _Candidate, _View
 from tests.redis.test_cluster import name_on
 from tests.support.redis_fleets import RedisCluster, RedisSentinel, ask, wait_for_replicas
@@ -169,3 +170,27 @@ def test_the_first_call_after_a_lone_primarys_outage_succeeds(pair, connect):
         assert failure_of(counter.get)
     time.sleep(2)  # Until the next attempt is a long one, which a busy machine may need.
     assert counter.add(1) == 1
+
+
+def test_a_silent_sentinel_is_waited_for_only_once(pair, connect, monkeypatch):
+    endings = []
+
+    def watched(*arguments, **options):
+        for count, outcome in enumerate(canvass(*arguments, **options), 1):
+            endings.append(f"after {count} answers")
+            yield outcome
+        endings.append("waited out")
+
+    def latest_ending():
+        failure_of(counter.get)
+        return endings and endings[-1]
+
+    monkeypatch.setattr("latchwork.backends.redis.sentinel.canvass", watched)
+    counter = connect(pair.url, io_timeout=20).atomic_int("n")
+    pair.replicas[0].kill()
+    with pair.sentinels[0].frozen():
+        counter.get()
+        time.sleep(1.5)  # The verdict is out of date now.
+        counter.get()
+        assert endings[-1] == "after 2 answers"
+    eventually(lambda: latest_ending() == "after 3 answers")

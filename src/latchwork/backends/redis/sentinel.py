@@ -77,6 +77,7 @@ class SentinelDialer:
         self._target = target
         self._settings = settings
         self._sentinels = target.addresses
+        self._silent: set[Address] = set()
         self._primary: RedisDialer | None = None
         self._lock = threading.Lock()
         places = ",".join(map(format_address, target.addresses))
@@ -118,10 +119,20 @@ class SentinelDialer:
         return self._ask(first_answer(self._sentinels, ask, timeout)[0], subscribe, timeout)
 
     def _vouch(self, primary: HostAndPort, confirming: Sequence[str], timeout: float) -> Verdict:
-        """Only the sentinel that leads a failover knows of it, so all are asked."""
+        """Only the sentinel that leads a failover knows of it, so all are asked.
+
+        One that stayed silent is not waited for again until it has answered, or every call of a
+        client that is seldom used would pay for a dead machine.
+        """
         ask, patience = functools.partial(self._view_of, timeout=timeout), min(timeout / 2, 0.5)
-        outcomes = canvass(self._sentinels, ask, patience, stagger=0)
-        views = {sentinel: view for sentinel, view in outcomes if isinstance(view, _View)}
+        awaited, views = set(self._sentinels) - self._silent, {}
+        for sentinel, view in canvass(self._sentinels, ask, patience, stagger=0):
+            awaited.discard(sentinel)
+            if isinstance(view, _View):
+                views[sentinel] = view
+            if not awaited and 2 * len(views) >= len(self._sentinels):
+                break
+        self._silent |= awaited
         if views:
             self._prefer(max(views, key=lambda sentinel: views[sentinel].epoch))
         # A failover needs more than half of them.
@@ -166,7 +177,9 @@ class SentinelDialer:
                 ],
             )
 
-        return self._ask(sentinel, read, timeout)
+        view = self._ask(sentinel, read, timeout)
+        self._silent.discard(sentinel)
+        return view
 
     def _ask(self, sentinel: Address, question: Callable[[Conversation], T], timeout: float) -> T:
         name = f"the sentinel at {format_address(sentinel)}"
