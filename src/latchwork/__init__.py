@@ -6,9 +6,10 @@ PYTEST_DONT_REWRITE: or pytest, which finds our plugin, warns if this was import
 import importlib
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from latchwork.client import Client
-from latchwork.client import default as _default
-from latchwork.durations import FOREVER, Duration
+from latchwork.client.client import Client
+from latchwork.client.client import default as _default
+from latchwork.common.durations import FOREVER, Duration
+from latchwork.common.version import __version__
 from latchwork.errors import (
     BarrierTimeout,
     BlockingWaitWarning,
@@ -35,24 +36,23 @@ from latchwork.errors import (
     Undecodable,
     Unsettled,
 )
+from latchwork.guards.block import innermost
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt, Stamped
 from latchwork.primitives.barrier import Barrier
 from latchwork.primitives.condition import Condition
 from latchwork.primitives.decision import Decision
-from latchwork.primitives.delivery import Delivery
 from latchwork.primitives.election import Election
-from latchwork.primitives.guarding.block import innermost
-from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.latch import Latch
 from latchwork.primitives.lock import Lock, ReadWriteLock
 from latchwork.primitives.phaser import Party, Phaser, PhaserState
-from latchwork.primitives.queue import DeadLetters, Queue
-from latchwork.primitives.rate_limit import RateLimit
+from latchwork.primitives.queues.delivery import Delivery
+from latchwork.primitives.queues.queue import DeadLetters, Queue
+from latchwork.primitives.rate_limits.rate_limit import RateLimit
 from latchwork.primitives.semaphore import Semaphore
-from latchwork.primitives.subscription import Subscription
 from latchwork.primitives.timer import Timer, TimerState
-from latchwork.primitives.topic import Topic
-from latchwork.version import __version__
+from latchwork.primitives.topics.subscription import Subscription
+from latchwork.primitives.topics.topic import Topic
 
 _T = TypeVar("_T")
 

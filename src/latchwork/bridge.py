@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from latchwork.backends.base import BRIDGE_MARK
-from latchwork.client import Client, default
-from latchwork.primitives.guarding.templates import Name
+from latchwork.client.client import Client, default
+from latchwork.client.session import Session
+from latchwork.guards.templates import Name
 from latchwork.primitives.lock import Lock, LockOptions
-from latchwork.runtime.session import Session
 
 
 class _BridgedLock(Lock):

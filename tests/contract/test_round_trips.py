@@ -6,8 +6,8 @@ import contextlib
 import pytest
 
 import latchwork as lw
-from latchwork.backends.sockets.channel import Channel
-from latchwork.backends.sockets.link import Link
+from latchwork.backends.transport.channel import Channel
+from latchwork.backends.transport.link import Link
 from latchwork.protocol.commands import Release
 from tests.support.lines import seconds_left
 from tests.support.proxied import client, proxy, url

@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import latchwork as lw
-from latchwork.backends.local import LocalDialer
+from latchwork.backends.native.local import LocalDialer
 from latchwork.protocol.process import Process
 from tests.formats.contents import PARTS
 from tests.formats.formats import FORMATS, write_json

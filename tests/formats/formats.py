@@ -17,8 +17,8 @@ import zlib
 import msgspec
 import redis
 
-from latchwork import localdir
 from latchwork.cli.backup import backup, files, restore
+from latchwork.common import localdir
 from latchwork.server.blocks import StreamReader
 from latchwork.server.cluster.layout import Entry
 from latchwork.server.journals.sqlite_files import DATABASE_FILE

@@ -21,7 +21,7 @@ class StillClock:
     def __init__(self, directory):
         self._file = directory / "now"
         self.prelude = (
-            "import latchwork.clock, pathlib; latchwork.clock.BackendClock.now_us = "
+            "import latchwork.common.clock, pathlib; latchwork.common.clock.BackendClock.now_us = "
             f"lambda _: int(pathlib.Path({str(self._file)!r}).read_text())"
         )
         self.set(MADE_AT)

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import strategies as st
 
 import latchwork as lw
-from latchwork.addresses import format_address, parse_address
 from latchwork.backends import open_backend
 from latchwork.backends.redis.urls import read_url
+from latchwork.protocol.addresses import format_address, parse_address
 from latchwork.settings import load_server_settings, load_settings
 from tests.fuzz.fuzzing import fuzz, mangle, randoms, soup
 

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import strategies as st
 
 import latchwork as lw
-from latchwork.durations import LONGEST_SECONDS, describe, to_wait
-from latchwork.primitives.guarding.templates import compile_name
-from latchwork.primitives.holding.tickets import read_ticket, write_ticket
-from latchwork.primitives.rates import read_limits, zero_limit
+from latchwork.common.durations import LONGEST_SECONDS, describe, to_wait
+from latchwork.guards.templates import compile_name
+from latchwork.primitives.holds.tickets import read_ticket, write_ticket
+from latchwork.primitives.rate_limits.rates import read_limits, zero_limit
 from latchwork.protocol.commands import Charge
 from latchwork.protocol.frames import FrameReader, pack_calls, unpack_calls
 from latchwork.protocol.ids import unattached_id

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import latchwork as lw
-from latchwork.clock import Clock
+from latchwork.common.clock import Clock
 from latchwork.protocol.commands import Release
 
 

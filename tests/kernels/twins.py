@@ -10,7 +10,7 @@ import redis
 
 from latchwork.backends.redis import scripts
 from latchwork.backends.redis.codec import RedisCodec
-from latchwork.backends.sockets.link import Link
+from latchwork.backends.transport.link import Link
 from latchwork.engine.engine import Engine, decode_rows, encode_row
 
 START_US = 1_800_000_000_123_456

@@ -24,7 +24,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 
 PYTHONS = ["3.11", "3.12", "3.13"]
-CORE = "cli contract guards integrations kernels primitives processes runtime server settings"
+CORE = "cli contract guards integrations kernels primitives processes client server settings"
 FOR_LOWEST = [
     "tests/cluster",
     "tests/console/test_gate.py",

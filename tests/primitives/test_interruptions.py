@@ -42,7 +42,7 @@ async def test_an_interrupted_get_loses_no_item_and_keeps_their_order(do, client
 
 
 async def test_an_interrupted_drain_loses_no_item(do, client, other, monkeypatch):
-    monkeypatch.setattr("latchwork.primitives.shelf._MOST_ITEMS_PER_TAKE", 2)
+    monkeypatch.setattr("latchwork.primitives.queues.consumer._MOST_ITEMS_PER_TAKE", 2)
     for interruption, name in Scene().rounds(do, client):
         other.queue(name).put_many(range(5))
         got = []

@@ -39,7 +39,7 @@ def test_a_forked_child_has_its_own_identity_and_renewal(shared_url, namespace):
 def fork_without_hooks(url, namespace, is_page_wiped):
     import ctypes
 
-    from latchwork.runtime import forks
+    from latchwork.client import forks
 
     forks._IS_WIPED &= is_page_wiped
     client = lw.Client(url, namespace=namespace)

@@ -7,7 +7,7 @@ import traceback
 import pytest
 
 import latchwork as lw
-from latchwork.backends import wire_security
+from latchwork.backends.native import security
 from latchwork.protocol import frames
 from latchwork.protocol.commands import InspectGrant
 from tests.support.secured import CLIENT, LONG_AGO, SecuredServer, open_wire
@@ -122,7 +122,7 @@ def test_a_handshake_that_is_cut_short_is_an_outage(connect):
 
 
 def test_no_token_leaves_the_machine_in_the_clear(connect, monkeypatch, memory_server_url):
-    monkeypatch.setattr(wire_security, "is_loopback", lambda ip: False)
+    monkeypatch.setattr(security, "is_loopback", lambda ip: False)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         client = connect(f"latchwork://127.0.0.1:{listener.getsockname()[1]}", token=CLIENT)
         with pytest.raises(lw.ConfigError, match="will not send the token"):

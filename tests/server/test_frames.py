@@ -13,7 +13,7 @@ from msgspec import msgpack
 
 import latchwork as lw
 from latchwork.backends.base import LinkError
-from latchwork.backends.wire import WireCodec
+from latchwork.backends.native.wire import WireCodec
 from latchwork.protocol import frames
 from latchwork.protocol.commands import (
     TAGS,

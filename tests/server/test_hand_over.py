@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import latchwork as lw
-from latchwork.backends import local as local_backend
+from latchwork.backends.native import local as local_backend
 from tests.support.children import Child, hear, say
 
 
@@ -16,7 +16,7 @@ from tests.support.children import Child, hear, say
 def older_release(tmp_path):
     """Code with which a child imports this package under a lower number, as its server will."""
     copy = shutil.copytree(Path(lw.__file__).parent, tmp_path / "older" / "latchwork")
-    (copy / "version.py").write_text('__version__ = "0.0.1"')
+    (copy / "common" / "version.py").write_text('__version__ = "0.0.1"')
     return f"import sys; sys.path.insert(0, {str(copy.parent)!r})"
 
 

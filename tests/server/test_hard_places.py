@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 import latchwork as lw
-from latchwork import localdir
-from latchwork.backends import wire
 from latchwork.backends.base import LinkError
+from latchwork.backends.native import wire
+from latchwork.common import localdir
 from latchwork.engine.lasting import Data
 from latchwork.protocol.ids import RequestIds
 from latchwork.server import disk

@@ -15,8 +15,8 @@ import msgspec
 import pytest
 
 import latchwork as lw
-from latchwork import localdir
-from latchwork.backends import wire
+from latchwork.backends.native import wire
+from latchwork.common import localdir
 from latchwork.protocol.process import Process
 from latchwork.server.local import holds_users_data
 from tests.support.servers import LocalServer, eventually

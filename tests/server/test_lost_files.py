@@ -9,7 +9,7 @@ import urllib.request
 import pytest
 
 import latchwork as lw
-from latchwork import localdir
+from latchwork.common import localdir
 from latchwork.engine.lasting import Data
 from latchwork.server.journals import JournalError, JournalLost, JournalTaken
 from latchwork.server.journals.sqlite import SqliteJournal

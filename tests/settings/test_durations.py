@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from latchwork.durations import FOREVER, describe, to_lease, to_seconds, to_wait
+from latchwork.common.durations import FOREVER, describe, to_lease, to_seconds, to_wait
 
 
 @pytest.mark.parametrize(

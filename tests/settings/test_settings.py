@@ -3,7 +3,7 @@ import re
 import pytest
 
 import latchwork as lw
-from latchwork.addresses import parse_addresses
+from latchwork.protocol.addresses import parse_addresses
 from latchwork.settings import load_console_settings, load_server_settings, load_settings
 
 

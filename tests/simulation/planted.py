@@ -115,7 +115,7 @@ BUGS = {
         ("delay",),
     ),
     "lease-counted-from-reply": Bug(
-        "runtime.drivers",
+        "client.drivers",
         "await run_async(session, probe(session, step))\n                reply.asked_at = asked_at",
         "await run_async(session, probe(session, step))\n"
         "                reply.asked_at = session.clock.now()",
@@ -123,14 +123,14 @@ BUGS = {
         _GRANTS,
     ),
     "renewal-counted-from-reply": Bug(
-        "runtime.keeper",
+        "client.keeper",
         "trusted_until(asked_at, seconds))",
         "trusted_until(self._now(), seconds))",
         "EXCLUSION WARNING",
         _GRANTS,
     ),
     "no-drift-margin": Bug(
-        "runtime.lease",
+        "client.lease",
         "seconds * _TRUSTED_SHARE",
         "seconds",
         "EXCLUSION WARNING",
@@ -138,7 +138,7 @@ BUGS = {
         ("drift",),
     ),
     "body-not-cancelled": Bug(
-        "primitives.guarding.block",
+        "guards.block",
         "and task.cancel():",
         "and False:",
         "WARNING",
@@ -146,7 +146,7 @@ BUGS = {
         ("cut client",),
     ),
     "renewal-stops": Bug(
-        "runtime.keeper",
+        "client.keeper",
         "if lease.renews and lease.is_abandoned():",
         "if lease.renews:",
         "RENEWAL",
@@ -184,7 +184,7 @@ BUGS = {
         ("commit",),
     ),
     "cancel-leaves-hold": Bug(
-        "runtime.requests",
+        "client.requests",
         "if _may_have_been_applied(error):",
         "if False:",
         "PROGRESS NO_LOSS",
@@ -207,7 +207,7 @@ BUGS = {
         ("kill client",),
     ),
     "lag-not-reported": Bug(
-        "primitives.subscription",
+        "primitives.topics.subscription",
         "elif start > position:",
         "elif False:",
         "NO_LOSS ORDER",
@@ -237,7 +237,7 @@ BUGS = {
         "phaser",
     ),
     "waiters-trust-hints": Bug(
-        "runtime.waiting",
+        "client.waiting",
         "min(wake_us or REFRESH_US, REFRESH_US)",
         "(wake_us or 60 * REFRESH_US)",
         "PROGRESS",

@@ -7,9 +7,9 @@ from collections import Counter
 from typing import NamedTuple
 
 import latchwork as lw
-from latchwork.client import redirect_clients
+from latchwork.client.client import redirect_clients
+from latchwork.client.session import Session
 from latchwork.protocol.replies import WAIT
-from latchwork.runtime.session import Session
 from tests.simulation.backend import SimulatedBackend
 from tests.simulation.cluster import Cluster
 from tests.simulation.faults import Faults

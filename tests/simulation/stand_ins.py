@@ -19,9 +19,9 @@ import zlib
 from types import SimpleNamespace
 from unittest import mock
 
-from latchwork.clock import steady_seconds
-from latchwork.runtime import owners
-from latchwork.runtime.lease import Lease
+from latchwork.client import owners
+from latchwork.client.lease import Lease
+from latchwork.common.clock import steady_seconds
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import math
 
 import greenlet
 
-from latchwork.clock import Clock
+from latchwork.common.clock import Clock
 
 # Three threads pass an alarm on, within the 2 ms that a lease allows for it.
 _LONGEST_WAKING_SECONDS = 0.0005

@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-from latchwork.backends.local import connect_to_server
+from latchwork.backends.native.local import connect_to_server
 
 START_SECONDS = 45
 

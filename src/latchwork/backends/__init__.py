@@ -3,8 +3,8 @@
 from typing import Final
 
 from latchwork.backends.base import Backend
+from latchwork.common.extras import needing_extra
 from latchwork.errors import ConfigError
-from latchwork.extras import needing_extra
 from latchwork.settings import Settings
 
 URL_CHOICES: Final = (
@@ -47,14 +47,14 @@ def open_backend(url: object, settings: Settings, inbox: str) -> Backend:
 
         return MemoryBackend(shared_store(rest), inbox)
 
-    from latchwork.backends.sockets.backend import SocketBackend
+    from latchwork.backends.transport.backend import SocketBackend
 
     if scheme == "local":
-        from latchwork.backends.local import LocalDialer
+        from latchwork.backends.native.local import LocalDialer
 
         return SocketBackend(LocalDialer(rest, inbox), settings, inbox)
     if scheme in _WIRE_SCHEMES:
-        from latchwork.backends.wire import WireDialer
+        from latchwork.backends.native.wire import WireDialer
 
         return SocketBackend(WireDialer(scheme, rest, settings, inbox), settings, inbox)
     return _open_redis(url, settings, inbox)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from latchwork.backends.base import OnHints
-from latchwork.clock import BackendClock
+from latchwork.common.clock import BackendClock
 from latchwork.engine.engine import Engine
 from latchwork.errors import Unavailable
 from latchwork.protocol.commands import Command, Refund, Release, Reweigh, Withdraw

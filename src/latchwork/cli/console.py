@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from latchwork.cli.options import Config, Namespace, Prefix, Url, open_client
-from latchwork.extras import needing_extra
+from latchwork.common.extras import needing_extra
 from latchwork.inspection.inspector import Inspector
 from latchwork.settings import load_console_settings
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Final
 
 import typer
 
+from latchwork.common.version import __version__
 from latchwork.errors import LatchworkError
 from latchwork.inspection.text import visible
-from latchwork.version import __version__
 
 _UsageError: Any = typer.BadParameter.__base__  # Typer does not export it.
 

@@ -6,7 +6,7 @@ from typing import Annotated, Final, TypeAlias
 import typer
 
 from latchwork.backends import URL_CHOICES, split_url
-from latchwork.client import Client
+from latchwork.client.client import Client
 from latchwork.errors import ConfigError
 
 _PANEL: Final = "Backend"

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from latchwork.common.version import __version__
 from latchwork.console import charts
 from latchwork.inspection import details, keys, text, wording
-from latchwork.version import __version__
 
 
 def _as_text(value: object) -> object:

@@ -11,13 +11,13 @@ from typing import Any, Final, cast
 
 import uvicorn
 
-from latchwork.addresses import format_address
 from latchwork.console.app import make_app
 from latchwork.console.gate import Gate
 from latchwork.console.surveyor import Surveyor
 from latchwork.console.visitors import Reception
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
+from latchwork.protocol.addresses import format_address
 from latchwork.server.access import exposure
 from latchwork.server.access.certificates import server_context
 from latchwork.settings import ConsoleSettings

@@ -9,15 +9,15 @@ from typing import Final
 import msgspec
 
 from latchwork.backends import split_url
-from latchwork.client import Client
+from latchwork.client.client import Client
+from latchwork.client.drivers import run_blocking
+from latchwork.client.steps import Recipe
 from latchwork.errors import LatchworkError, NotHeld, Unauthorized, Unavailable
 from latchwork.inspection.keys import Key, Naming, outermost
 from latchwork.protocol.commands import Command, DescribeKey, ForceRelease, ListKeys, ListNodes
 from latchwork.protocol.limits import MAX_KEY_BYTES
 from latchwork.protocol.replies import DONE, NO, Reply
 from latchwork.protocol.reports import FOREIGN, HOLDS, MOST_LOOKED, Entry, Node, Page, read_report
-from latchwork.runtime.drivers import run_blocking
-from latchwork.runtime.steps import Recipe
 
 _LISTED_BYTES: Final = 64
 _SHOWN_BYTES: Final = 2048

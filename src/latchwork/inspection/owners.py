@@ -1,4 +1,4 @@
-"""Reads the labels that `runtime/session.py` and `runtime/owners.py` write."""
+"""Reads the labels that `client/session.py` and `client/owners.py` write."""
 
 import ast
 import functools

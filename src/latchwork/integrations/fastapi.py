@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeVar
 
 import latchwork as lw
-from latchwork.extras import needing_extra
-from latchwork.primitives.guarding.block import Grant
-from latchwork.primitives.guarding.guard import Guard
+from latchwork.common.extras import needing_extra
+from latchwork.guards.block import Grant
+from latchwork.guards.guard import Guard
 
 with needing_extra("fastapi", "this integration"):
     from starlette.requests import HTTPConnection

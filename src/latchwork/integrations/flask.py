@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import latchwork as lw
-from latchwork.extras import needing_extra
+from latchwork.common.extras import needing_extra
+from latchwork.guards.misplaced import check_route
 from latchwork.integrations.http import (
     REFUSALS,
     is_handled,
@@ -16,8 +17,7 @@ from latchwork.integrations.http import (
 )
 from latchwork.integrations.request_limit import RequestLimit
 from latchwork.integrations.wrapping import wrap
-from latchwork.primitives.guarding.misplaced import check_route
-from latchwork.primitives.rate_watch import RateWatch
+from latchwork.primitives.rate_limits.watch import RateWatch
 
 with needing_extra("flask", "this integration"):
     from flask import Flask, Response, current_app, request

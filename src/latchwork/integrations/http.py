@@ -8,8 +8,8 @@ from typing import Any, Final, NamedTuple, TypedDict
 import latchwork as lw
 from latchwork.integrations.proxies import Proxies
 from latchwork.integrations.request_limit import RequestLimit
-from latchwork.primitives.rate_watch import RateWatch
-from latchwork.primitives.rates import Rates
+from latchwork.primitives.rate_limits.rates import Rates
+from latchwork.primitives.rate_limits.watch import RateWatch
 
 REFUSALS: Final = (
     lw.RateLimited,

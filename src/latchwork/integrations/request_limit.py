@@ -8,11 +8,11 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeAlias, Unpack
 
 import latchwork as lw
-from latchwork.primitives.base.callbacks import awaited, check_function, refuse_awaitable
-from latchwork.primitives.guarding import omissions
-from latchwork.primitives.guarding.templates import spell
-from latchwork.primitives.rate_limit import ShapeOptions
-from latchwork.primitives.rates import Counts, Rates
+from latchwork.common.callbacks import awaited, check_function, refuse_awaitable
+from latchwork.guards import omissions
+from latchwork.guards.templates import spell
+from latchwork.primitives.rate_limits.rate_limit import ShapeOptions
+from latchwork.primitives.rate_limits.rates import Counts, Rates
 
 AsyncToSync: TypeAlias = Callable[[Callable[..., Coroutine[Any, Any, Any]]], Callable[..., Any]]
 """A framework's own way to call an async function from blocking code."""

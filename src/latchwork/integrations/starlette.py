@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator, Iterable
 from typing import Any, Unpack
 
 import latchwork as lw
-from latchwork.client import RedisClient
-from latchwork.extras import needing_extra
+from latchwork.client.client import RedisClient
+from latchwork.common.extras import needing_extra
+from latchwork.guards.misplaced import check_route
 from latchwork.integrations.http import (
     REFUSALS,
     Gate,
@@ -18,8 +19,7 @@ from latchwork.integrations.http import (
     refusal_for,
 )
 from latchwork.integrations.request_limit import RequestLimit
-from latchwork.primitives.guarding.misplaced import check_route
-from latchwork.primitives.rate_watch import RateWatch
+from latchwork.primitives.rate_limits.watch import RateWatch
 
 with needing_extra("starlette", "this integration"):
     from starlette.datastructures import MutableHeaders

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from latchwork.client.steps import Recipe
+from latchwork.common.extras import needing_extra
 from latchwork.errors import LatchworkError
-from latchwork.extras import needing_extra
 from latchwork.primitives.decision import Decision
-from latchwork.primitives.holding.hold import Hold
-from latchwork.primitives.holding.kept import Kept
-from latchwork.runtime.steps import Recipe
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.kept import Kept
 from latchwork.settings import Settings
 
 T = TypeVar("T")

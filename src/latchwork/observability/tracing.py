@@ -4,9 +4,9 @@ from typing import Final
 
 from opentelemetry import trace
 
+from latchwork.common.version import __version__
 from latchwork.errors import ConfigError
 from latchwork.observability.observer import HOLD, End, Subject
-from latchwork.version import __version__
 
 _NO_FAILURE: Final = {"ok", "refused", "cancelled", "released", "detached"}
 

@@ -4,21 +4,21 @@ import random
 from collections.abc import Awaitable, Callable
 from typing import Any, Final, Generic, NamedTuple, TypeVar
 
-from latchwork.durations import Duration
+from latchwork.client.operation import operation, query
+from latchwork.client.placeholders import Placeholder
+from latchwork.client.primitive import check_count, check_flag, whole_number
+from latchwork.client.requests import apply_once, outcome_of
+from latchwork.client.session import Session
+from latchwork.client.steps import Backoff, Recipe
+from latchwork.common.durations import Duration
 from latchwork.errors import Overflow
 from latchwork.primitives.base.cells import Cell
 from latchwork.primitives.base.named import timed_out
-from latchwork.primitives.base.primitive import check_count, check_flag, whole_number
 from latchwork.primitives.base.values import codec_for
 from latchwork.protocol.commands import AddToCell, ReadCell, SetCell
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.limits import MAX_NUMBER
 from latchwork.protocol.replies import DONE, NO, Reply
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.placeholders import Placeholder
-from latchwork.runtime.requests import apply_once, outcome_of
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Backoff, Recipe
 
 T = TypeVar("T")
 

@@ -3,13 +3,20 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from latchwork.durations import Duration, describe, to_micros
+from latchwork.client.lease import Lease
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import current_owner
+from latchwork.client.primitive import check_count
+from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.client.waiting import wait_in_line
+from latchwork.common.callbacks import check_function
+from latchwork.common.durations import Duration, describe, to_micros
 from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
-from latchwork.primitives.base.callbacks import check_function
 from latchwork.primitives.base.named import Named, NamedOptions, caller_label
-from latchwork.primitives.base.primitive import check_count
-from latchwork.primitives.holding.hold import Hold
-from latchwork.primitives.holding.kept import keep
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.kept import keep
 from latchwork.protocol.commands import (
     Arrive,
     AwaitRound,
@@ -22,13 +29,6 @@ from latchwork.protocol.commands import (
 )
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.protocol.replies import DONE, WAIT, Reply
-from latchwork.runtime.lease import Lease
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.owners import current_owner
-from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
-from latchwork.runtime.waiting import wait_in_line
 
 _TIMED_OUT: Final = "a party timed out"
 _GAVE_UP: Final = "a party was cancelled or failed"

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from latchwork.durations import FOREVER, Duration
+from latchwork.client.lease import Lease
+from latchwork.client.operation import operation
+from latchwork.client.owners import Owner, current_owner
+from latchwork.client.primitive import check_count
+from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.client.waiting import wait_in_line
+from latchwork.common.callbacks import check_function
+from latchwork.common.durations import FOREVER, Duration
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld
-from latchwork.primitives.base.callbacks import check_function
 from latchwork.primitives.base.named import Named, caller_label, timed_out
-from latchwork.primitives.base.primitive import check_count
-from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holds.hold import Hold
 from latchwork.protocol.commands import AwaitSignal, Enlist, LeaveSignal, Notify, Request
 from latchwork.protocol.limits import MAX_COUNT, MAX_KEY_BYTES
 from latchwork.protocol.replies import WAIT, Reply
-from latchwork.runtime.lease import Lease
-from latchwork.runtime.operation import operation
-from latchwork.runtime.owners import Owner, current_owner
-from latchwork.runtime.requests import apply_once, ask, clean_up, outcome_of
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
-from latchwork.runtime.waiting import wait_in_line
 
 if TYPE_CHECKING:
     from latchwork.primitives.lock import Lock

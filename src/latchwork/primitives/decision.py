@@ -6,16 +6,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from latchwork.client.operation import operation
+from latchwork.client.requests import apply_once
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld, OutcomeUnknown, Unavailable
-from latchwork.primitives.guarding.block import Block
-from latchwork.primitives.rate_watch import report
-from latchwork.primitives.rates import Counts, by_label
+from latchwork.guards.block import Block
+from latchwork.primitives.rate_limits.rates import Counts, by_label
+from latchwork.primitives.rate_limits.watch import report
 from latchwork.protocol.commands import Limit, Settle
 from latchwork.protocol.replies import DONE, Reply
-from latchwork.runtime.operation import operation
-from latchwork.runtime.requests import apply_once
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 def is_outage(error: LatchworkError) -> bool:

@@ -6,23 +6,23 @@ from typing import Any, Generic, Self, TypeVar, Unpack
 
 from msgspec.structs import replace
 
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import Owner
+from latchwork.client.requests import clean_up
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.client.waiting import check_open, through_outages, until_hinted
+from latchwork.guards.calls import Call
 from latchwork.primitives.base.named import Named, caller_label
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.condition import leaving, signal_key
-from latchwork.primitives.guarding.calls import Call
-from latchwork.primitives.holding.hold import Hold
-from latchwork.primitives.holding.leased import LeaseOptions
-from latchwork.primitives.holding.terms import Terms
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.leased import LeaseOptions
+from latchwork.primitives.holds.terms import Terms
 from latchwork.primitives.lock import Lock
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.replies import WAIT, Reply
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.owners import Owner
-from latchwork.runtime.requests import clean_up
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
-from latchwork.runtime.waiting import check_open, through_outages, until_hinted
 
 T = TypeVar("T")
 

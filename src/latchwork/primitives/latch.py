@@ -2,19 +2,19 @@
 
 from typing import Any, Literal
 
-from latchwork.durations import Duration
+from latchwork.client.operation import operation, query
+from latchwork.client.primitive import check_count
+from latchwork.client.requests import apply_once
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration
 from latchwork.errors import Deleted
 from latchwork.primitives.base.cells import Cell
 from latchwork.primitives.base.named import timed_out
-from latchwork.primitives.base.primitive import check_count
 from latchwork.protocol.commands import CountDown, ReadCell
 from latchwork.protocol.commands.cell import EXPIRED, REACHED, UNTIL_ZERO
 from latchwork.protocol.limits import MAX_COUNT
 from latchwork.protocol.replies import Reply
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.requests import apply_once
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class Latch(Cell):

@@ -3,23 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from latchwork.durations import Duration, describe, to_wait
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import current_owner
+from latchwork.client.requests import ask, clean_up
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
+from latchwork.guards.templates import Name
 from latchwork.primitives.base.named import caller_label
 from latchwork.primitives.condition import Condition
-from latchwork.primitives.guarding.templates import Name
-from latchwork.primitives.holding.hold import Hold
-from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
-from latchwork.primitives.holding.taking import withdrawal
-from latchwork.primitives.holding.terms import Terms
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.leased import LeasedGuard, LeaseOptions
+from latchwork.primitives.holds.taking import withdrawal
+from latchwork.primitives.holds.terms import Terms
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.owners import current_owner
-from latchwork.runtime.requests import ask, clean_up
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class LockOptions(LeaseOptions, total=False):

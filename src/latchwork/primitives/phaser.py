@@ -2,11 +2,17 @@
 
 from typing import NamedTuple
 
-from latchwork.durations import Duration, to_micros
+from latchwork.client.lease import GONE, Lease
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import Owner, current_owner
+from latchwork.client.primitive import check_count
+from latchwork.client.requests import apply_once, ask
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration, to_micros
 from latchwork.primitives.barrier import BarrierOptions
 from latchwork.primitives.base.named import Named, caller_label, seat, timed_out
-from latchwork.primitives.base.primitive import check_count
-from latchwork.primitives.holding.kept import Kept
+from latchwork.primitives.holds.kept import Kept
 from latchwork.protocol.commands import (
     ArriveAtPhase,
     AwaitPhase,
@@ -19,12 +25,6 @@ from latchwork.protocol.commands import (
 )
 from latchwork.protocol.limits import MAX_COUNT, MAX_NUMBER
 from latchwork.protocol.replies import NO, WAIT, Reply
-from latchwork.runtime.lease import GONE, Lease
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.owners import Owner, current_owner
-from latchwork.runtime.requests import apply_once, ask
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class PhaserState(NamedTuple):

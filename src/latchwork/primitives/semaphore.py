@@ -4,16 +4,16 @@ from typing import Any, Self, Unpack
 
 from msgspec.structs import replace
 
-from latchwork.durations import Duration, to_wait
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import current_owner
+from latchwork.client.primitive import check_count, whole_number
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import CostTooHigh
-from latchwork.primitives.base.primitive import check_count, whole_number
-from latchwork.primitives.holding.hold import Hold
-from latchwork.primitives.holding.leased import LeasedGuard, LeaseOptions
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.leased import LeasedGuard, LeaseOptions
 from latchwork.protocol.limits import MAX_COUNT
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.owners import current_owner
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class SemaphoreOptions(LeaseOptions, total=False):

@@ -3,17 +3,17 @@
 import datetime
 from typing import Literal, NamedTuple
 
-from latchwork.durations import Duration
+from latchwork.client.operation import operation, query
+from latchwork.client.requests import apply_once
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration
 from latchwork.errors import TimerCancelled
 from latchwork.primitives.base.cells import Cell
 from latchwork.primitives.base.named import Moment, due_time, timed_out
 from latchwork.protocol.commands import CancelTimer, ReadCell, Schedule
 from latchwork.protocol.commands.cell import CANCELLED, REACHED, TIMER_SHAPE, UNTIL_DUE
 from latchwork.protocol.replies import Reply
-from latchwork.runtime.operation import operation, query
-from latchwork.runtime.requests import apply_once
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class TimerState(NamedTuple):

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Final, cast
 
+from latchwork.common.version import __version__
 from latchwork.protocol import frames
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.frames import (
@@ -23,7 +24,6 @@ from latchwork.server.access.rights import UNLIMITED, Rights, Screen
 from latchwork.server.access.tokens import digest_of
 from latchwork.server.backups import BackupSession
 from latchwork.server.service import BULKY_BYTES, Service
-from latchwork.version import __version__
 
 _STALL_SECONDS: Final = 60
 _MOST_WAITING_BYTES: Final = 256 << 20

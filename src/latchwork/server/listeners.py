@@ -11,9 +11,9 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import Final, cast
 
-from latchwork.addresses import Address, format_address
+from latchwork.common.extras import needing_extra
 from latchwork.errors import ConfigError
-from latchwork.extras import needing_extra
+from latchwork.protocol.addresses import Address, format_address
 from latchwork.server.access import exposure
 from latchwork.server.access.capacity import share_out_files
 from latchwork.server.access.credentials import Credentials

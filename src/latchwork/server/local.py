@@ -19,8 +19,9 @@ from typing import Final
 
 import uvloop
 
-from latchwork import localdir
-from latchwork.backends.local import SUCCEED_OPTION, is_newer
+from latchwork.backends.native.local import SUCCEED_OPTION, is_newer
+from latchwork.common import localdir
+from latchwork.common.version import __version__
 from latchwork.engine.engine import USERS_DATA, ProcessRow
 from latchwork.engine.world import RowId
 from latchwork.protocol.frames import Message
@@ -41,7 +42,6 @@ from latchwork.server.local_files import (
     succeed_older_server,
 )
 from latchwork.server.service import Peer, Service
-from latchwork.version import __version__
 
 IDLE_SECONDS: Final = 60.0
 

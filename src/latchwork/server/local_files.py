@@ -8,13 +8,13 @@ import time
 from pathlib import Path
 from typing import Final
 
-from latchwork import localdir
 from latchwork.backends.base import LinkError
-from latchwork.backends.local import connect_to_server, greet_quietly, is_newer
-from latchwork.backends.wire import connect, greet
+from latchwork.backends.native.local import connect_to_server, greet_quietly, is_newer
+from latchwork.backends.native.wire import connect, greet
+from latchwork.common import localdir
+from latchwork.common.version import __version__
 from latchwork.protocol.ids import RequestIds
 from latchwork.server import disk
-from latchwork.version import __version__
 
 BACKLOG: Final = 4096
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple, Protocol
 
-from latchwork.clock import BackendClock
+from latchwork.common.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
 from latchwork.engine.engine import PROCESSES, DamagedRow, Engine, decode_rows, encode_row
 from latchwork.engine.world import MARK_ID, Mark, RowId

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import platformdirs
 import uvloop
 
-from latchwork.addresses import format_address, parse_address
+from latchwork.common.extras import needing_extra
 from latchwork.errors import ConfigError
-from latchwork.extras import needing_extra
+from latchwork.protocol.addresses import format_address, parse_address
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.sqlite import SqliteJournal

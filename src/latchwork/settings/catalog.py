@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from latchwork.durations import FOREVER, to_lease, to_wait
+from latchwork.common.durations import FOREVER, to_lease, to_wait
 from latchwork.protocol import limits
 from latchwork.settings import values
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from latchwork.durations import Duration, to_seconds
+from latchwork.common.durations import Duration, to_seconds
 from latchwork.protocol import limits
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Final
 
-from latchwork.clock import Clock, Job, Worker, steady_seconds
+from latchwork.common.clock import Clock, Job, Worker, steady_seconds
 
 _START_SECONDS: Final = 1000  # Not 0, which callers take for "never".
 

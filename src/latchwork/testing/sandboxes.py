@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from latchwork.backends.memory import MemoryBackend, MemoryStore
-from latchwork.client import Client, all_clients, redirect_clients
-from latchwork.durations import LONGEST_SECONDS, Duration, to_lease, to_micros, to_seconds
+from latchwork.client.client import Client, all_clients, redirect_clients
+from latchwork.client.session import Session
+from latchwork.common.durations import LONGEST_SECONDS, Duration, to_lease, to_micros, to_seconds
 from latchwork.engine.engine import Engine
 from latchwork.errors import Busy, NotHeld
 from latchwork.inspection.keys import GRANT_KINDS
@@ -15,7 +16,6 @@ from latchwork.protocol.commands import Acquire, Release
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import DONE
-from latchwork.runtime.session import Session
 from latchwork.settings import load_settings
 from latchwork.settings.catalog import LEASED_KINDS
 from latchwork.testing.clock import ManualClock

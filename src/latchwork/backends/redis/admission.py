@@ -11,7 +11,7 @@ from latchwork.backends.redis.clearance import Clearance
 from latchwork.backends.redis.durability import DATA_COMMANDS, Durability
 from latchwork.backends.redis.grace import GRANTS, Grace
 from latchwork.backends.redis.replicas import UNCONFIRMED
-from latchwork.backends.sockets.link import NOT_YET
+from latchwork.backends.transport.link import NOT_YET
 from latchwork.protocol import commands
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import WRONG_KIND, Reply, refusal

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from latchwork.backends.redis.connections import run_aside
-from latchwork.clock import start_thread
+from latchwork.common.clock import start_thread
 
 _ASK_AGAIN_SECONDS: Final = 0.5
 _VALID_SECONDS: Final = 1.25  # An overseer that is silent delays the next answer by half a second.

@@ -5,7 +5,6 @@ from typing import Any, Final
 import redis
 import redis.asyncio
 
-from latchwork.addresses import Address
 from latchwork.backends.redis.target import (
     LOGIN_OPTIONS,
     HostAndPort,
@@ -14,6 +13,7 @@ from latchwork.backends.redis.target import (
     check_virtual_host,
 )
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import Address
 
 # To redis-py, None turns these off. For any other option it means the default.
 _MEANING_OF_NONE: Final = {"ssl_cert_reqs": "none", "ssl_check_hostname": False}

@@ -8,15 +8,15 @@ import threading
 from collections.abc import Sequence
 from typing import Final, cast
 
-from latchwork.addresses import format_address
 from latchwork.backends.base import LinkError, OnHints
 from latchwork.backends.redis.codec import ELSEWHERE, Asking
 from latchwork.backends.redis.dialer import RedisDialer
 from latchwork.backends.redis.slots import SlotMap, slot_of
 from latchwork.backends.redis.target import HostAndPort, Target
-from latchwork.backends.sockets.backend import SocketBackend
-from latchwork.backends.sockets.link import Link
+from latchwork.backends.transport.backend import SocketBackend
+from latchwork.backends.transport.link import Link
 from latchwork.errors import LatchworkError
+from latchwork.protocol.addresses import format_address
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 from latchwork.settings import Settings

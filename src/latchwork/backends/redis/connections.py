@@ -14,10 +14,10 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from latchwork.addresses import Address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.target import Login
 from latchwork.errors import ConfigError, LatchworkError, Unauthorized
+from latchwork.protocol.addresses import Address
 
 T = TypeVar("T")
 

@@ -10,7 +10,6 @@ from typing import Any, Final
 
 import redis
 
-from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis import fitness
 from latchwork.backends.redis.admission import Admission
@@ -23,9 +22,10 @@ from latchwork.backends.redis.grace import Grace, promotion_of
 from latchwork.backends.redis.replicas import Census, Replicas
 from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
 from latchwork.backends.redis.target import Target
-from latchwork.backends.sockets.link import Link
-from latchwork.clock import start_thread
+from latchwork.backends.transport.link import Link
+from latchwork.common.clock import start_thread
 from latchwork.errors import ConfigError, LatchworkError, Unauthorized
+from latchwork.protocol.addresses import Address, format_address
 from latchwork.settings import Settings
 
 _CONFIRM_SECONDS: Final = 0.5

@@ -11,7 +11,7 @@ from latchwork.backends.redis.dialer import RedisDialer
 from latchwork.backends.redis.sentinel import SentinelBackend
 from latchwork.backends.redis.target import Login, Target
 from latchwork.backends.redis.urls import read_url
-from latchwork.backends.sockets.backend import SocketBackend
+from latchwork.backends.transport.backend import SocketBackend
 from latchwork.errors import ConfigError
 from latchwork.settings import Settings, load_settings
 

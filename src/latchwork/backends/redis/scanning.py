@@ -9,7 +9,6 @@ from typing import Any, Final
 import msgspec
 import redis
 
-from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.connections import (
     Conversation,
@@ -24,6 +23,7 @@ from latchwork.backends.redis.scripts import all_scripts
 from latchwork.backends.redis.sentinel import SentinelDialer
 from latchwork.backends.redis.slots import SlotMap, slot_of
 from latchwork.errors import LatchworkError, Unauthorized, Unavailable
+from latchwork.protocol.addresses import Address, format_address
 from latchwork.protocol.commands import DescribeKey, ListKeys
 from latchwork.protocol.reports import FOREIGN, Node, Page, Report, read_report
 from latchwork.settings import Settings

@@ -8,7 +8,6 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 import redis
 
-from latchwork.addresses import Address, format_address
 from latchwork.backends.base import LinkError, OnHints
 from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.codec import RedisCodec
@@ -23,9 +22,10 @@ from latchwork.backends.redis.dialer import RedisDialer
 from latchwork.backends.redis.replicas import PAUSE_SECONDS, SILENT_SECONDS
 from latchwork.backends.redis.scripts import all_scripts
 from latchwork.backends.redis.target import HostAndPort, Target
-from latchwork.backends.sockets.backend import SocketBackend
-from latchwork.backends.sockets.link import Link
+from latchwork.backends.transport.backend import SocketBackend
+from latchwork.backends.transport.link import Link
 from latchwork.errors import ConfigError, LatchworkError, Unauthorized
+from latchwork.protocol.addresses import Address, format_address
 from latchwork.settings import Settings
 
 _GET_ADDRESS: Final = "GET-MASTER-ADDR-BY-NAME"

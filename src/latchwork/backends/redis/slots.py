@@ -10,12 +10,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from latchwork.addresses import Address, format_address
 from latchwork.backends.base import BRIDGE_MARK, LinkError
 from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.connections import canvass, converse, first_answer, run_aside
 from latchwork.backends.redis.target import HostAndPort, Target
 from latchwork.errors import LatchworkError
+from latchwork.protocol.addresses import Address, format_address
 
 SLOTS: Final = 16384
 

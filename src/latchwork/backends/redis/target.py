@@ -7,8 +7,8 @@ from typing import Any, Final, Literal, TypeAlias
 
 import redis
 
-from latchwork.addresses import Address
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import Address
 
 HostAndPort: TypeAlias = tuple[str, int]
 

@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 import redis
 from redis.connection import AbstractConnection, parse_url
 
-from latchwork.addresses import Address
 from latchwork.backends.redis.target import LOGIN_OPTIONS, Login, Target, check_virtual_host
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import Address
 from latchwork.settings.values import read_flag
 
 _REDIS_PORT: Final = 6379

@@ -8,9 +8,9 @@ from typing import Final
 
 from latchwork.backends import split_url
 from latchwork.backends.base import LinkError
-from latchwork.backends.local import LocalDialer
-from latchwork.backends.sockets.link import Dialer, Link
-from latchwork.backends.wire import WireDialer
+from latchwork.backends.native.local import LocalDialer
+from latchwork.backends.native.wire import WireDialer
+from latchwork.backends.transport.link import Dialer, Link
 from latchwork.errors import ConfigError, LimitExceeded, OutcomeUnknown, Unauthorized, Unavailable
 from latchwork.protocol import frames
 from latchwork.protocol.ids import RequestIds

@@ -17,7 +17,7 @@ from latchwork.cli.demo import worker
 from latchwork.cli.demo.acts import ACTS, PROCESSES, Outcome, Stage
 from latchwork.cli.demo.crew import Crew, Member
 from latchwork.cli.demo.worker import Turn
-from latchwork.client import Client
+from latchwork.client.client import Client
 from latchwork.errors import ConfigError
 
 _WIDEST: Final = 100

@@ -10,9 +10,9 @@ from latchwork.backends import split_url
 from latchwork.cli.options import Config, Namespace, Url, open_client
 from latchwork.cli.output import warn
 from latchwork.cli.run.job import Job, LostWhileRunning, Warden
-from latchwork.durations import to_lease, to_seconds
+from latchwork.common.durations import to_lease, to_seconds
 from latchwork.errors import Busy, LatchworkError, Unavailable
-from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.lock import Lock
 from latchwork.primitives.semaphore import Semaphore
 
@@ -73,7 +73,7 @@ def run(
             seconds = to_lease(lease or client.settings.kinds[guard.KIND].lease)
             with Warden(to_seconds(grace, "grace"), seconds) as warden:
                 if split_url(client.settings.url or "")[0] == "local":
-                    from latchwork.backends.local import LocalDialer
+                    from latchwork.backends.native.local import LocalDialer
 
                     LocalDialer.lives_as = warden.pid
                 status = _hold_and_run(guard, command, warden)

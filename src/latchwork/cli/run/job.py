@@ -12,7 +12,7 @@ from typing import Final, Self
 
 from latchwork.cli.run import warden
 from latchwork.errors import LockLost
-from latchwork.primitives.holding.hold import Hold
+from latchwork.primitives.holds.hold import Hold
 
 _ENDING: Final = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _OTHERS: Final = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGWINCH, signal.SIGTSTP)

@@ -1,6 +1,6 @@
 """For Celery: a task class with guards that put a refused task back, and unique tasks."""
 
-from latchwork.extras import needing_extra
+from latchwork.common.extras import needing_extra
 
 with needing_extra("celery", "this integration"):
     import celery  # noqa: F401

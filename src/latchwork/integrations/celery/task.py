@@ -21,7 +21,11 @@ from celery.result import EagerResult
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 
 import latchwork as lw
-from latchwork.durations import LONGEST_SECONDS, to_lease
+from latchwork.client.primitive import check_choice, check_text
+from latchwork.common.callbacks import is_async, is_generator
+from latchwork.common.durations import LONGEST_SECONDS, to_lease
+from latchwork.guards.guard import Guard
+from latchwork.guards.templates import Arguments, Keywords, Name, Namer, compile_name
 from latchwork.integrations.celery.digests import digest
 from latchwork.integrations.celery.messages import (
     DEFERRALS,
@@ -33,10 +37,6 @@ from latchwork.integrations.celery.messages import (
     release_ticket,
 )
 from latchwork.integrations.celery.worker import is_stopping
-from latchwork.primitives.base.callbacks import is_async, is_generator
-from latchwork.primitives.base.primitive import check_choice, check_text
-from latchwork.primitives.guarding.guard import Guard
-from latchwork.primitives.guarding.templates import Arguments, Keywords, Name, Namer, compile_name
 
 # Brokers deliver a message again if a worker has sat on its countdown for long.
 _LONGEST_DEFERRAL_SECONDS: Final = 300

@@ -1,6 +1,6 @@
 """For Django: an app that reads the setting `LATCHWORK`, and a middleware."""
 
-from latchwork.extras import needing_extra
+from latchwork.common.extras import needing_extra
 
 with needing_extra("django", "this integration"):
     from latchwork.integrations.django.commands import guard_command

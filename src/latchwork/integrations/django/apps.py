@@ -8,7 +8,7 @@ from django.core import checks
 from django.core.signals import setting_changed
 
 import latchwork as lw
-from latchwork.client import default
+from latchwork.client.client import default
 from latchwork.integrations.django import transactions
 from latchwork.integrations.django.caches import caches_sharing
 from latchwork.integrations.http import read_setting

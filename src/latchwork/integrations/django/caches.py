@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import latchwork as lw
-from latchwork.addresses import Address
+from latchwork.protocol.addresses import Address
 
 
 class Database(NamedTuple):

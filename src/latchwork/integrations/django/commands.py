@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 from django.core.management import CommandError
 
 import latchwork as lw
-from latchwork.primitives.guarding.guard import Guard
+from latchwork.guards.guard import Guard
 
 F = TypeVar("F", bound=Callable[..., Any])
 

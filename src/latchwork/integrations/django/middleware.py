@@ -10,7 +10,7 @@ from django.http.response import HttpResponseBase
 
 from latchwork.integrations.django import refusals
 from latchwork.integrations.http import REFUSALS, rate_headers, read_setting
-from latchwork.primitives.rate_watch import RateWatch
+from latchwork.primitives.rate_limits.watch import RateWatch
 
 _ADDRESS = "latchwork.client_address"
 

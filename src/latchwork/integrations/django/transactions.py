@@ -15,12 +15,12 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
+from latchwork.common.callbacks import is_async, is_generator
+from latchwork.guards.misplaced import note_decoration
+from latchwork.guards.templates import Name
 from latchwork.integrations.wrapping import wrap
-from latchwork.primitives.base.callbacks import is_async, is_generator
-from latchwork.primitives.guarding.misplaced import note_decoration
-from latchwork.primitives.guarding.templates import Name
-from latchwork.primitives.holding import transactions
-from latchwork.primitives.holding.transactions import Transaction
+from latchwork.primitives.holds import transactions
+from latchwork.primitives.holds.transactions import Transaction
 from latchwork.primitives.lock import LockOptions
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -1,1 +1,1 @@
-"""What primitives of all kinds share: options, names, keys and values."""
+"""What the primitives that are not guards share: a literal name, values, and cells."""

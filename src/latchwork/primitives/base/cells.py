@@ -1,12 +1,12 @@
 """What atomics, latches and timers share: each is one cell."""
 
+from latchwork.client.operation import operation
+from latchwork.client.requests import apply_once, ask
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
 from latchwork.primitives.base.named import LastingOptions, Named, seat
 from latchwork.protocol.commands import DeleteCell, LeaveCell, WatchCell
 from latchwork.protocol.replies import WAIT
-from latchwork.runtime.operation import operation
-from latchwork.runtime.requests import apply_once, ask
-from latchwork.runtime.session import Session
-from latchwork.runtime.steps import Recipe
 
 
 class Cell(Named):

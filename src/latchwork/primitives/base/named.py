@@ -5,7 +5,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeAlias, TypedDict
 
-from latchwork.durations import (
+from latchwork.client.owners import current_owner, label_of
+from latchwork.client.primitive import Primitive, check_text
+from latchwork.client.session import Session
+from latchwork.common.durations import (
     LONGEST_SECONDS,
     Duration,
     describe,
@@ -15,10 +18,7 @@ from latchwork.durations import (
     to_wait,
 )
 from latchwork.errors import Timeout
-from latchwork.primitives.base.primitive import Primitive, check_text
 from latchwork.protocol.limits import MAX_NUMBER
-from latchwork.runtime.owners import current_owner, label_of
-from latchwork.runtime.session import Session
 
 Moment: TypeAlias = datetime.datetime | float
 """A datetime with a time zone, or seconds since the epoch."""

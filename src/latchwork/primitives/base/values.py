@@ -7,8 +7,8 @@ from typing import Any, Final, Generic, TypeVar
 
 import msgspec
 
+from latchwork.client.session import Session
 from latchwork.errors import LimitExceeded, Undecodable
-from latchwork.runtime.session import Session
 
 T = TypeVar("T")
 

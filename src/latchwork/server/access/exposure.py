@@ -3,8 +3,8 @@
 import os
 import socket
 
-from latchwork.addresses import Address, format_address, is_loopback, parse_address
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import Address, format_address, is_loopback, parse_address
 from latchwork.protocol.limits import DEFAULT_PORT
 from latchwork.server.access.tokens import SHORTEST_EXPOSED
 from latchwork.settings import ConsoleSettings, ServerSettings

@@ -11,8 +11,8 @@ from typing import Any, Final
 import grpc
 from aetcd.rpc import rpc_pb2, rpc_pb2_grpc
 
-from latchwork.addresses import format_address, parse_addresses
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import format_address, parse_addresses
 from latchwork.settings import ServerSettings
 
 rpc: Final[Any] = rpc_pb2

@@ -8,8 +8,8 @@ import socket
 import time
 from typing import Final
 
-from latchwork.addresses import parse_address
 from latchwork.errors import ConfigError
+from latchwork.protocol.addresses import parse_address
 from latchwork.server.cluster.etcd import Etcd, EtcdError, EtcdRefusal
 from latchwork.server.cluster.layout import Keys
 from latchwork.server.cluster.replica import Replica

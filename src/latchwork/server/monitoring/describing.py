@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Final
 
 import msgspec
 
+from latchwork.common.version import __version__
 from latchwork.inspection.text import duration, size
 from latchwork.protocol.replies import DONE, Reply
 from latchwork.protocol.reports import Node
-from latchwork.version import __version__
 
 if TYPE_CHECKING:
     from latchwork.server.service import Service

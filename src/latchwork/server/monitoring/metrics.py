@@ -13,11 +13,11 @@ from prometheus_client.core import (
 )
 from prometheus_client.utils import floatToGoString
 
+from latchwork.common.version import __version__
 from latchwork.protocol.commands import TAGS
 from latchwork.server.access.credentials import Credentials
 from latchwork.server.monitoring.census import HOLD_TABLES, WAIT_TABLES, Histogram
 from latchwork.server.service import Service
-from latchwork.version import __version__
 
 _OUTCOMES: Final = "done wait no full wrong_kind invalid stale denied fault".split()  # noqa: SIM905
 

@@ -1,0 +1,1 @@
+"""The client of our own server, for `latchwork://` and `local://`."""

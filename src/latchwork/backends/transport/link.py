@@ -1,0 +1,170 @@
+"""One connection that has been greeted, and blocking exchanges on it."""
+
+import contextlib
+import os
+import select
+import socket
+from collections.abc import Callable, Sequence
+from time import monotonic
+from typing import Final, Protocol
+
+from latchwork.backends.base import LinkError
+from latchwork.protocol.addresses import is_loopback
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import Reply
+
+RECEIVE_BYTES: Final = 1 << 16
+
+NOT_YET: Final = 101
+"""The status of a codec's reply that the server cannot take this command yet. `values[0]` says why.
+The caller gets a `LinkError`, and so sends it again, but the link stays in use."""
+
+NO_ANSWER: Final = (OSError, ValueError)
+"""What a socket raises, or a decoder that is fed nonsense."""
+
+# For each poll, whether to yield the processor after it. They take about 0.1 ms of our own time.
+_POLLS: Final = (False,) * 40 + (True,) * 100
+_LATE_SECONDS: Final = 0.0003
+_SHORT_ANSWER_BYTES: Final = 448  # A read allocates this much, and more takes the slow allocator.
+_LONGEST_REST: Final = 1024
+_IDLE_SECONDS: Final = 0.005  # No server restarts in less.
+
+
+class Codec(Protocol):
+    """One connection's encoding. The decoders keep what is incomplete, and raise `LinkError`."""
+
+    def encode(self, command: Command) -> bytes: ...
+
+    def encode_all(self, commands: Sequence[Command]) -> bytes: ...
+
+    def decode(self, data: bytes) -> list[Reply]: ...
+
+    def recognize(self, data: bytes) -> Reply | None:
+        """A short cut for the first data after a lone command. With None it has used none."""
+
+    def decode_hints(self, data: bytes) -> list[str]: ...
+
+
+class Link:
+    """After any exception it is out of step with the server, and must be closed."""
+
+    def __init__(self, sock: socket.socket, codec: Codec, takes_turns: bool = False) -> None:
+        self.sock = sock
+        self.codec = codec
+        self.takes_turns = takes_turns
+        """The server halts after each batch, so it is best to gather the next until it answers."""
+        self._poll = _poller(sock)
+        self._polling_rests_for = self._last_rest = 0
+        self._idle_at = monotonic() + _IDLE_SECONDS
+        # TLS has a buffer of its own, and gevent's sockets must wait in their own way.
+        self._is_plain = type(sock).__module__ == "socket"
+        self.is_near = type(sock).__module__ in ("socket", "ssl") and _is_on_this_machine(sock)
+        if self._is_plain:
+            sock.setblocking(False)  # With a timeout, each send and receive would poll first.
+
+    def exchange(self, request: bytes, count: int, timeout: float) -> list[Reply]:
+        self.send(request, timeout)
+        try:
+            return self._receive([], count, timeout)
+        except LinkError as error:
+            error.sent |= count > 1  # That one command did not run says nothing of the others.
+            raise
+
+    def send(self, request: bytes, timeout: float) -> None:
+        """All that was sent before must have been answered."""
+        now = monotonic()
+        try:
+            # Once sent, a release that finds nothing could not tell a lost hold from its own work.
+            if now > self._idle_at and self._poll(0):
+                raise LinkError("the server closed the connection", sent=False)
+            if (sent := self.sock.send(request) if self._is_plain else 0) < len(request):
+                self._send_slowly(memoryview(request)[sent:], timeout)
+        except OSError as error:
+            raise LinkError(str(error), sent=True) from None
+        self._idle_at = now + _IDLE_SECONDS
+
+    def receive_one(self, timeout: float, is_alone: bool) -> Reply:
+        """`is_alone` says that no other thread of the client is in a call."""
+        if not (is_alone and self.is_near and self.poll_briefly()):
+            return self._receive([], 1, timeout)[0]
+        try:
+            data = self.sock.recv(_SHORT_ANSWER_BYTES)
+            if data and (reply := self.codec.recognize(data)) is not None:
+                return reply
+            return self._receive(self.codec.decode(data), 1, timeout)[0]
+        except NO_ANSWER as error:
+            raise LinkError(str(error), sent=True) from None
+
+    def poll_briefly(self) -> bool:
+        """A server on this machine answers in less time than a thread takes to sleep and wake.
+
+        Each miss, as on a busy machine, doubles the number of calls that go without polling.
+        """
+        if self._polling_rests_for:
+            self._polling_rests_for -= 1
+            return False
+        poll, rest = self._poll, self._last_rest
+        self._last_rest = rest >> 1
+        late_at = monotonic() + _LATE_SECONDS
+        for is_polite in _POLLS:
+            if poll(0):
+                return True
+            if is_polite:
+                os.sched_yield()  # The server may be waiting for this very processor.
+            if monotonic() > late_at:  # Another process has had the processor, or a thread the GIL.
+                break
+        self._polling_rests_for = self._last_rest = min(2 * rest + 4, _LONGEST_REST)
+        return False
+
+    def close(self) -> None:
+        self.sock.close()
+
+    def interrupt(self) -> None:
+        """From any thread: whoever is using it finds it broken."""
+        with contextlib.suppress(OSError):
+            # The plain socket's, which is safe while another thread is in a TLS read.
+            socket.socket.shutdown(self.sock, socket.SHUT_RDWR)
+
+    def _receive(self, replies: list[Reply], count: int, timeout: float) -> list[Reply]:
+        try:
+            while len(replies) < count:
+                if self._is_plain and not self._poll(timeout * 1000):
+                    raise TimeoutError("timed out")
+                if not (data := self.sock.recv(RECEIVE_BYTES)):
+                    raise ConnectionResetError("the server closed the connection")
+                replies += self.codec.decode(data)
+            if len(replies) > count:
+                raise ConnectionResetError("the server answered a call that was not made")
+        except NO_ANSWER as error:
+            raise LinkError(str(error), sent=True) from None
+        return replies
+
+    def _send_slowly(self, data: memoryview, timeout: float) -> None:
+        sock = self.sock
+        if sock.gettimeout() != timeout:
+            sock.settimeout(timeout)
+        sock.sendall(data)
+        if self._is_plain:
+            sock.setblocking(False)
+
+
+def put_off(reply: Reply, sent: bool = False) -> LinkError:
+    """For a reply of NOT_YET."""
+    return LinkError(reply.values[0].decode(), sent)
+
+
+def _is_on_this_machine(sock: socket.socket) -> bool:
+    return sock.family == socket.AF_UNIX or is_loopback(sock.getsockname()[0])
+
+
+def _poller(sock: socket.socket) -> Callable[[float], object]:
+    poller = select.poll()
+    poller.register(sock, select.POLLIN)
+    return poller.poll
+
+
+class Dialer(Protocol):
+    name: str
+
+    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+        """Connect and greet. With `hints_for`, an inbox, the link carries only its hints."""

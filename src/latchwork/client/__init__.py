@@ -1,0 +1,1 @@
+"""The client, and what every primitive needs of it: drivers, resending, waiting and leases."""

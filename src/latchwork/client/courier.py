@@ -1,0 +1,182 @@
+"""Sends what no caller is waiting for: renewals, checks, and clean-ups that had to be put off."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable
+from typing import Final, TypeAlias, TypeVar
+
+from latchwork.backends.base import Backend, Exposed, LinkError, router
+from latchwork.client.lease import Lease
+from latchwork.client.spot_checks import SpotChecks
+from latchwork.common.clock import Clock
+from latchwork.errors import LatchworkError
+from latchwork.protocol.commands import Command
+from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.replies import DONE, NO, WRONG_KIND
+
+_FIRST_RETRY_SECONDS: Final = 0.005
+_LAST_RETRY_SECONDS: Final = 0.5
+_SHORTEST_TIMEOUT_SECONDS: Final = 0.1
+_CHECK_SECONDS: Final = 1e-6  # A renewal for this long only asks if the lease is there.
+# A server that has replaced a silent one grants again after two seconds. Holders must know by then.
+_REPEATED_CHECK_TIMEOUT_SECONDS: Final = 0.75
+_GONE: Final = (NO, WRONG_KIND)  # Something else may have been written over the key.
+# Renewals share the batch, and must not wait behind a backlog.
+_MOST_ERRANDS_PER_BATCH: Final = 500
+
+_log = logging.getLogger("latchwork")
+
+T = TypeVar("T")
+
+_Errand: TypeAlias = tuple[Command, float]
+"""And when to give it up."""
+
+
+class Courier:
+    """It has a round for each of the backend's servers, so that a dead one delays no other.
+
+    Checks have rounds of their own, so that they and renewals never wait for each other.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        clock: Clock,
+        attempt_timeout: float,
+        on_renewal: Callable[[Lease, float, float, bool], None],
+        all_leases: Callable[[], list[Lease]],
+    ) -> None:
+        self.backend = backend
+        self.clock = clock
+        self.attempt_timeout = attempt_timeout
+        self.on_renewal = on_renewal
+        self._route = router(backend)
+        self._rounds: dict[tuple[Hashable, bool], _Round] = {(None, False): _Round(self)}
+        self.spot_checks: SpotChecks | None = None
+        if isinstance(backend, Exposed):
+            self.spot_checks = SpotChecks(all_leases, self.check, clock.now)
+
+    def renew(self, leases: Iterable[Lease]) -> None:
+        self.hand_out(leases, (), (), 0)
+
+    def check(self, leases: Iterable[Lease]) -> None:
+        """Find out which of them are gone, and prolong none."""
+        self.hand_out((), leases, (), 0)
+
+    def send_later(self, command: Command, until: float = 0) -> None:
+        """Keep trying for as long as receipts last, or `until` then if that is later."""
+        now, round_ = self.clock.now(), self._round_for(command.key)
+        round_.errands.append((command, max(until, now + RECEIPT_US / 1e6)))
+        round_.worker.run_by(now + round_.retry_seconds)
+
+    def undelivered(self) -> list[Command]:
+        rounds = list(self._rounds.values())
+        return [command for one in rounds for command, _ in [*one.carrying, *one.errands.copy()]]
+
+    def retire(self) -> None:
+        self._rounds[None, False].worker.retire()
+
+    def hand_out(
+        self,
+        to_renew: Iterable[Lease],
+        to_check: Iterable[Lease],
+        errands: Iterable[_Errand],
+        when: float,
+    ) -> None:
+        """Each goes to the server that has its key now. The errands go first in line."""
+        rounds = set()
+        for lease in to_renew:
+            rounds.add(round_ := self._round_for(lease.key))
+            round_.to_renew.append(lease)
+        for lease in to_check:
+            rounds.add(round_ := self._round_for(lease.key, is_for_checks=True))
+            round_.to_check.append(lease)
+        for errand in reversed(list(errands)):
+            rounds.add(round_ := self._round_for(errand[0].key))
+            round_.errands.appendleft(errand)
+        for round_ in rounds:
+            round_.worker.run_by(when)
+
+    def _round_for(self, key: str, is_for_checks: bool = False) -> "_Round":
+        route = self._route(key), is_for_checks
+        if route not in self._rounds:
+            # Servers come and go, so their rounds keep no thread while they have nothing to do.
+            self._rounds.setdefault(route, _Round(self)).worker.retire()
+        return self._rounds[route]
+
+
+class _Round:
+    def __init__(self, courier: Courier) -> None:
+        self._courier = courier
+        self.to_renew: deque[Lease] = deque()
+        self.to_check: deque[Lease] = deque()
+        self.errands: deque[_Errand] = deque()
+        self.carrying: list[_Errand] = []
+        self.retry_seconds = 0.0
+        self.worker = courier.clock.worker("latchwork-courier", self._deliver)
+
+    def _deliver(self) -> float:
+        courier, now = self._courier, self._courier.clock.now()
+        leases = [
+            lease
+            for lease in _take_live(self.to_renew, now)
+            if lease.renews and now < lease.last_end
+        ]
+        doubted = _take_live(self.to_check, now)
+        while self.errands and self.errands[0][1] <= now:
+            self.errands.popleft()
+        errands = self.carrying = _take(self.errands, _MOST_ERRANDS_PER_BATCH)
+        errands = [errand for errand in errands if errand[1] > now]
+        lengths = [min(lease.seconds, lease.last_end - now) for lease in leases]
+        commands = [lease.renewal(seconds) for lease, seconds in zip(leases, lengths, strict=True)]
+        commands += (lease.renewal(_CHECK_SECONDS) for lease in doubted)
+        commands += (command for command, _ in errands)
+        # Half of what is left, so that a connection gone silent leaves time to try another.
+        patience = min((lease.deadline - now for lease in leases), default=math.inf) / 2
+        timeout = min(courier.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
+        if doubted and self.retry_seconds:
+            timeout = min(timeout, _REPEATED_CHECK_TIMEOUT_SECONDS)
+        try:
+            replies = iter(courier.backend.call_all(commands, timeout, True) if commands else ())
+        except (LinkError, LatchworkError) as error:
+            _log.debug("cannot reach %s to renew or release: %s", courier.backend.name, error)
+            return self._retry(leases, doubted, errands, patience)
+        finally:
+            self.carrying = []
+        refused = []
+        for lease, seconds, reply in zip(leases, lengths, replies, strict=False):
+            if reply.status in (DONE, *_GONE):
+                courier.on_renewal(lease, now, seconds, reply.status == DONE)
+            else:
+                refused.append(lease)
+        for lease, reply in zip(doubted, replies, strict=False):
+            if reply.status in _GONE:
+                courier.on_renewal(lease, now, _CHECK_SECONDS, False)
+        if courier.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
+            courier.spot_checks.check_all()
+        if refused:
+            return self._retry(refused, [], [], patience)
+        self.retry_seconds = 0.0
+        return now if self.errands else math.inf
+
+    def _retry(
+        self, leases: list[Lease], doubted: list[Lease], errands: list[_Errand], patience: float
+    ) -> float:
+        longest = min(_LAST_RETRY_SECONDS, patience / 2)
+        self.retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self.retry_seconds, longest))
+        when = self._courier.clock.now() + self.retry_seconds
+        self._courier.hand_out(leases, doubted, errands, when)
+        return when
+
+
+def _take_live(waiting: deque[Lease], now: float) -> list[Lease]:
+    return [
+        lease
+        for lease in dict.fromkeys(_take(waiting, len(waiting)))
+        if lease.is_kept and lease.cause_of_loss is None and now < lease.deadline
+    ]
+
+
+def _take(waiting: deque[T], most: int) -> list[T]:
+    return [waiting.popleft() for _ in range(min(most, len(waiting)))]

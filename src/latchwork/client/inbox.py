@@ -1,0 +1,73 @@
+"""Where hints meet the threads and tasks that wait for them."""
+
+import asyncio
+import contextlib
+import functools
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Final
+
+from latchwork.client.steps import Pause
+
+_MOST_EARLY_HINTS: Final = 10_000
+
+
+class Inbox:
+    def __init__(self, now: Callable[[], float]) -> None:
+        self._now = now
+        self._lock = threading.RLock()
+        self._sleepers: dict[str, Callable[[], object]] = {}
+        self._early: set[str] = set()  # Hints that came before their waiter had paused.
+        self._missed_at = -math.inf
+
+    def deliver(self, waiters: Sequence[str] | None) -> None:
+        """Wake these waiters, or all of them. It never blocks."""
+        with self._lock:
+            if waiters is None or len(self._early) > _MOST_EARLY_HINTS:
+                self._missed_at = self._now()
+                self._early.clear()
+                waiters = list(self._sleepers)
+            for waiter in waiters:
+                if wake := self._sleepers.pop(waiter, None):
+                    wake()
+                else:
+                    self._early.add(waiter)
+
+    def pause(self, step: Pause) -> None:
+        asleep = threading.Lock()
+        asleep.acquire()
+        try:
+            if self._enrol(step, asleep.release):
+                asleep.acquire(timeout=step.seconds)
+        finally:
+            self._sleepers.pop(step.waiter, None)
+
+    async def pause_task(self, step: Pause) -> None:
+        loop = asyncio.get_running_loop()
+        woken: asyncio.Future[None] = loop.create_future()
+        timer = loop.call_later(step.seconds, _resolve, woken)
+        try:
+            if self._enrol(step, functools.partial(_resolve_from_any_thread, woken)):
+                await woken
+        finally:
+            timer.cancel()
+            self._sleepers.pop(step.waiter, None)
+
+    def _enrol(self, step: Pause, wake: Callable[[], object]) -> bool:
+        with self._lock:
+            if step.waiter in self._early or self._missed_at >= step.since:
+                self._early.discard(step.waiter)
+                return False
+            self._sleepers[step.waiter] = wake
+            return True
+
+
+def _resolve(future: "asyncio.Future[None]") -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+def _resolve_from_any_thread(future: "asyncio.Future[None]") -> None:
+    with contextlib.suppress(RuntimeError):  # Its loop has closed.
+        future.get_loop().call_soon_threadsafe(_resolve, future)

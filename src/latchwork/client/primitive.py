@@ -1,0 +1,123 @@
+"""What all primitives share: a client, options, and the way from a name to a key."""
+
+import difflib
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
+
+from latchwork.client.session import Session
+from latchwork.common.durations import Duration, to_wait
+from latchwork.errors import LimitExceeded
+from latchwork.protocol.limits import MAX_KEY_BYTES
+
+_ROOM_FOR_SUFFIX = 64
+
+
+class Primitive:
+    """It holds no state of the backend's and does no I/O when made, so it is cheap to make."""
+
+    KIND: ClassVar[str]
+    OPTIONS: ClassVar[frozenset[str]]
+
+    _wait: float | None = None
+    _key_prefix: str | None = None
+
+    def __init__(self, session: Callable[[], Session], options: Mapping[str, Any]) -> None:
+        self._session = session
+        self._options = options
+        if options:
+            if not options.keys() <= self.OPTIONS:
+                raise self._unknown_option(min(options.keys() - self.OPTIONS))
+            self._configure(**options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By name and options. Its client refuses to be pickled, unless it is the default one."""
+        return type(self), self._arguments()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Nothing in it changes, and a copy must have the same client.
+
+    def _arguments(self) -> tuple[Any, ...]:
+        """Those that make it again."""
+        raise NotImplementedError
+
+    def _configure(
+        self, *, wait: Duration | None = None, key_prefix: str | None = None, **_: Any
+    ) -> None:
+        """Check and store the options. Left out, they have the defaults that the class has."""
+        self._wait = None if wait is None else to_wait(wait)
+        if key_prefix is not None and key_prefix != "":
+            check_text(key_prefix, "key_prefix")
+        self._key_prefix = key_prefix
+
+    def _changed(self, changes: Mapping[str, Any]) -> Self:
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self))
+        Primitive.__init__(changed, self._session, {**self._options, **changes})
+        return changed
+
+    def _key(self, session: Session, name: str) -> str:
+        settings, prefix = session.settings, self._key_prefix
+        key = (settings.kinds[self.KIND].key_prefix if prefix is None else prefix) + name
+        if len(key) * 4 > settings.max_name_bytes:  # Or it fits, whatever its characters.
+            for what, text, most in (
+                ("name", name, settings.max_name_bytes),
+                ("key", key, MAX_KEY_BYTES - _ROOM_FOR_SUFFIX),
+            ):
+                if len(text) > most or len(text.encode()) > most:
+                    raise LimitExceeded(
+                        f"the {what} {text[:40]!r}… is longer than {most:,} bytes (max_name_bytes)",
+                        key[:200],
+                        is_name=True,
+                    )
+        return key
+
+    def _patience(self, session: Session, wait: Duration | None) -> float:
+        if wait is not None:
+            return to_wait(wait)
+        return session.settings.kinds[self.KIND].wait if self._wait is None else self._wait
+
+    def _unknown_option(self, name: str) -> TypeError:
+        close = difflib.get_close_matches(name, self.OPTIONS, n=1)
+        advice = (
+            f"did you mean {close[0]}?" if close else f"it has {', '.join(sorted(self.OPTIONS))}"
+        )
+        return TypeError(f"{self.KIND} has no option {name!r}; {advice}")
+
+
+def check_text(text: object, what: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"{what} must be text, not {type(text).__name__}")
+    if not text:
+        raise ValueError(f"{what} must not be empty")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise ValueError(f"{what} {text[:40]!r} is not valid Unicode") from None
+    return text if type(text) is str else str.__str__(text)  # An enum's value, say.
+
+
+def whole_number(number: object, what: str) -> int:
+    if isinstance(number, bool) or not hasattr(number, "__index__"):
+        raise TypeError(f"{what} must be a whole number, not {number!r:.40}")
+    return int(number.__index__())
+
+
+def check_count(count: object, what: str, least: int, most: int) -> int:
+    if type(count) is not int:
+        count = whole_number(count, what)
+    if not least <= count <= most:
+        raise ValueError(f"{what} must be from {least} to {most:,}, not {count}")
+    return count
+
+
+def check_flag(flag: object, what: str) -> bool:
+    if not isinstance(flag, bool):
+        raise TypeError(f"{what} must be True or False, not {flag!r:.40}")
+    return flag
+
+
+def check_choice(choice: object, what: str, *choices: str) -> str:
+    if choice not in choices:
+        raise ValueError(f"{what} must be {' or '.join(map(repr, choices))}, not {choice!r:.40}")
+    return str(choice)

@@ -1,0 +1,159 @@
+"""The recipes that primitives are made of: send a request, see it through, and clean up."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Final, TypeVar
+
+from latchwork.backends.base import LinkError
+from latchwork.client.resend import error_for, resend
+from latchwork.client.session import Session
+from latchwork.client.steps import Attempt, AttemptAll, Await, Recipe
+from latchwork.client.waiting import wait_in_line
+from latchwork.errors import LatchworkError, OutcomeUnknown, Unavailable
+from latchwork.protocol.commands import Command, Request
+from latchwork.protocol.replies import NO, WAIT, Reply
+
+_CLEAN_UP_SECONDS: Final = 0.5
+
+R = TypeVar("R", bound=Request)
+
+
+def apply_once(session: Session, request: Request) -> Recipe[Reply]:
+    """For a request that never waits, and is not undone if its caller is cancelled."""
+    try:
+        reply: Reply = yield request
+    finally:
+        session.ids.finish(request.id)
+    return reply
+
+
+def ask(
+    session: Session,
+    request: R,
+    wait: float,
+    undo: Callable[[R], Command],
+    *,
+    concludes: bool = True,
+    check: Callable[[], None] | None = None,
+) -> Recipe[Reply]:
+    """Send a request, and wait for its turn. A reply of WAIT means that `wait` ran out.
+
+    Unless the caller gets another reply, nothing of the request stays behind in the backend.
+    Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's lane.
+    """
+    try:
+        reply: Reply = yield request
+    except BaseException as error:
+        yield from take_back(session, request, undo, error)
+        raise
+    if reply.status == WAIT:
+        return (yield from await_turn(session, request, reply, wait, undo, concludes, check))
+    if concludes:
+        session.ids.finish(request.id)
+    return reply
+
+
+def take_back(
+    session: Session, request: R, undo: Callable[[R], Command], error: BaseException
+) -> Recipe[None]:
+    """End a request that has had no reply."""
+    if _may_have_been_applied(error):
+        yield from clean_up(session, [undo(request)], error, request.id)
+    else:
+        session.ids.finish(request.id)
+
+
+def await_turn(
+    session: Session,
+    request: R,
+    reply: Reply,
+    wait: float,
+    undo: Callable[[R], Command],
+    concludes: bool = True,
+    check: Callable[[], None] | None = None,
+) -> Recipe[Reply]:
+    """The rest of `ask`, after a first reply of WAIT."""
+    if wait:
+        try:
+            started_at = session.clock.waited_at(reply.asked_at)
+            reply = yield from wait_in_line(session, request, reply, started_at, wait, check)
+        except BaseException as error:
+            yield from clean_up(session, [undo(request)], error, request.id)
+            raise
+    if concludes:
+        if reply.status == WAIT:
+            yield from give_up(session, request, reply, wait, undo)
+        else:
+            session.ids.finish(request.id)
+    return reply
+
+
+def give_up(
+    session: Session, request: R, reply: Reply, wait: float, undo: Callable[[R], Command]
+) -> Recipe[None]:
+    """End a request whose last reply was WAIT."""
+    if wait or reply.resent:
+        yield from clean_up(session, [undo(request)], None, request.id)
+    else:
+        session.ids.finish(request.id)
+
+
+def send_together(
+    session: Session, commands: Sequence[Command], on_reply: Callable[[Command, Reply], None]
+) -> Recipe[None]:
+    """In one round trip if they are for one server and all goes well, and else one by one."""
+    replies: list[Reply] = []
+    asked_at, sent = session.clock.now(), False
+    is_worth_it = len(commands) > 1 and not session.outages
+    if is_worth_it and len({session.route(command.key) for command in commands}) == 1:
+        try:
+            replies = yield AttemptAll(commands, session.attempt_timeout)
+        except LinkError as error:
+            replies, sent = [(yield from resend(session, commands[0], asked_at, error))], error.sent
+    for command, reply in zip(commands, replies, strict=False):
+        if reply.status > NO:
+            raise error_for(command, reply)
+        on_reply(command, reply)
+    for command in commands[len(replies) :]:
+        reply = yield command
+        reply.resent |= sent
+        on_reply(command, reply)
+
+
+def outcome_of(result: Any) -> Recipe[Any]:
+    """What a user's function gave, awaited. It may itself have forgotten an `await`."""
+    while inspect.isawaitable(result):
+        result = yield Await(result)
+    return result
+
+
+def clean_up(
+    session: Session,
+    commands: Sequence[Command],
+    reason: BaseException | None,
+    request_id: str | None = None,
+    until: float = 0,
+) -> Recipe[None]:
+    """Make one quick attempt at these, and leave to the courier whatever that does not settle.
+
+    It raises only if it is interrupted. The lane of `request_id` is freed only on success: until
+    then its receipt is needed.
+    """
+    done = 0
+    try:
+        is_down = any(session.route(command.key) in session.outages for command in commands)
+        if not isinstance(reason, GeneratorExit | Unavailable) and not is_down:
+            for command in commands:
+                yield Attempt(command, _CLEAN_UP_SECONDS)
+                done += 1
+            if request_id:
+                session.ids.finish(request_id)
+    except (LinkError, LatchworkError):
+        pass
+    finally:
+        for command in commands[done:]:
+            session.keeper.courier.send_later(command, until)
+
+
+def _may_have_been_applied(error: BaseException) -> bool:
+    return isinstance(error, OutcomeUnknown) or not isinstance(error, LatchworkError | ValueError)

@@ -1,0 +1,102 @@
+"""What happens when a command gets no answer, or is refused.
+
+It is sent again until `io_timeout`. Once a call has failed for that long, its server is taken to
+be down: each call then makes one short attempt, so that callers do not pile up, and one in a while
+makes a long one, in case the backend is back but slow. Any answer ends that state.
+"""
+
+from typing import Final
+
+from latchwork.backends.base import LinkError
+from latchwork.client.session import Session
+from latchwork.client.steps import Attempt, Backoff, Recipe
+from latchwork.errors import (
+    ConfigError,
+    LatchworkError,
+    LimitExceeded,
+    OutcomeUnknown,
+    Unauthorized,
+    Unavailable,
+)
+from latchwork.protocol.commands import Command
+from latchwork.protocol.replies import DENIED, FULL, INVALID, STALE, WRONG_KIND, Reply
+
+_SHORT_ATTEMPT_SECONDS: Final = 0.25
+_FORGOTTEN_SECONDS: Final = 60
+_FIRST_BACKOFF_SECONDS: Final = 0.005
+_LAST_BACKOFF_SECONDS: Final = 0.1
+
+_ERRORS: Final[dict[int, type[LatchworkError]]] = {
+    WRONG_KIND: ConfigError,
+    STALE: OutcomeUnknown,
+    DENIED: Unauthorized,
+}
+
+
+def resend(
+    session: Session, command: Command, asked_at: float, failure: LinkError
+) -> Recipe[Reply]:
+    started_at = session.clock.waited_at(asked_at)
+    waited, io_timeout = session.clock.waited, session.settings.io_timeout
+    sent, backoff = failure.sent, 0.0
+    while (left := started_at + io_timeout - waited()) > 0:
+        try:
+            reply: Reply = yield Attempt(command, min(left, session.attempt_timeout))
+        except LinkError as error:
+            sent = sent or error.sent
+            if waited() < started_at + io_timeout:  # One that we cut short says less of the cause.
+                failure = error
+        except LatchworkError as error:
+            if sent and not command.READ_ONLY:
+                raise _no_answer(session, command, error, sent) from error
+            raise
+        else:
+            reply.resent = sent
+            return reply
+        backoff = min(max(2 * backoff, _FIRST_BACKOFF_SECONDS), _LAST_BACKOFF_SECONDS)
+        yield Backoff(backoff)
+    session.outages[session.route(command.key)] = waited() + io_timeout
+    raise _no_answer(session, command, failure, sent) from None
+
+
+def probe(session: Session, command: Command) -> Recipe[Reply]:
+    """Any call while some server is down, which need not be this command's."""
+    asked_at, now = session.clock.now(), session.clock.waited()
+    timeout, outages = session.attempt_timeout, session.outages
+    for server, probe_at in list(outages.items()):
+        if now > probe_at + _FORGOTTEN_SECONDS:  # Nobody needs it, or it has been replaced.
+            outages.pop(server, None)
+    server = session.route(command.key)
+    is_down = server in outages
+    if now < outages.get(server, now):
+        timeout = min(timeout, _SHORT_ATTEMPT_SECONDS)
+    elif is_down:
+        outages[server] = now + session.settings.io_timeout
+    try:
+        reply: Reply = yield Attempt(command, timeout)
+    except LinkError as error:
+        if is_down:
+            raise _no_answer(session, command, error, error.sent) from None
+        return (yield from resend(session, command, asked_at, error))
+    outages.pop(server, None)
+    return reply
+
+
+def error_for(command: Command, refusal: Reply) -> Exception:
+    cause = refusal.values[0].decode(errors="replace") if refusal.values else "refused"
+    message = f"{command.key!r}: {cause}"
+    if refusal.status == INVALID:
+        return ValueError(message)
+    # FULL and WRONG_KIND are the kernel's own, and it looks for an earlier copy before it refuses.
+    if refusal.status == FULL:
+        return LimitExceeded(message, command.key, is_backend_full=refusal.number == 1)
+    if refusal.resent and refusal.status != WRONG_KIND and not command.READ_ONLY:
+        return OutcomeUnknown(f"{message}; an earlier attempt may have been applied", command.key)
+    return _ERRORS.get(refusal.status, Unavailable)(message, command.key)
+
+
+def _no_answer(session: Session, command: Command, cause: Exception, sent: bool) -> Unavailable:
+    message = f"{command.key!r}: no answer from {session.backend.name} ({cause})"
+    if sent and not command.READ_ONLY:
+        return OutcomeUnknown(f"{message}; the call was applied once or not at all", command.key)
+    return Unavailable(message, command.key)

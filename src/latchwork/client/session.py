@@ -1,0 +1,124 @@
+"""One client's identity, connections and leases in one process."""
+
+import atexit
+import contextlib
+import functools
+import os
+import socket
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Final
+
+from latchwork.backends.base import Backend, LinkError, router
+from latchwork.client.inbox import Inbox
+from latchwork.client.keeper import Keeper
+from latchwork.client.lease import Lease
+from latchwork.client.owners import follow_patching, is_at_work_elsewhere
+from latchwork.client.steps import Observer
+from latchwork.common.clock import Clock
+from latchwork.errors import LatchworkError
+from latchwork.protocol.commands.admin import EVICTED
+from latchwork.protocol.ids import RequestIds
+from latchwork.settings import Settings
+
+_FAREWELL_SECONDS: Final = 0.5
+
+
+class Session:
+    def __init__(
+        self, settings: Settings, open_backend: Callable[[str], Backend], clock: Clock
+    ) -> None:
+        follow_patching()
+        self.settings = settings
+        self.clock = clock
+        self.pid = os.getpid()
+        self.label = f"{socket.gethostname()!r:.100} pid {self.pid} "
+        self.ids = RequestIds()
+        self.backend = open_backend(self.ids.inbox)
+        self.attempt_timeout = settings.attempt_timeout
+        self.inbox = Inbox(clock.waited)
+        self.keeper = Keeper(self.backend, clock, settings.attempt_timeout, self.listen)
+        self.lost_callbacks: list[Callable[[Any], object]] = []
+        self.observer: Observer | None = None
+        self.route = router(self.backend)
+        self.outages: dict[Hashable, float] = {}
+        """The servers that are taken to be down, and when to probe each. See `resend.py`."""
+        self.is_closed = False
+        self._is_listening = threading.Lock()
+        _sessions.add(self)
+
+    def listen(self) -> None:
+        """Only a client that has had to wait, or has held for a while, pays for this connection."""
+        if self._is_listening.acquire(blocking=False):
+            self.backend.listen(self._take_hints)
+
+    def close(self) -> None:
+        """Release what nobody is using. The rest is renewed until its holders release it."""
+        self.is_closed = True
+        if self.pid == os.getpid():
+            self.inbox.deliver(None)
+            self._release(lambda lease: not any(holder._in_block for holder in lease.holders))
+        self.retire()
+
+    def retire(self) -> None:
+        """Keep no thread or connection beyond what the remaining leases need."""
+        if self.pid == os.getpid():
+            self.keeper.retire()
+            self.backend.close()
+
+    def _take_hints(self, waiters: Sequence[str] | None) -> None:
+        self.inbox.deliver(waiters)
+        if waiters is None:
+            self.keeper.check_all()
+        elif evicted := {hint[:-1] for hint in waiters if hint[-1:] == EVICTED}:
+            self.keeper.courier.check(one for one in self.keeper.leases() if one.id in evicted)
+
+    def _release(self, is_unused: Callable[[Lease], bool]) -> None:
+        keeper = self.keeper
+        commands = keeper.courier.undelivered()
+        with keeper.lock:
+            for lease in keeper.leases():
+                if is_at_work_elsewhere(lease.owner) or is_at_work_elsewhere(lease.caller):
+                    continue
+                if is_unused(lease):
+                    if not keeper.is_lost(lease):
+                        commands.append(lease.ending())
+                    keeper.lose(lease, "its client was closed", announce=False)
+                    keeper.forget(lease)
+        if commands:
+            with contextlib.suppress(LinkError, LatchworkError):  # Their leases will run out.
+                self._say_farewell(commands)
+
+    def _say_farewell(self, commands: list[Any]) -> None:
+        send = functools.partial(self.backend.call_all, commands, _FAREWELL_SECONDS, is_urgent=True)
+        try:
+            send()
+        except LinkError as error:
+            if not error.sent:
+                raise
+            send()  # The link may have been stale.
+
+
+_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+# Never collected: their finalizers would act on the parent's behalf.
+_inherited: list[Session] = []
+
+
+def forsake_inherited() -> None:
+    for session in list(_sessions):
+        if session.pid != os.getpid():
+            _sessions.discard(session)
+            _inherited.append(session)
+            session.backend.forsake()
+
+
+@atexit.register
+def _release_at_exit() -> None:
+    for session in list(_sessions):
+        if session.pid == os.getpid():
+            session._release(lambda lease: True)
+            session.backend.close()
+
+
+os.register_at_fork(after_in_child=forsake_inherited)

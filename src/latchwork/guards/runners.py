@@ -1,0 +1,103 @@
+"""What a guard's `run`, `or_skip` and `or_else` give."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
+
+from latchwork.client.operation import Pending
+from latchwork.common.callbacks import is_generator
+from latchwork.guards.calls import Function, GuardedFunction, Handler, decorate
+
+if TYPE_CHECKING:
+    from latchwork.guards.guard import Guard
+
+H = TypeVar("H")
+P = ParamSpec("P")
+T = TypeVar("T")
+# Not Iterator, which a plain function may give as well.
+Steps = TypeVar("Steps", bound=Generator[Any, Any, Any] | AsyncGenerator[Any, Any])
+
+
+class Runner:
+    def __init__(self, guard: "Guard[Any]", handler: Handler[Any] | None) -> None:
+        self._guard = guard
+        self._handler = handler
+
+    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        guarded = GuardedFunction(self._guard, function, self._handler)
+        result: T = guarded.matching_call()(args, kwargs)
+        return result
+
+    @overload
+    def aio(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
+    @overload
+    def aio(
+        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T]: ...
+    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+        """Wait without blocking the event loop, and await what the function gives."""
+
+        if is_generator(function):
+            raise TypeError("a generator is not awaited: iterate over what run() gives for it")
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            return await result if inspect.isawaitable(result) else result
+
+        is_async = inspect.iscoroutinefunction(function) or not callable(function)
+        target = function if is_async else functools.wraps(function)(awaited)
+        guarded = GuardedFunction(self._guard, target, self._handler)
+        return Pending(guarded.call_async(args, kwargs), "run.aio")
+
+
+class FallbackRunner(Generic[H]):
+    """`Runner`, with types that allow for the handler's result."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner: Any = runner
+
+    def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T | H:
+        result: T | H = self._runner(function, *args, **kwargs)
+        return result
+
+    @overload
+    def aio(
+        self, function: Callable[P, Awaitable[T]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T | H]: ...
+    @overload
+    def aio(
+        self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Coroutine[Any, Any, T | H]: ...
+    def aio(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+        return self._runner.aio(function, *args, **kwargs)
+
+
+class Fallback(Generic[H]):
+    """A guard that does not raise when refused. It is no context manager: Python cannot skip a
+    block."""
+
+    def __init__(self, guard: "Guard[Any]", handler: Handler[H]) -> None:
+        self._guard = guard
+        self._handler = handler
+        self.run: FallbackRunner[H] = FallbackRunner(Runner(guard, handler))
+
+    @overload
+    def __call__(
+        self, function: Callable[P, Coroutine[Any, Any, T]]
+    ) -> Callable[P, Coroutine[Any, Any, T | H]]: ...
+    @overload
+    def __call__(self, function: Callable[P, Steps]) -> Callable[P, Steps]: ...
+    @overload
+    def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
+    def __call__(self, function: Function) -> Any:
+        return decorate(self._guard, function, self._handler)
+
+    if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
+
+        def _refuse(self, *_):
+            raise TypeError("Python cannot skip a block: decorate, or use run() or try_acquire()")
+
+        __enter__ = __exit__ = __aenter__ = __aexit__ = _refuse

@@ -1,0 +1,192 @@
+"""The factories, which are methods of a `Client` and also functions of the package."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, Unpack, overload
+
+from latchwork.client.operation import operation
+from latchwork.client.owners import current_owner
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.guards.guard import GuardOptions
+from latchwork.guards.templates import Name
+from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt
+from latchwork.primitives.barrier import Barrier, BarrierOptions
+from latchwork.primitives.base.named import LastingOptions
+from latchwork.primitives.election import Election
+from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.leased import LeaseOptions
+from latchwork.primitives.holds.resuming import release_ticket, resume_ticket
+from latchwork.primitives.holds.tickets import read_ticket
+from latchwork.primitives.latch import Latch
+from latchwork.primitives.lock import Lock, LockOptions, ReadWriteLock
+from latchwork.primitives.phaser import Phaser
+from latchwork.primitives.queues.consumer import ShelfOptions
+from latchwork.primitives.queues.queue import Queue
+from latchwork.primitives.rate_limits.rate_limit import RateLimit, ShapeOptions
+from latchwork.primitives.rate_limits.rates import Counts, Rates
+from latchwork.primitives.semaphore import Semaphore
+from latchwork.primitives.timer import Timer
+from latchwork.primitives.topics.topic import Topic
+
+T = TypeVar("T")
+
+
+class Factories:
+    def _session(self) -> Session:
+        raise NotImplementedError
+
+    def lock(self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]) -> Lock:
+        """A fair, leased lock. Several names are taken all or none."""
+        return Lock(self._session, _names(name, more, options), options)
+
+    def rwlock(
+        self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]
+    ) -> ReadWriteLock:
+        """A `.read` lock that many may hold, and a `.write` lock that excludes all."""
+        return ReadWriteLock(self._session, _names(name, more, options), options)
+
+    def semaphore(
+        self,
+        name: Name | None = None,
+        permits: int | None = None,
+        weight: int = 1,
+        **options: Unpack[LeaseOptions],
+    ) -> Semaphore:
+        """Up to `permits` at once, of which each hold takes `weight`."""
+        given = {"permits": permits, "weight": weight, **options}
+        return Semaphore(self._session, _names(name, (), options), given)
+
+    def rate_limit(
+        self,
+        name: Name | None = None,
+        limit: Rates = "10/second",
+        cost: Counts | Callable[..., Counts] = 1,
+        **options: Unpack[ShapeOptions],
+    ) -> RateLimit:
+        """Up to `limit`, such as "10/second; 1000/day", of which each call takes `cost`."""
+        given = {"limit": limit, "cost": cost, **options}
+        return RateLimit(self._session, _names(name, (), options), given)
+
+    def latch(self, name: str, count: int, **options: Unpack[LastingOptions]) -> Latch:
+        """A gate that opens once it has been counted down `count` times."""
+        return Latch(self._session, name, {"count": count, **options})
+
+    def barrier(
+        self,
+        name: str,
+        parties: int,
+        action: Callable[[], object] | None = None,
+        **options: Unpack[BarrierOptions],
+    ) -> Barrier:
+        """A meeting point for `parties`, round after round. The last to come runs `action`."""
+        return Barrier(self._session, name, {"parties": parties, "action": action, **options})
+
+    def phaser(self, name: str, **options: Unpack[BarrierOptions]) -> Phaser:
+        """A barrier whose parties register and deregister as they like."""
+        return Phaser(self._session, name, options)
+
+    def timer(self, name: str, **options: Unpack[LastingOptions]) -> Timer:
+        """One shot that all see."""
+        return Timer(self._session, name, options)
+
+    def atomic_int(
+        self, name: str, initial: int = 0, bits: int = 64, **options: Unpack[LastingOptions]
+    ) -> AtomicInt:
+        """A signed integer, which is `initial` when its name is new."""
+        return AtomicInt(self._session, name, {"initial": initial, "bits": bits, **options})
+
+    def atomic_bool(
+        self, name: str, initial: bool = False, **options: Unpack[LastingOptions]
+    ) -> AtomicBool:
+        """A flag, which is `initial` when its name is new."""
+        return AtomicBool(self._session, name, {"initial": initial, **options})
+
+    @overload
+    def atomic(
+        self, name: str, type: type[T], initial: None = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[T | None]: ...
+    @overload
+    def atomic(
+        self, name: str, type: type[T], initial: T, **options: Unpack[LastingOptions]
+    ) -> Atomic[T]: ...
+    @overload
+    def atomic(
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[Any]: ...
+    def atomic(
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+    ) -> Atomic[Any]:
+        """A value of `type`, which is `initial` when its name is new."""
+        return Atomic(self._session, name, {"type": type, "initial": initial, **options})
+
+    @overload
+    def queue(
+        self, name: str, type: type[T], capacity: int | None = None, **options: Unpack[ShelfOptions]
+    ) -> Queue[T]: ...
+    @overload
+    def queue(
+        self,
+        name: str,
+        type: Any = None,
+        capacity: int | None = None,
+        **options: Unpack[ShelfOptions],
+    ) -> Queue[Any]: ...
+    def queue(
+        self,
+        name: str,
+        type: Any = None,
+        capacity: int | None = None,
+        **options: Unpack[ShelfOptions],
+    ) -> Queue[Any]:
+        """Items of `type`, each for one taker, now or after a delay."""
+        return Queue(self._session, name, {"type": type, "capacity": capacity, **options})
+
+    @overload
+    def topic(
+        self, name: str, type: type[T], retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[T]: ...
+    @overload
+    def topic(
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[Any]: ...
+    def topic(
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+    ) -> Topic[Any]:
+        """Messages of `type`, each for all subscribers."""
+        return Topic(self._session, name, {"type": type, "retain": retain, **options})
+
+    @overload
+    def election(
+        self, name: str, type: type[T], **options: Unpack[LeaseOptions]
+    ) -> Election[T]: ...
+    @overload
+    def election(
+        self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
+    ) -> Election[Any]: ...
+    def election(
+        self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
+    ) -> Election[Any]:
+        """One leader at a time, who states a value of `type`."""
+        return Election(self._session, name, {"type": type, **options})
+
+    @operation
+    def resume(
+        self, session: Session, ticket: str, **options: Unpack[LeaseOptions]
+    ) -> Recipe[Hold]:
+        """Take over the hold that `detach()` gave this ticket for. A ticket works once."""
+        keys, detached_id = read_ticket(ticket)
+        terms = Lock(self._session, keys, options)._terms
+        return resume_ticket(terms, session, keys, detached_id, current_owner())
+
+    @operation
+    def release(self, session: Session, ticket: str) -> Recipe[None]:
+        """End the hold that `detach()` gave this ticket for."""
+        return release_ticket(session, *read_ticket(ticket))
+
+
+def _names(name: Name | None, more: tuple[Name, ...], options: GuardOptions) -> tuple[Name, ...]:
+    if name is not None:
+        return (name, *more)
+    if more or options.get("scene") is None:
+        raise TypeError("a guard needs a name, or else a scene")
+    return ()

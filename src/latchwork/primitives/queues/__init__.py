@@ -1,0 +1,1 @@
+"""Queues, their deliveries and their dead letters."""

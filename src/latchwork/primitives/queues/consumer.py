@@ -1,0 +1,258 @@
+"""The taking end of a queue, which its dead letters have too."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, Final, Generic, NoReturn, TypeVar
+
+from latchwork.client.drivers import run_async, run_blocking
+from latchwork.client.operation import operation, query, scoped_operation
+from latchwork.client.owners import Owner, current_owner
+from latchwork.client.primitive import check_count
+from latchwork.client.requests import apply_once, ask, clean_up, give_up
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.client.waiting import through_outages
+from latchwork.common.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
+from latchwork.errors import Undecodable, Unsettled
+from latchwork.primitives.base.named import LastingOptions, Named, caller_label, seat, timed_out
+from latchwork.primitives.base.values import Codec, codec_for
+from latchwork.primitives.queues.delivery import ClaimLease, Delivery
+from latchwork.protocol.commands import (
+    Acknowledge,
+    Command,
+    DeleteQueue,
+    GiveBack,
+    InspectQueue,
+    Take,
+)
+from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.replies import WAIT, Reply
+
+T = TypeVar("T")
+
+# So that a long drain does not keep the backend from others.
+_MOST_ITEMS_PER_TAKE: Final = 1000
+
+_log = logging.getLogger("latchwork")
+
+
+class ShelfOptions(LastingOptions, total=False):
+    lease: Duration | None
+    max_attempts: int
+    retry_delay: Duration
+
+
+class Shelf(Named, Generic[T]):
+    """An item that cannot be read as `type` raises `Undecodable` and goes back, as an attempt."""
+
+    KIND = "queue"
+    OPTIONS = ShelfOptions.__optional_keys__ | {"type", "capacity"}
+
+    _IS_DEAD = False
+
+    def _configure(
+        self,
+        *,
+        type: Any = None,
+        capacity: int | None = None,
+        max_attempts: int = 5,
+        retry_delay: Duration = 0,
+        **rest: Any,
+    ) -> None:
+        super()._configure(**rest)
+        self._codec: Codec[T] = codec_for(type)
+        self._capacity = 0 if capacity is None else check_count(capacity, "capacity", 1, MAX_COUNT)
+        self._max_attempts = check_count(max_attempts, "max_attempts", 1, MAX_COUNT)
+        self._retry_delay_us = to_micros(to_seconds(retry_delay, "retry_delay"))
+
+    @operation
+    def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
+        """Remove the next item that is due. If the caller then crashes, the item is gone."""
+        patience = self._patience(session, wait)
+        for item in (yield from self._remove(session, 1, patience)):
+            return item
+        raise timed_out(self._key(session, self.name), "has no item due", patience)
+
+    @query
+    def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
+        """Gives None if no item is due. For items that may be None, use `drain(1)`."""
+        return next(iter((yield from self._remove(session, 1, to_wait(wait)))), None)
+
+    @operation
+    def drain(self, session: Session, n: int | None = None) -> Recipe[list[T]]:
+        """Remove up to `n` items that are due, without waiting."""
+        if n is None:  # Bounded, or quick putters could keep it going for ever.
+            n = max(self._capacity, session.settings.max_queue_items)
+            return self._remove(session, n, 0)
+        return self._remove(session, check_count(n, "n", 0, MAX_COUNT), 0)
+
+    @scoped_operation
+    def claim(
+        self, session: Session, wait: Duration | None = None, lease: Duration | None = None
+    ) -> Recipe[Delivery[T]]:
+        """Lease the next item that is due. It comes back unless it is acknowledged."""
+        patience, seconds = self._patience(session, wait), self._lease_seconds(session, lease)
+        return self._claim(session, patience, seconds, True, current_owner())  # type: ignore[return-value]
+
+    @query
+    def try_claim(
+        self, session: Session, wait: Duration = 0, lease: Duration | None = None
+    ) -> Recipe[Delivery[T] | None]:
+        """Gives None if no item is due."""
+        seconds = self._lease_seconds(session, lease)
+        return self._claim(session, to_wait(wait), seconds, False, current_owner())
+
+    @query
+    def peek(self, session: Session) -> Recipe[T | None]:
+        """The item that `get` would give now, or None."""
+        key = self._key(session, self.name)
+        reply: Reply = yield InspectQueue(key, self._ttl_us, self._IS_DEAD, True)
+        return self._codec.decode(key, reply.values[0]) if reply.values else None
+
+    @query
+    def size(self, session: Session) -> Recipe[int]:
+        """How many items wait, due or not. Those that are claimed do not."""
+        waiting, _, dead = yield from self._counts(session)
+        return dead if self._IS_DEAD else waiting
+
+    @operation
+    def delete(self, session: Session) -> Recipe[bool]:
+        """Remove everything in it, and say whether there was anything."""
+        request = DeleteQueue(self._key(session, self.name), session.ids.take(), self._IS_DEAD)
+        return (yield from apply_once(session, request)).number > 0
+
+    def __iter__(self) -> Iterator[Delivery[T]]:
+        """Claims for ever. Each delivery must be entered or settled before the loop goes on."""
+        while True:
+            delivery, is_left = self._next_delivery(), True
+            try:
+                yield delivery
+                is_left = False
+            finally:
+                if is_unattended := delivery._is_unattended():
+                    run_blocking(delivery._granted_by, delivery._put_back(is_left))
+            if is_unattended and not delivery.lost:
+                raise _unsettled(delivery.key, "")
+
+    async def __aiter__(self) -> AsyncIterator[Delivery[T]]:
+        while True:
+            delivery, is_left = await self._next_delivery.aio(), True
+            task = asyncio.current_task()
+            try:
+                yield delivery
+                is_left = False
+                if delivery._is_unattended():
+                    await asyncio.sleep(0)  # A task that was just made for it may enter it now.
+            finally:
+                if is_unattended := delivery._is_unattended():
+                    may_have_failed = is_left and not (task and task.cancelling())
+                    await run_async(delivery._granted_by, delivery._put_back(may_have_failed))
+            if is_unattended and not delivery.lost:
+                raise _unsettled(delivery.key, "async ")
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(f"{self!r} has no truth value; ask `size()`, or `await ….size.aio()`")
+
+    def __contains__(self, item: object) -> bool:
+        raise TypeError("`in` would claim a queue's items one by one; use peek() or size()")
+
+    @operation
+    def _next_delivery(self, session: Session) -> Recipe[Delivery[T]]:
+        key = self._key(session, self.name)
+        seconds, caller = self._lease_seconds(session), current_owner()
+        while True:
+            try:
+                delivery = yield from through_outages(
+                    session, key, lambda: self._claim(session, FOREVER, seconds, True, caller)
+                )
+            except Undecodable as error:
+                if self._IS_DEAD:  # It has nowhere else to go, and would come round for ever.
+                    raise
+                _log.error("%s", error)
+            else:
+                assert delivery is not None
+                return delivery
+
+    def _counts(self, session: Session) -> Recipe[tuple[int, int, int]]:
+        key = self._key(session, self.name)
+        reply: Reply = yield InspectQueue(key, self._ttl_us, self._IS_DEAD, False)
+        waiting, claimed, dead = reply.numbers
+        return waiting, claimed, dead
+
+    def _remove(self, session: Session, most: int, wait: float) -> Recipe[list[T]]:
+        """Each Take keeps its lane, and so its receipt, until the caller has all the items."""
+        key, (owner, seats) = self._key(session, self.name), seat(session, wait)
+        items: list[T] = []
+        taken: list[Take] = []
+        before = 0
+        try:
+            while (count := min(most - (before := len(items)), _MOST_ITEMS_PER_TAKE)) > 0:
+                request = self._take(session, key, count, 0, owner, seats)
+                reply = yield from ask(session, request, wait, self._undo, concludes=False)
+                if reply.status == WAIT:
+                    yield from give_up(session, request, reply, wait, self._undo)
+                    break
+                taken.append(request)
+                for data in reply.values:
+                    items.append(self._codec.decode(key, data))
+                if len(reply.values) < count and not _was_cut_short(reply):
+                    break
+        except BaseException as error:
+            undoings: list[Command] = [self._undo(request) for request in taken]
+            if isinstance(error, Undecodable):
+                undoings[-1] = self._undo(taken[-1], blamed=len(items) - before + 1)
+            if self._ttl_us:  # A queue that was emptied has forgotten it.
+                undoings.append(InspectQueue(key, self._ttl_us, False, False))
+            yield from clean_up(session, undoings, error)
+            raise
+        for request in taken:
+            session.ids.finish(request.id)
+            if len(taken) > 1:  # Or the backend would keep a copy of all that was drained.
+                session.keeper.courier.send_later(Acknowledge(key, request.id))
+        return items
+
+    def _claim(
+        self, session: Session, wait: float, seconds: float, must: bool, caller: Owner
+    ) -> Recipe[Delivery[T] | None]:
+        key, seats = self._key(session, self.name), session.settings.max_waiters if wait else 0
+        request = self._take(session, key, 1, to_micros(seconds), caller_label(session), seats)
+        reply = yield from ask(session, request, wait, self._undo)
+        if reply.status == WAIT:
+            if must:
+                raise timed_out(key, "has no item due", wait)
+            return None
+        try:
+            value = self._codec.decode(key, reply.values[0])
+        except BaseException as error:
+            blamed = isinstance(error, Undecodable)
+            yield from clean_up(session, [self._undo(request, int(blamed))], error)
+            raise
+        lease = ClaimLease.granted(key, request.id, reply, 0, seconds, current_owner(), caller)
+        lease.max_attempts, lease.retry_delay_us = self._max_attempts, self._retry_delay_us
+        return Delivery(session, lease, value)
+
+    def _take(
+        self, session: Session, key: str, most: int, lease_us: int, owner: str, seats: int
+    ) -> Take:
+        terms = self._ttl_us, self._IS_DEAD, most, lease_us, self._max_attempts
+        return Take(key, session.ids.take(), *terms, owner, seats)
+
+    def _undo(self, request: Take, blamed: int = 0) -> GiveBack:
+        return GiveBack(request.key, request.id, blamed, self._max_attempts, self._retry_delay_us)
+
+
+def _unsettled(key: str, form: str) -> Unsettled:
+    return Unsettled(
+        f"{key!r}: the loop went on past a delivery that was neither settled nor entered, so its "
+        "item has been put back. Write:\n\n"
+        f"    {form}for delivery in queue:\n"
+        f"        {form}with delivery:\n"
+        "            ...\n\n"
+        "or call ack() or nack(). To hand a delivery to another thread, take it with claim().",
+        key,
+    )
+
+
+def _was_cut_short(reply: Reply) -> bool:
+    return sum(len(data) + VALUE_OVERHEAD_BYTES for data in reply.values) > MAX_BATCH_BYTES // 2

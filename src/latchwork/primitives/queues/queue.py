@@ -1,0 +1,126 @@
+"""Blocking and delay queues."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from latchwork.client.operation import operation, query
+from latchwork.client.requests import ask, clean_up, give_up
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import Duration, to_wait
+from latchwork.errors import LimitExceeded, OutcomeUnknown, Unavailable
+from latchwork.primitives.base.named import Moment, due_time, seat, timed_out
+from latchwork.primitives.queues.consumer import Shelf
+from latchwork.protocol.commands import LeavePut, Put
+from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.replies import NO, WAIT, Reply
+
+T = TypeVar("T")
+
+
+class DeadLetters(Shelf[T]):
+    """The items that have failed `max_attempts` times. Its waiters ask once a second."""
+
+    _IS_DEAD = True
+
+
+class Queue(Shelf[T]):
+    """Items come out in order of due time, and else in the order in which they were put."""
+
+    @property
+    def dead_letters(self) -> DeadLetters[T]:
+        return DeadLetters(self._session, self.name, self._options)
+
+    @operation
+    def put(
+        self,
+        session: Session,
+        item: T,
+        delay: Duration | None = None,
+        at: Moment | None = None,
+        wait: Duration | None = None,
+    ) -> Recipe[None]:
+        """With a `capacity` it waits for room. If cancelled, it has put once or not at all."""
+        return self._put(session, (item,), due_time(delay, at), self._patience(session, wait), True)  # type: ignore[return-value]
+
+    @operation
+    def try_put(
+        self,
+        session: Session,
+        item: T,
+        delay: Duration | None = None,
+        at: Moment | None = None,
+        wait: Duration = 0,
+    ) -> Recipe[bool]:
+        """Gives False if there is no room within its `capacity`."""
+        return self._put(session, (item,), due_time(delay, at), to_wait(wait), False)  # type: ignore[return-value]
+
+    @operation
+    def put_many(
+        self,
+        session: Session,
+        items: Iterable[T],
+        delay: Duration | None = None,
+        at: Moment | None = None,
+        wait: Duration | None = None,
+    ) -> Recipe[None]:
+        """All or none, and with no other item between them."""
+        if isinstance(items, str | bytes | bytearray | Mapping):
+            raise TypeError(f"put_many takes several items; one {type(items).__name__} goes in put")
+        return self._put(session, items, due_time(delay, at), self._patience(session, wait), True)  # type: ignore[return-value]
+
+    @query
+    def remaining_capacity(self, session: Session) -> Recipe[int]:
+        """How many more items fit. Claimed ones take up room, since they may come back."""
+        waiting, claimed, _ = yield from self._counts(session)
+        return max(0, (self._capacity or session.settings.max_queue_items) - waiting - claimed)
+
+    def _put(
+        self, session: Session, items: Iterable[T], due: tuple[int, int], wait: float, must: bool
+    ) -> Recipe[bool | None]:
+        key, capacity = self._key(session, self.name), self._capacity
+        if values := self._encode_all(session, key, items):
+            (delay_us, at_us), (owner, seats) = due, seat(session, capacity and wait)
+            terms = self._ttl_us, delay_us, at_us, capacity, session.settings.max_queue_items
+            request = Put(key, session.ids.take(), *terms, owner, seats, values)
+            reply = yield from ask(session, request, wait, _leaving, concludes=False)
+            if reply.status != WAIT:
+                session.ids.finish(request.id)
+            elif not (yield from _withdraw(session, request, reply, wait)):
+                if must:
+                    raise timed_out(key, f"has no room within its capacity of {capacity:,}", wait)
+                return False
+        return None if must else True
+
+    def _encode_all(self, session: Session, key: str, items: Iterable[T]) -> tuple[bytes, ...]:
+        most, values, size = self._capacity or session.settings.max_queue_items, [], 0
+        for item in items:
+            values.append(self._codec.encode(session, key, item))
+            size += len(values[-1]) + VALUE_OVERHEAD_BYTES
+            if len(values) > most:
+                raise LimitExceeded(f"{key!r} can never hold more than {most:,} items", key)
+            if size > MAX_BATCH_BYTES:
+                raise LimitExceeded(f"{key!r}: one call may put {MAX_BATCH_BYTES:,} bytes", key)
+        return tuple(values)
+
+
+def _leaving(request: Put) -> LeavePut:
+    return LeavePut(request.key, request.id)
+
+
+def _withdraw(session: Session, request: Put, reply: Reply, wait: float) -> Recipe[bool]:
+    """True if a stray copy of the request has found room after all."""
+    if not reply.resent:
+        yield from give_up(session, request, reply, wait, _leaving)
+        return False
+    try:
+        last_word: Reply = yield _leaving(request)
+    except BaseException as error:
+        yield from clean_up(session, [_leaving(request)], error, request.id)
+        if type(error) is Unavailable:
+            raise OutcomeUnknown(
+                f"{error}; an earlier attempt may be applied", request.key
+            ) from None
+        raise
+    session.ids.finish(request.id)
+    return last_word.status == NO

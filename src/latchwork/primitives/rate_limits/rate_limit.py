@@ -1,0 +1,197 @@
+"""Rate limits."""
+
+import logging
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Final, Literal, Self, Unpack
+
+from latchwork.client.operation import operation, query
+from latchwork.client.owners import Owner
+from latchwork.client.primitive import check_choice
+from latchwork.client.requests import apply_once, await_turn, take_back
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.common.callbacks import is_async, is_generator, refuse_awaitable
+from latchwork.common.durations import Duration, describe, to_wait
+from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
+from latchwork.guards.calls import Call
+from latchwork.guards.guard import Guard, GuardOptions
+from latchwork.primitives.base.named import seat
+from latchwork.primitives.decision import Decision, is_outage
+from latchwork.primitives.rate_limits.rates import Counts, Rates, read_limits, with_cost, zero_limit
+from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
+from latchwork.protocol.replies import DONE, WAIT, Reply
+
+_log = logging.getLogger("latchwork")
+
+
+class _UncountedCalls:
+    """Limits that are off must not go unnoticed, nor flood the log."""
+
+    def __init__(self) -> None:
+        self._warned_at = -math.inf
+
+    def log(self, cause: LatchworkError, now: float) -> None:
+        level = logging.DEBUG
+        if not 0 <= now - self._warned_at < 60:
+            level, self._warned_at = logging.WARNING, now
+        _log.log(level, "allowed without being counted: %s", cause)
+
+
+_uncounted: Final = _UncountedCalls()
+
+
+class ShapeOptions(GuardOptions, total=False):
+    algorithm: Literal["window", "bucket"]
+    burst: Counts | None
+    scope: Literal["overall", "client"]
+    on_unavailable: Literal["raise", "allow"]
+
+
+class RateLimitOptions(ShapeOptions, total=False):
+    limit: Rates
+    cost: Counts | Callable[..., Counts]
+
+
+class RateLimit(Guard[Decision]):
+    """One limit or several, all charged or none. Waiters go in order of arrival."""
+
+    KIND = "rate_limit"
+    OPTIONS = RateLimitOptions.__optional_keys__
+
+    def _configure(
+        self,
+        *,
+        limit: Rates = "10/second",
+        cost: Counts | Callable[..., Counts] = 1,
+        algorithm: str = "window",
+        burst: Counts | None = None,
+        scope: str = "overall",
+        on_unavailable: str = "raise",
+        **rest: Any,
+    ) -> None:
+        super()._configure(**rest)
+        is_bucket = check_choice(algorithm, "algorithm", "window", "bucket") == "bucket"
+        self._limits = read_limits(limit, is_bucket, burst)
+        self._zero = zero_limit(self._limits)
+        self._cost_of = cost if callable(cost) else None
+        if callable(cost) and (is_async(cost) or is_generator(cost)):
+            raise TypeError("the cost function must be a plain function, not async or a generator")
+        if not callable(cost) and (cost != 1 or type(cost) is not int):
+            self._limits = with_cost(self._limits, cost)
+        self._is_per_client = check_choice(scope, "scope", "overall", "client") == "client"
+        policy = check_choice(on_unavailable, "on_unavailable", "raise", "allow")
+        self._allows_in_outage = policy == "allow"
+
+    def with_options(self, **changes: Unpack[RateLimitOptions]) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
+
+    @operation
+    def acquire(
+        self, session: Session, wait: Duration | None = None, *, cost: Counts | None = None
+    ) -> Recipe[Decision]:
+        """Raises `RateLimited` when refused."""
+        patience = self._patience(session, wait)
+        return self._take(session, self._keys(session), patience, True, None, None, cost)
+
+    @query
+    def try_acquire(
+        self, session: Session, wait: Duration = 0, *, cost: Counts | None = None
+    ) -> Recipe[Decision]:
+        """Gives a false decision when refused."""
+        patience = 0 if wait == 0 else to_wait(wait)
+        return self._take(session, self._keys(session), patience, False, None, None, cost)
+
+    @query
+    def peek(self, session: Session, *, cost: Counts | None = None) -> Recipe[Decision]:
+        """Whether a call would be allowed now, and what remains. It charges nothing."""
+        key = self._keys(session)[0]
+        limits = self._limits if cost is None else with_cost(self._limits, cost)
+        if self._zero is not None:
+            return _refusal_by_zero(session, key, self._zero)
+        return Decision(session, key, limits, (yield PeekRate(key, limits)))
+
+    @operation
+    def reset(self, session: Session) -> Recipe[None]:
+        """Forget all usage."""
+        yield from apply_once(session, ResetRate(self._keys(session)[0], session.ids.take()))
+
+    def _key(self, session: Session, name: str) -> str:
+        key = Guard._key(self, session, name)
+        return f"{key}@{session.ids.inbox}" if self._is_per_client else key
+
+    def _take(
+        self,
+        session: Session,
+        keys: Sequence[str],
+        wait: float,
+        must: bool,
+        caller: "Owner | None",
+        call: Call | None,
+        cost: Counts | None = None,
+    ) -> Recipe[Decision]:
+        key, limits = keys[0], self._limits
+        if self._zero is not None:
+            return _refuse(_refusal_by_zero(session, key, self._zero), must)
+        if cost is not None or self._cost_of is not None:
+            limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
+        owner, seats = seat(session, wait) if wait else ("", 0)
+        deadline = session.clock.waited() + wait if wait else 0
+        while True:
+            request = Charge(key, session.ids.take(), limits, owner, seats)
+            try:
+                try:  # This is `ask`, without a generator of its own for a call that is allowed.
+                    reply: Reply = yield request
+                except BaseException as error:
+                    yield from take_back(session, request, _refund, error)
+                    raise
+                if reply.status == WAIT:
+                    reply = yield from await_turn(session, request, reply, wait, _refund)
+                else:
+                    session.ids.finish(request.id)
+                break
+            except LatchworkError as error:
+                if not (self._allows_in_outage and is_outage(error)):
+                    raise
+                if not (seats and isinstance(error, LimitExceeded)):
+                    return self._allow_uncounted(session, key, limits, error)
+            # A full backend can still tell that the call is over the limit. So wait without a seat.
+            seats, wait = 0, max(0, deadline - session.clock.waited())
+        if reply.status == DONE:
+            return Decision(session, key, limits, reply, self)
+        return _refuse(Decision(session, key, limits, reply), must)
+
+    def _cost_of_call(self, call: Call | None) -> Counts:
+        if call is None or self._cost_of is None:
+            raise TypeError("a cost that is a function needs a decorator, run() or cost=")
+        cost = self._cost_of(*call.args, **call.kwargs)
+        if type(cost) is not int:
+            refuse_awaitable(cost, "the cost function gave something to await, in place of a value")
+        return cost
+
+    def _allow_uncounted(
+        self, session: Session, key: str, limits: Sequence[Limit], cause: LatchworkError
+    ) -> Decision:
+        _uncounted.log(cause, session.clock.now())
+        whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
+        return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
+
+
+def _refuse(decision: Decision, must: bool) -> Decision:
+    if must:
+        message = f"{decision.key!r} is over its limit of {decision.limit:,}"
+        if decision.limit:
+            message += f"; retry in {describe(decision.retry_after)}"
+        _log.debug("%s", message)
+        raise RateLimited(message, decision.key, decision)
+    return decision
+
+
+def _refusal_by_zero(session: Session, key: str, zero: Limit) -> Decision:
+    """No wait would help, but callers need a finite time to come back after: it is the period."""
+    return Decision(session, key, (zero,), Reply(WAIT, zero.period_us, (0, zero.period_us)))
+
+
+def _refund(charge: Charge) -> Refund:
+    return Refund(charge.key, charge.id, charge.limits)

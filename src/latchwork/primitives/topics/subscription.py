@@ -1,0 +1,158 @@
+"""One reader's place in a topic."""
+
+from collections import deque
+from typing import TYPE_CHECKING, Final, Generic, Self, TypeVar
+
+from latchwork.client.operation import operation, query
+from latchwork.client.requests import ask
+from latchwork.client.session import Session
+from latchwork.client.steps import Recipe
+from latchwork.client.waiting import through_outages
+from latchwork.common.durations import FOREVER, Duration, to_wait
+from latchwork.errors import ConfigError, Lagged
+from latchwork.primitives.base.named import seat, timed_out
+from latchwork.protocol.commands import LeaveTopic, ReadTopic
+from latchwork.protocol.replies import WAIT, Reply
+
+if TYPE_CHECKING:
+    from latchwork.primitives.topics.topic import Topic
+
+T = TypeVar("T")
+
+_MESSAGES_PER_READ: Final = 256
+
+
+class _ClosedError(ConfigError):
+    pass
+
+
+class Subscription(Generic[T]):
+    """It gets each message published after it was made, once and in order, or else `Lagged`.
+
+    The backend keeps nothing for it, so closing it does no I/O.
+    """
+
+    def __init__(self, topic: "Topic[T]", key: str, epoch: int, position: int) -> None:
+        self.key = key
+        self._topic = topic
+        self._session = topic._session
+        self._cursor = epoch, position
+        self._fetched: deque[bytes | Lagged] = deque()
+        self._waiters: dict[str, Session] = {}
+        self._is_closed = False
+
+    @operation
+    def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
+        """The next message. After `Lagged` or `Undecodable`, the next call goes on."""
+        patience = self._topic._patience(session, wait)
+        for message in (yield from self._next(session, patience)):
+            return message
+        raise timed_out(self.key, "has no new message", patience)
+
+    @query
+    def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
+        """Gives None if there is no new message."""
+        return next(iter((yield from self._next(session, to_wait(wait)))), None)
+
+    def close(self) -> None:
+        """End iterations and callbacks, from any thread."""
+        self._is_closed = True
+        self._fetched.clear()
+        for waiter, session in self._waiters.copy().items():
+            session.inbox.deliver([waiter])
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        try:
+            return self._await_next()
+        except _ClosedError:
+            raise StopIteration from None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        try:
+            return await self._await_next.aio()
+        except _ClosedError:
+            raise StopAsyncIteration from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Subscription to {self.key!r}{', closed' * self._is_closed}>"
+
+    @operation
+    def _await_next(self, session: Session) -> Recipe[T]:
+        [message] = yield from through_outages(
+            session, self.key, lambda: self._next(session, FOREVER)
+        )
+        return message
+
+    def _next(self, session: Session, wait: float) -> Recipe[list[T]]:
+        """One message, or none."""
+        left, ends_at = wait, session.clock.waited() + wait
+        while True:
+            self._check_open()
+            with session.keeper.lock:
+                entry = self._fetched.popleft() if self._fetched else None
+                cursor = self._cursor  # Another thread may fetch before we do.
+            if isinstance(entry, Lagged):
+                raise entry
+            if entry is not None:
+                return [self._topic._codec.decode(self.key, entry)]
+            if not (yield from self._fetch(session, cursor, left)):
+                return []
+            left = max(0.0, ends_at - session.clock.waited())
+
+    def _fetch(self, session: Session, cursor: tuple[int, int], wait: float) -> Recipe[bool]:
+        request_id = session.ids.take()
+        place = self._topic._ttl_us, *cursor, _MESSAGES_PER_READ
+        request = ReadTopic(self.key, request_id, *place, *seat(session, wait))
+        self._waiters[request_id] = session
+        try:
+            reply = yield from ask(session, request, wait, _leaving, check=self._check_open)
+        finally:
+            del self._waiters[request_id]
+        if reply.status != WAIT:
+            with session.keeper.lock:
+                if self._cursor == cursor:  # Or another reader of this subscription was quicker.
+                    self._take_in(reply)
+        return reply.status != WAIT
+
+    def _take_in(self, reply: Reply) -> None:
+        (old_epoch, position), epoch, start = self._cursor, reply.numbers[0], reply.number
+        if epoch != old_epoch or start < position:
+            message = (
+                f"{self.key!r} was deleted, expired or lost, and messages may have been missed"
+            )
+            self._fetched.append(
+                Lagged(message, self.key, start if epoch != old_epoch else 0, False)
+            )
+        elif start > position:
+            message = (
+                f"{self.key!r}: {start - position} messages were dropped before they were read"
+            )
+            self._fetched.append(Lagged(message, self.key, start - position))
+        self._fetched += reply.values
+        self._cursor = epoch, start + len(reply.values)
+
+    def _check_open(self) -> None:
+        if self._is_closed:
+            raise _ClosedError(f"the subscription to {self.key!r} has been closed", self.key)
+
+
+def _leaving(request: ReadTopic) -> LeaveTopic:
+    return LeaveTopic(request.key, request.id)

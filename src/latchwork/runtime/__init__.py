@@ -1,1 +1,0 @@
-"""What every primitive needs and none should repeat: drivers, retries, waiting and leases."""
