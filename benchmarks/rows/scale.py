@@ -64,7 +64,7 @@ def live_names(bench, backend):
 
 def waiters(bench, backend):
     client = bench.client(bench.own_server(backend))
-    sizes, session = bench.size((10, 10_000), (2, 20)), client._session()
+    sizes, session = bench.size((10, 10_000), (2, 20)), client.__session__()
     seconds = bench.size(REFRESH_US / 1e6, bench.seconds)  # So each waiter keeps its seat once.
 
     @functools.cache
@@ -150,7 +150,7 @@ def kept_holds(bench, backend):
     time.sleep(seconds)
     percent = 100 * (time.process_time() - used_before) / seconds
     require(all(hold.remaining > LEASE_SECONDS * 2 / 3 for hold in holds), "one was not renewed")
-    keepers = [t for t in set(threading.enumerate()) - others if t.name == "latchwork-keeper"]
+    keepers = [t for t in set(threading.enumerate()) - others if t.name == "latchwork-monitor"]
     require(keepers, "no keeper was found")
     return [bounded("% of a core", [percent], 5), bounded("keeper", [len(keepers)], 1)]
 

@@ -84,7 +84,7 @@ def current() -> Hold: ...
 def current(kind: type[_T]) -> _T: ...
 def current(kind: type[Any] = Hold) -> Any:
     """The hold of the innermost guard around the caller, or its `Decision` or `Delivery`."""
-    return innermost(kind)
+    return innermost(kind).result
 
 
 if TYPE_CHECKING:

@@ -26,4 +26,4 @@ def redis_py_lock(
     """`lock(name)`, which also holds the key that redis-py's `redis.lock(name)` takes."""
     if name is None:
         raise TypeError("redis_py_lock needs the name that the old code gives to its Lock")
-    return _BridgedLock((client or default)._session, (name,), options)
+    return _BridgedLock((client or default).__session__, (name,), options)

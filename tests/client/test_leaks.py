@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import latchwork as lw
-from latchwork.client.lease import Lease
+from latchwork.client.leases.records import Lease
 from latchwork.guards.block import Block
 from tests.support.proxied import proxy, url
 from tests.support.servers import eventually
@@ -81,7 +81,7 @@ def test_released_holds_leave_nothing(box):
             box.advance(0.1)
     box.advance(30)
     assert count(Lease) <= before
-    assert not lock._entries
+    assert not lock._entered_by_hand
     assert not box._store.engine.names
 
 

@@ -73,11 +73,11 @@ async def test_another_number_of_parties_is_refused_and_breaks_nothing(do, clien
 
 
 async def test_a_slow_party_passes_though_the_barrier_has_broken_since(do, client, other):
-    client._session().listen = lambda: None
+    client.__session__().listen = lambda: None
     slow = await waiting(do, client, do(client.barrier("b", 2).wait))
     await do(other.barrier("b", 2).wait)
     await do(other.barrier("b", 2).abort)
-    client._session().inbox.deliver(None)
+    client.__session__().inbox.deliver(None)
     assert await slow == 0
 
 

@@ -11,7 +11,7 @@ from tests.support.lines import line_length
 
 
 def assert_free(client, other, interruption):
-    assert not client._session().keeper.leases(), interruption
+    assert not client.__session__().leases.leases(), interruption
     for guard in (other.lock("a"), other.lock("b")):
         assert not guard.locked(), interruption
         assert not line_length(guard), interruption

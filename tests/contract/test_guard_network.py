@@ -70,7 +70,7 @@ async def test_the_body_of_a_holder_that_is_cut_off_is_cancelled(proxy, client):
 @pytest.mark.parametrize("fault", ["drop_reply", "silence"])
 def test_a_hold_survives_a_failed_renewal(proxy, client, fault):
     with client.lock("a", lease=1.5) as hold:
-        [lease] = hold._leases
+        [lease] = hold._holder.leases
 
         def wait_for_a_renewal():
             deadline = lease.deadline

@@ -39,11 +39,11 @@ async def test_waiters_get_an_error_when_a_latch_is_deleted_or_expires(do, clien
 
 
 async def test_a_slow_waiter_learns_that_the_latch_opened_though_it_is_gone(do, client, other):
-    client._session().listen = lambda: None  # It hears nothing until it asks again.
+    client.__session__().listen = lambda: None  # It hears nothing until it asks again.
     waiter = await waiting(do, client, do(client.latch("ready", 1).wait))
     await do(other.latch("ready", 1).count_down)
     await do(other.latch("ready", 1).delete)
-    client._session().inbox.deliver(None)
+    client.__session__().inbox.deliver(None)
     assert await waiter
 
 
@@ -79,14 +79,14 @@ async def test_rescheduling_moves_the_waiters(do, client, other):
 async def test_waiters_hear_of_a_cancellation_even_if_the_timer_is_set_again(do, client, other):
     timer = other.timer("t")
     await do(timer.schedule, "1h")
-    client._session().listen = lambda: None
+    client.__session__().listen = lambda: None
     waiter = await waiting(do, client, do(client.timer("t").wait))
     assert await do(timer.cancel) is True
     assert (await do(timer.state)).status == "cancelled"
     with pytest.raises(lw.TimerCancelled, match="was cancelled"):
         await do(timer.wait)
     await do(timer.schedule, "1h")
-    client._session().inbox.deliver(None)
+    client.__session__().inbox.deliver(None)
     assert isinstance(await outcome(waiter), lw.TimerCancelled)
 
 

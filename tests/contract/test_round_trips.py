@@ -20,7 +20,7 @@ def none_is_locked(client):
 
 
 async def test_a_multi_lock_is_united_and_released_in_one_batch_each(do, client, monkeypatch):
-    session, send, submit, trips = client._session(), Link.send, Channel.submit, []
+    session, send, submit, trips = client.__session__(), Link.send, Channel.submit, []
 
     def count_send(link, *args):
         trips.append(link in session.backend._links)
@@ -32,7 +32,9 @@ async def test_a_multi_lock_is_united_and_released_in_one_batch_each(do, client,
 
     monkeypatch.setattr(Link, "send", count_send)
     monkeypatch.setattr(Channel, "submit", count_submit)
-    monkeypatch.setattr(session.keeper, "_watch", lambda: None)  # It would check the leases.
+    monkeypatch.setattr(
+        session.leases._monitor, "_listen", lambda: None
+    )  # It would check the leases.
     async with do.block(client.lock(*"abc", lease=600)):
         pass
     assert sum(trips) == 3 + 1 + 1
@@ -56,8 +58,8 @@ async def test_a_batch_whose_reply_is_lost_is_sent_again_and_costs_no_hold(
 @pytest.mark.parametrize("method", [("release",), ("extend", 60), ("downgrade",)])
 async def test_a_batch_reports_the_loss_of_any_of_its_keys(do, client, other, method, gone):
     hold = await do(client.lock(*"abc").acquire)
-    lease = hold._leases[gone]
-    other._session().backend.call(Release(lease.key, lease.id), 30)
+    lease = hold._holder.leases[gone]
+    other.__session__().backend.call(Release(lease.key, lease.id), 30)
     with pytest.raises(lw.LockLost, match="no longer has it"):
         await do(getattr(hold, method[0]), *method[1:])
     with contextlib.suppress(lw.LockLost, lw.NotHeld):

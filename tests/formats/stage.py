@@ -71,21 +71,19 @@ class Stage(contextlib.ExitStack):
         """
         client, inbox = self.connect(), hashlib.sha256(name.encode()).hexdigest()
         with mock.patch("secrets.token_hex", lambda size: inbox[: 2 * size]):
-            client._session()
+            client.__session__()
         return client
 
     def park(self, name, call):
         """Have an actor make a call that waits, and hear no more from it."""
         client, is_parked = self.actor(name), threading.Event()
-        client._session().inbox.pause = lambda _: (is_parked.set(), threading.Event().wait())
+        client.__session__().inbox.pause = lambda _: (is_parked.set(), threading.Event().wait())
         threading.Thread(target=call, args=[client], name=name, daemon=True).start()
         assert is_parked.wait(30), f"{name} has not had to wait"
 
     def abandon(self, hold):
         """Redis stores a short hold in another form until it is first renewed."""
-        keeper = hold._session().keeper
-        with keeper.lock:
-            keeper.forget(*hold._leases)
+        hold.__session__().leases.release(hold._holder)
 
     def has_a_waiter(self, call):
         """Whether a call that waits finds somebody in its line."""

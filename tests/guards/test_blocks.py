@@ -1,8 +1,10 @@
 """Leaving a block releases the hold that entering it took."""
 
+import _thread
 import asyncio
 import contextlib
 import contextvars
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -117,3 +119,65 @@ def test_a_resume_that_fails_half_way_ends_the_whole_hold(box, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         lw.resume(ticket)
     assert not lw.lock("a", "b", "c").locked()
+
+
+def test_a_stack_that_is_closed_elsewhere_releases_its_own_hold_and_no_other():
+    pool = lw.semaphore("a", 3)
+    with contextlib.ExitStack() as stack:
+        passed_on, moved = stack.enter_context(pool), stack.pop_all()
+    with pool as mine, ThreadPoolExecutor(1) as thread:
+        thread.submit(moved.close).result()
+        assert (is_released(passed_on), is_released(mine)) == (True, False)
+
+
+async def test_an_async_stack_that_is_closed_by_another_task_does_so_too():
+    pool, stack = lw.semaphore("a", 3), contextlib.AsyncExitStack()
+    passed_on = await stack.enter_async_context(pool)
+    async with pool as mine:
+        await asyncio.create_task(stack.pop_all().aclose())
+        assert (is_released(passed_on), is_released(mine)) == (True, False)
+
+
+def test_an_exit_by_hand_that_could_mean_several_holds_releases_none():
+    wrapper = Wrapper(pool := lw.semaphore("a", 3))
+    with pool as in_statement, ThreadPoolExecutor(1) as thread:
+        with pytest.raises(lw.NotHeld, match="more often than it was entered"):
+            thread.submit(wrapper.__exit__, None, None, None).result()
+        holds = [in_statement, wrapper.__enter__(), wrapper.__enter__()]
+        with pytest.raises(lw.NotHeld, match="no telling which hold"):
+            thread.submit(wrapper.__exit__, None, None, None).result()
+        assert not any(map(is_released, holds))
+        wrapper.__exit__(None, None, None)
+        thread.submit(wrapper.__exit__, None, None, None).result()
+        assert [is_released(hold) for hold in holds] == [False, True, True]
+
+
+def test_exits_that_are_looked_up_after_their_entries_are_not_taken_for_the_next_ones(box):
+    pool, exits, holds = lw.semaphore("a", 3), [], []
+    for _ in range(2):
+        holds.append(pool.__enter__())
+        exits.append(pool.__exit__)
+    exits.clear()
+    box.advance("5m")
+    assert [hold.lost or is_released(hold) for hold in holds] == [False, False]
+
+
+def test_a_block_whose_exit_is_never_called_is_released_by_the_monitor(box, caplog):
+    stack, context = contextlib.ExitStack(), contextvars.Context()
+    hold = context.run(stack.enter_context, lw.lock("a", reentrant=True))
+    box.advance("5m")
+    hold.check()
+    del stack
+    assert not lw.lock("a").owned()
+    with pytest.raises(lw.NotHeld, match="no guard around"):
+        context.run(lw.current)
+    box.advance(11)
+    assert (hold.lost, lw.lock("a").locked()) == (True, False)
+    assert "ended without releasing it" in caplog.text
+
+
+def test_a_foreign_thread_leaves_no_dummy_behind():
+    before, is_done = threading.enumerate(), threading.Event()
+    _thread.start_new_thread(lambda: (lw.lock("a").run(int), is_done.set()), ())
+    assert is_done.wait(20)
+    assert threading.enumerate() == before

@@ -7,6 +7,7 @@ import pytest
 import latchwork as lw
 from latchwork.common.clock import Clock
 from latchwork.protocol.commands import Release
+from tests.support.waiters import waiting
 
 
 def forget_in_backend(box, hold):
@@ -152,7 +153,7 @@ async def test_wait_lost_ends_with_a_loss_a_release_or_its_timeout(do, box):
     kept, lost = lw.lock("a").acquire(), lw.lock("b").acquire()
     assert not await do(kept.wait_lost, 0.001)
     watchers = [do.spawn(do(hold.wait_lost)) for hold in (kept, lost)]
-    await do.until(lambda: kept._watchers and lost._watchers)
+    await do.until(lambda: kept._holder.watchers and lost._holder.watchers)
     kept.release()
     box.lose("b")
     assert [await watcher for watcher in watchers] == [False, True]
@@ -195,7 +196,7 @@ def test_a_task_left_in_a_closed_loop_does_not_hold_for_ever(box):
 
 async def test_a_waiter_rides_out_an_outage_but_never_calls_it_busy(do, box):
     foreign = box.hold_elsewhere("a")
-    lock, inbox = lw.lock("a"), lw.default_client()._session().inbox
+    lock, inbox = lw.lock("a"), lw.default_client().__session__().inbox
     patient, hasty = do.spawn(do(lock.acquire, 600)), do.spawn(do(lock.try_acquire, 60))
     await do.until(lambda: len(inbox._sleepers) == 2)
     with box.outage():
@@ -218,7 +219,7 @@ async def test_a_release_in_an_outage_follows_later(do, box):
 
 
 async def test_a_loss_during_a_downgrade_reaches_the_body_before_any_clean_up(box):
-    sent, backend = [], lw.default_client()._session().backend
+    sent, backend = [], lw.default_client().__session__().backend
     submit = backend.submit
 
     async def stall(command, timeout):
@@ -239,3 +240,39 @@ def test_a_pause_between_two_readings_of_the_clock_shortens_no_wait():
     clock = Clock()
     clock.now = clock.waited = iter([100, 105]).__next__
     assert clock.waited_at(99) >= 99
+
+
+async def test_waiting_on_a_condition_does_not_restart_max_hold(do, box):
+    lock = lw.lock("a", max_hold=100)
+    async with do.block(lock.with_options(on_lost="ignore")) as hold:
+        for _ in range(3):
+            box.advance(30)
+            with pytest.raises(lw.Timeout):
+                await do(lock.condition().wait, 0)
+        hold.check()
+        box.advance(10.01)
+        assert not lock.locked()
+        with pytest.raises(lw.LockLost, match="max_hold"):
+            hold.check()
+
+
+async def test_a_wait_on_a_condition_ends_at_max_hold(do, box):
+    lock = lw.lock("a", max_hold=100)
+
+    async def wait():
+        async with do.block(lock):
+            await do(lock.condition().wait, "1h")
+
+    waiter = await waiting(do, lw.default_client(), wait())
+    box.advance(101)
+    with pytest.raises(lw.LockLost, match="max_hold"):
+        await waiter
+    assert not lock.locked()
+
+
+def test_a_claim_that_nothing_refers_to_comes_back(box):
+    lw.queue("q").put_many(["kept", "dropped"])
+    kept = lw.queue("q").claim()
+    lw.queue("q").claim()
+    box.advance(31)
+    assert (lw.queue("q").drain(), kept.lost) == (["dropped"], False)

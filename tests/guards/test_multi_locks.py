@@ -39,10 +39,10 @@ def test_each_level_of_reentry_is_logged(debug_lines):
 @contextlib.contextmanager
 def once_a_key_is_kept(moment, act):
     """Acts as a signal's handler would, at the start of the n-th function after that."""
-    keeper, moments, acted = lw.default_client()._session().keeper, itertools.count(), []
+    table, moments, acted = lw.default_client().__session__().leases, itertools.count(), []
 
     def profile(frame, event, _):
-        is_kept = keeper._fresh or keeper._by_key
+        is_kept = table._by_key
         is_ours = "primitives" in frame.f_code.co_filename
         is_new = frame.f_lasti <= 4  # And not a recipe that is resumed.
         if event == "call" and is_kept and is_ours and is_new and next(moments) == moment:
@@ -81,3 +81,15 @@ def test_a_key_that_is_lost_meanwhile_fails_the_call_and_is_no_callbacks_busines
         lw.lock("a", "b").acquire()
     assert not heard
     assert not lw.lock("a", "b").locked()
+
+
+def test_reentering_one_of_its_keys_gives_no_lower_token():
+    with lw.lock("a", reentrant=True) as first:
+        own = first.token
+        with lw.lock("a", "b", reentrant=True) as both, lw.lock("a", reentrant=True) as inner:
+            assert inner.token == both.token == first.token > own
+    with lw.lock("a", "b", reentrant=True) as both:
+        token = both.token
+        with lw.lock("a", "c", reentrant=True) as other:
+            assert other.token > token
+            assert both.token == token  # The higher one has no standing on "b".

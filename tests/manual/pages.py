@@ -70,6 +70,6 @@ def _finish(result):
 
 if __name__ == "__main__":
     with mock.patch(
-        "latchwork.client.open_backend", lambda url, *rest: open_backend("memory://", *rest)
+        "latchwork.client.client.open_backend", lambda url, *rest: open_backend("memory://", *rest)
     ):
         run_examples(Path(sys.argv[1]))

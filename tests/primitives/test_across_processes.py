@@ -81,7 +81,7 @@ def test_what_was_set_aside_for_killed_waiters_passes_to_the_living(client, url,
         threading.Thread(target=client.queue("q").get).start()  # noqa: F821
 
         def announce():
-            while len(client._session().inbox._sleepers) < 2:
+            while len(client.__session__().inbox._sleepers) < 2:
                 time.sleep(0.005)  # noqa: F821
             say()
 

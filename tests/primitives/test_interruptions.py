@@ -91,7 +91,7 @@ async def test_an_interrupted_party_leaves_nobody_waiting(do, client, other):
         assert barrier.waiting() == 0, interruption
         assert not (indexes and barrier.broken()), interruption
         assert interruption.struck or indexes == [1, 0]
-        assert not client._session().keeper.leases()
+        assert not client.__session__().leases.leases()
 
 
 async def test_an_interrupted_phaser_party_does_not_stay_registered(do, client, other):
@@ -132,7 +132,7 @@ async def test_an_interrupted_condition_waiter_holds_its_lock_or_knows_otherwise
     for interruption, name in scene.rounds(do, client):
 
         def notify(lock=other.lock(name)):  # noqa: B008
-            eventually(lambda: not client._session().keeper.courier.undelivered())
+            eventually(lambda: not client.__session__().leases.sender.undelivered())
             return lock.or_skip().run(lock.condition("c").notify)
 
         scene.on_pause = notify

@@ -23,8 +23,8 @@ def fork_while_holding(url, namespace):
             assert lock.try_acquire(wait=0.01) is None
             with client.lock("b", lease=0.9) as own:
                 assert own.id[:16] != hold.id[:16]
-                first_deadline = own._leases[0].deadline
-                while own._leases[0].deadline == first_deadline and not own.lost:
+                first_deadline = own._holder.leases[0].deadline
+                while own._holder.leases[0].deadline == first_deadline and not own.lost:
                     time.sleep(0.01)
             sys.exit()  # Through the parent's block, and the exit handlers.
         assert os.waitpid(pid, 0)[1] == 0
@@ -157,7 +157,7 @@ def press_control_c(url, namespace):
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     lock = lw.Client(url, namespace=namespace).lock("a")
-    session = lock._session()
+    session = lock.__session__()
 
     def interrupt():
         while not session.inbox._sleepers:
@@ -168,7 +168,7 @@ def press_control_c(url, namespace):
     try:
         lock.acquire()
     except KeyboardInterrupt:
-        while session.keeper.courier.undelivered():
+        while session.leases.sender.undelivered():
             time.sleep(0.002)
         return session.backend.call(InspectGrant(lock.key), 5).numbers[1]
 

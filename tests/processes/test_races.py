@@ -43,7 +43,7 @@ def throttle_each_other(url, namespace):
         skew = 10 * number
         time.time = lambda real=time.time: real() + skew
         time.time_ns = lambda real=time.time_ns: real() + skew * 10**9
-        clock = client._session().clock
+        clock = client.__session__().clock
         clock.now = lambda real=clock.now: real() + skew
         allowed = sum(bool(client.rate_limit("quota", "10/hour").try_acquire()) for _ in range(5))
         paced, inside = [], []

@@ -63,7 +63,7 @@ def test_a_batch_counts_as_sent_though_the_slot_of_its_first_key_is_down(fleet, 
     client, node = connect(fleet.url), fleet.primaries[0]
     keys = (f"key{number}" for number in itertools.count())
     down, up = itertools.islice((key for key in keys if fleet.owner(fleet.slot(key)) is node), 2)
-    session = client._session()
+    session = client.__session__()
     session.backend.call(InspectGrant(down), 5)
     batch = [Acquire(key, session.ids.take(), "", 10**7, 1, 1, 0) for key in (down, up)]
     ask(node, "CONFIG", "SET", "cluster-require-full-coverage", "no")
@@ -80,7 +80,7 @@ def test_a_batch_counts_as_sent_though_the_slot_of_its_first_key_is_down(fleet, 
 
 async def test_hints_come_from_every_node_and_only_once(do, fleet, connect, monkeypatch):
     client, other, heard = connect(fleet.url), connect(fleet.url), []
-    session = client._session()
+    session = client.__session__()
     deliver, channels = session.inbox.deliver, f"*{session.ids.inbox}"
     monkeypatch.setattr(
         session.inbox, "deliver", lambda ids: (heard.extend(ids or ()), deliver(ids))
@@ -101,7 +101,7 @@ async def test_hints_come_from_every_node_and_only_once(do, fleet, connect, monk
 async def test_calls_and_renewals_follow_a_slot_on_its_way(do, fleet, connect):
     client = connect(fleet.url)
     hold = await do(client.lock("{x}held", lease=1.5).acquire)
-    [lease], counter = hold._leases, client.atomic_int("{x}counter")
+    [lease], counter = hold._holder.leases, client.atomic_int("{x}counter")
     await do(counter.add, 1)
     asks = errors(fleet, "ASK")
     with fleet.moving(fleet.slot("x")) as move_keys:
@@ -146,11 +146,11 @@ async def test_a_frozen_node_delays_nothing_on_the_others(do, fleet, connect):
     short = await do(client.lock(here, lease=1.5).acquire)
     long = await do(client.lock(there, lease=60).acquire)
     with dead.frozen():
-        client._session().keeper.courier.renew(long._leases)
+        client.__session__().leases.sender.renew(long._holder.leases)
         stuck = [do.spawn(do(client.lock(there).locked)) for _ in range(10)]
         for _ in range(2):
-            deadline = short._leases[0].deadline
-            await do.until(lambda d=deadline: short.lost or short._leases[0].deadline > d)
+            deadline = short._holder.leases[0].deadline
+            await do.until(lambda d=deadline: short.lost or short._holder.leases[0].deadline > d)
         await do(short.release)
         assert not await do(connect(fleet.url).lock(here).locked)
         assert not any(call.done() for call in stuck)
@@ -163,7 +163,7 @@ async def test_calls_to_the_others_are_still_resent_once_a_node_is_given_up(do, 
     here, there = name_on(fleet, healthy, client), name_on(fleet, dead, client)
     await do(client.lock(here).locked)
     await do(client.lock(there).locked)
-    session = client._session()
+    session = client.__session__()
     session.outages[session.route(client.lock(there).key)] = session.clock.waited() + 60
     ask(healthy, "SCRIPT", "FLUSH")  # So the first attempt fails.
     assert not await do(client.lock(here).locked)

@@ -85,9 +85,9 @@ def test_renewals_go_on_when_new_connections_hang(server, connect, monkeypatch):
 
     client = connect(server.url)
     client.lock("a").locked()
-    monkeypatch.setattr(client._session().backend._dialer, "dial", hang)
+    monkeypatch.setattr(client.__session__().backend._dialer, "dial", hang)
     with client.lock("a", lease=3) as hold:
-        [lease] = hold._leases
+        [lease] = hold._holder.leases
         deadline = lease.deadline
         eventually(lambda: hold.lost or lease.deadline > deadline)
         hold.check()

@@ -83,8 +83,8 @@ def test_out_of_memory_nothing_grows_and_all_can_shrink(server, connect):
 @pytest.mark.parametrize("order", [1, -1], ids=["after", "before"])
 def test_a_batch_counts_as_sent_though_one_of_its_scripts_is_gone(fleet, connect, namespace, order):
     client, other = connect(fleet.url), connect(fleet.url)
-    hold, backend = other.lock(namespace).acquire(), client._session().backend
-    release, read = Release(hold.key, hold._leases[0].id), ReadCell(namespace, "", 0, 0, ())
+    hold, backend = other.lock(namespace).acquire(), client.__session__().backend
+    release, read = Release(hold.key, hold._holder.leases[0].id), ReadCell(namespace, "", 0, 0, ())
 
     def is_sent(*commands):
         backend.call_all([InspectGrant(namespace)] * 2, 5)  # Connecting loads all scripts.

@@ -59,7 +59,7 @@ def test_data_is_neither_acknowledged_nor_read_before_a_replica_has_it(fleet, co
 def test_a_read_or_a_resend_writes_so_that_its_wait_covers_what_it_saw(fleet, connect):
     """From Redis 7.2 on, WAIT ignores what other connections have written."""
     client = connect(fleet.url)
-    session = client._session()
+    session = client.__session__()
     put = Put("q", session.ids.take(), 0, 0, 0, 0, 9, "", 0, (b"1",))
     client.atomic_int("n").set(1)
     session.backend.call(put, 5)

@@ -70,7 +70,7 @@ def test_many_holds_take_turns_and_one_loss_has_all_checked(server, connect, mon
     monkeypatch.setattr(spot_checks, "_MOST_PER_CHECK", 5)
     client = connect(server.url)
     holds = [client.lock(f"a{number}", lease="1h").acquire() for number in range(500)]
-    checks, sizes = client._session().keeper.courier.spot_checks, []
+    checks, sizes = client.__session__().leases.sender.spot_checks, []
     check = checks._check
     monkeypatch.setattr(checks, "_check", lambda some: (sizes.append(len(some)), check(some)))
     wait_for_checks(server)

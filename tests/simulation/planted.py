@@ -116,21 +116,22 @@ BUGS = {
     ),
     "lease-counted-from-reply": Bug(
         "client.drivers",
-        "await run_async(session, probe(session, step))\n                reply.asked_at = asked_at",
         "await run_async(session, probe(session, step))\n"
-        "                reply.asked_at = session.clock.now()",
+        "                    reply.asked_at = asked_at",
+        "await run_async(session, probe(session, step))\n"
+        "                    reply.asked_at = session.clock.now()",
         "EXCLUSION WARNING",
         _GRANTS,
     ),
     "renewal-counted-from-reply": Bug(
-        "client.keeper",
-        "trusted_until(asked_at, seconds))",
-        "trusted_until(self._now(), seconds))",
+        "client.leases.table",
+        "_trusted_until(asked_at, seconds))",
+        "_trusted_until(self._now(), seconds))",
         "EXCLUSION WARNING",
         _GRANTS,
     ),
     "no-drift-margin": Bug(
-        "client.lease",
+        "client.leases.table",
         "seconds * _TRUSTED_SHARE",
         "seconds",
         "EXCLUSION WARNING",
@@ -146,9 +147,9 @@ BUGS = {
         ("cut client",),
     ),
     "renewal-stops": Bug(
-        "client.keeper",
-        "if lease.renews and lease.is_abandoned():",
-        "if lease.renews:",
+        "client.leases.table",
+        "return lease.renews",
+        "return False",
         "RENEWAL",
         _GRANTS,
     ),
@@ -185,8 +186,8 @@ BUGS = {
     ),
     "cancel-leaves-hold": Bug(
         "client.requests",
-        "if _may_have_been_applied(error):",
-        "if False:",
+        "or _may_have_been_applied(error):",
+        ":",
         "PROGRESS NO_LOSS",
         f"queue {_GRANTS}",
         ("cancel",),

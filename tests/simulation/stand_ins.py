@@ -20,7 +20,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 from latchwork.client import owners
-from latchwork.client.lease import Lease
 from latchwork.common.clock import steady_seconds
 
 
@@ -90,8 +89,6 @@ def isolated(world, network):
     with contextlib.ExitStack() as stack:
         for module, name, kind in _uses_of_the_machine(len(sys.modules)):
             stack.enter_context(replaced(module, name, stand_ins[kind]))
-        # Or the order of a set of leases would depend on their addresses.
-        stack.enter_context(replaced(Lease, "__hash__", lambda it: zlib.crc32(it.id.encode())))
         stack.enter_context(mock.patch.object(owners, "id", _id_by_name, create=True))
         log = logging.getLogger("latchwork")
         stack.enter_context(replaced(log, "handlers", [_Tripwire(world)]))

@@ -27,7 +27,7 @@ _MOST_MOMENTS = 200
 
 
 def interruptions(do, client, on_pause=lambda: None):
-    session = client._session()
+    session = client.__session__()
     is_thorough = session.backend.name == "memory://"
     kinds = [asyncio.CancelledError, KeyboardInterrupt, GeneratorExit]
     if isinstance(do, Blocking):
@@ -68,7 +68,7 @@ class Interruption:
             return reply
 
         def interrupted_call_all(commands, timeout, is_urgent=False):
-            if is_urgent:  # The courier's, which no caller waits for.
+            if is_urgent:  # The sender's, which no caller waits for.
                 return call_all(commands, timeout, is_urgent)
             return self._step(call_all, commands, timeout)
 
@@ -87,8 +87,8 @@ class Interruption:
         if not self.struck:
             return False
         assert kind is self._kind, f"{self} did not reach the caller"
-        courier = self._session.keeper.courier
-        eventually(lambda: not courier.undelivered(), f"the clean-up after {self}")
+        sender = self._session.leases.sender
+        eventually(lambda: not sender.undelivered(), f"the clean-up after {self}")
         return True
 
     def __repr__(self):

@@ -4,12 +4,12 @@ from latchwork.protocol.commands import InspectGrant
 
 
 def line_length(guard):
-    return guard._session().backend.call(InspectGrant(guard.key), 5).numbers[1]
+    return guard.__session__().backend.call(InspectGrant(guard.key), 5).numbers[1]
 
 
 def seconds_left(guard):
     """Until the first of its holds runs out, by the backend's clock."""
-    return guard._session().backend.call(InspectGrant(guard.key), 5).wake_us / 1e6
+    return guard.__session__().backend.call(InspectGrant(guard.key), 5).wake_us / 1e6
 
 
 async def queue_up(do, guard, coroutine):

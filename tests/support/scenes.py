@@ -89,7 +89,7 @@ class Scene(contextlib.ExitStack):
 
 def hold_many(client, count):
     """So many locks, called n0 and on, held for ten minutes by a process that is not there."""
-    session, prefix = client._session(), client.settings.kinds["lock"].key_prefix
+    session, prefix = client.__session__(), client.settings.kinds["lock"].key_prefix
     owner = "'web' pid 7 thread 'main' #1"
     commands = [
         Acquire(f"{prefix}n{n}", session.ids.take(), owner, 600_000_000, EXCLUSIVE, EXCLUSIVE, 0)

@@ -5,7 +5,7 @@ from unittest import mock
 
 async def waiting(do, client, coroutine):
     """Start `coroutine`, and return once a call of `client`'s that is new has paused."""
-    inbox = client._session().inbox
+    inbox = client.__session__().inbox
     if not isinstance(inbox._enrol, mock.Mock):
         inbox._enrol = mock.Mock(wraps=inbox._enrol)
 

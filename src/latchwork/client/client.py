@@ -9,13 +9,14 @@ from collections.abc import Callable
 from typing import Any, Final, Protocol, Self
 
 from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, split_url
-from latchwork.client.forks import is_ours, known_pid
+from latchwork.client.forks import is_ours
+from latchwork.client.leases.losses import LostCallback
 from latchwork.client.session import Session, forsake_inherited
 from latchwork.client.steps import Observer
 from latchwork.common.clock import Clock
 from latchwork.errors import ConfigError
 from latchwork.primitives.factories import Factories
-from latchwork.primitives.holds.hold import Hold, check_callback
+from latchwork.primitives.holds.hold import Hold, lost_callback
 from latchwork.settings import Settings, load_settings
 
 _clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
@@ -46,7 +47,7 @@ class Client(Factories):
             from latchwork.observability.observer import make_observer
 
             self._observer = make_observer(self.settings)
-        self._lost_callbacks: list[Callable[[Hold], object]] = []
+        self._lost_callbacks: list[LostCallback] = []
         self._sessions: dict[int, Session] = {}  # By pid. `setdefault` settles a race to open one.
         self._current: Session | None = None
         self._is_closed = False
@@ -55,12 +56,11 @@ class Client(Factories):
 
     def add_lost_callback(self, callback: Callable[[Hold], object]) -> None:
         """Have `callback(hold)` called, on another thread, for each hold that is lost."""
-        check_callback(callback)
-        self._lost_callbacks.append(callback)
+        self._lost_callbacks.append(lost_callback(callback))
 
     def check_settings(self) -> None:
         """Raise the `ConfigError` that the first use would, if any. This does no I/O."""
-        self._session()
+        self.__session__()
 
     def close(self) -> None:
         """Release what was acquired by hand and is not in use elsewhere, and disconnect."""
@@ -94,9 +94,9 @@ class Client(Factories):
             "secrets. Make the client in each process, or use the default one, as lw.lock() does"
         )
 
-    def _session(self) -> Session:
+    def __session__(self) -> Session:
         session = self._current
-        if session is None or (session.pid != known_pid[0] and not is_ours(session.pid)):
+        if session is None or not is_ours(session.pid):
             session = self._current = self._find_session()
         return session
 
@@ -182,8 +182,8 @@ class DefaultClient(Factories):
     def __reduce__(self) -> tuple[Any, ...]:
         return _the_default, ()
 
-    def _session(self) -> Session:
-        return self.client()._session()
+    def __session__(self) -> Session:
+        return self.client().__session__()
 
 
 def _django_settings() -> dict[str, Any]:

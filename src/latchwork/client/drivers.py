@@ -1,10 +1,11 @@
 """The two ways to run a recipe. Whatever interrupts a step is thrown into the recipe."""
 
 import asyncio
-import sys
 import time
 import warnings
-from collections.abc import Generator, Sequence
+from asyncio import _get_running_loop
+from collections.abc import Sequence
+from sys import _getframe
 from typing import Any, TypeVar
 
 from latchwork.backends.base import LinkError
@@ -20,64 +21,66 @@ T = TypeVar("T")
 
 def run_blocking(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
-    now, call, steps = session.clock.now, session.backend.call, _then_yield_result(recipe)
-    step = next(steps)
-    while type(step) is not list:
-        try:
-            if type(step) not in TAGS:
-                reply = _perform_blocking(session, step)
-            else:
-                asked_at = now()
-                if not session.outages:
-                    try:
-                        reply = call(step, session.attempt_timeout)
-                    except LinkError as error:
-                        reply = run_blocking(session, resend(session, step, asked_at, error))
+    try:
+        step: Any = next(recipe)
+        while True:
+            try:
+                if type(step) not in TAGS:
+                    reply = _perform_blocking(session, step)
                 else:
-                    reply = run_blocking(session, probe(session, step))
-                reply.asked_at = asked_at
-                if reply.status > NO:
-                    raise error_for(step, reply)
-        except BaseException as error:
-            step = steps.throw(error)
-        else:
-            step = steps.send(reply)
-    return next(steps, step)[0]  # type: ignore[no-any-return]
+                    asked_at = session.clock.now()
+                    if not session.outages:
+                        try:
+                            reply = session.backend.call(step, session.attempt_timeout)
+                        except LinkError as error:
+                            reply = run_blocking(session, resend(session, step, asked_at, error))
+                    else:
+                        reply = run_blocking(session, probe(session, step))
+                    reply.asked_at = asked_at
+                    if reply.status > NO:
+                        raise error_for(step, reply)
+            except BaseException as error:
+                step = recipe.throw(error)
+            else:
+                step = recipe.send(reply)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    except BaseException:
+        recipe.close()  # A signal's exception may have landed here, and not in the recipe.
+        raise
 
 
 async def run_async(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
-    steps = _then_yield_result(recipe)
-    step = next(steps)
-    while type(step) is not list:
-        try:
-            if type(step) not in TAGS:
-                reply = await _perform_async(session, step)
-            else:
-                asked_at = session.clock.now()
-                if not session.outages:
-                    try:
-                        reply = await session.backend.submit(step, session.attempt_timeout)
-                    except LinkError as error:
-                        reply = await run_async(session, resend(session, step, asked_at, error))
+    try:
+        step: Any = next(recipe)
+        while True:
+            try:
+                if type(step) not in TAGS:
+                    reply = await _perform_async(session, step)
                 else:
-                    reply = await run_async(session, probe(session, step))
-                reply.asked_at = asked_at
-                if reply.status > NO:
-                    raise error_for(step, reply)
-        except GeneratorExit:
-            steps.close()
-            raise
-        except BaseException as error:
-            step = steps.throw(error)
-        else:
-            step = steps.send(reply)
-    return next(steps, step)[0]  # type: ignore[no-any-return]
-
-
-def _then_yield_result(recipe: Recipe[object]) -> Generator[Any, Any, None]:
-    """In a list, which no step is. Catching StopIteration costs as much as a short recipe."""
-    yield [(yield from recipe)]
+                    asked_at = session.clock.now()
+                    if not session.outages:
+                        try:
+                            reply = await session.backend.submit(step, session.attempt_timeout)
+                        except LinkError as error:
+                            reply = await run_async(session, resend(session, step, asked_at, error))
+                    else:
+                        reply = await run_async(session, probe(session, step))
+                    reply.asked_at = asked_at
+                    if reply.status > NO:
+                        raise error_for(step, reply)
+            except GeneratorExit:
+                raise
+            except BaseException as error:
+                step = recipe.throw(error)
+            else:
+                step = recipe.send(reply)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    except BaseException:
+        recipe.close()
+        raise
 
 
 def _perform_blocking(session: Session, step: Chore) -> object:
@@ -91,7 +94,7 @@ def _perform_blocking(session: Session, step: Chore) -> object:
     if isinstance(step, Await):
         getattr(step.awaitable, "close", lambda: None)()
         raise TypeError("an async function was given to a blocking call; use `await ….aio()`")
-    if asyncio._get_running_loop() is not None:
+    if _get_running_loop() is not None:
         warn_caller(
             BlockingWaitWarning(
                 "a blocking Latchwork call has to wait, which stops this thread's event loop; "
@@ -137,7 +140,7 @@ async def _submit_all(session: Session, commands: Sequence[Command], timeout: fl
 
 def warn_caller(warning: Warning) -> None:
     """Attribute a warning to the nearest line that is not ours."""
-    frame, level = sys._getframe(), 1
+    frame, level = _getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("latchwork."):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)

@@ -25,12 +25,13 @@ def _takes(advice: int) -> bool:
 # An emulator may take any advice, and follow none.
 _IS_WIPED: Final = sys.platform == "linux" and not _takes(-1) and _takes(_MADV_WIPEONFORK)
 
-known_pid: Final = memoryview(_page).cast("i")
-"""The first item is this process's id, or else 0: then `is_ours` has to say."""
+_known_pid: Final = memoryview(_page).cast("i")  # Its first item is this process's id, or 0.
 
 
 def is_ours(pid: int) -> bool:
+    if pid == _known_pid[0]:
+        return True
     ours = os.getpid()
     if _IS_WIPED:
-        known_pid[0] = ours
+        _known_pid[0] = ours
     return pid == ours

@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-import sys
 from asyncio import _get_running_loop
 from collections.abc import Callable, Coroutine, Generator
+from sys import _getframe
 from types import CoroutineType
 from typing import (
     TYPE_CHECKING,
@@ -33,7 +33,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class HasSession(Protocol):
-    def _session(self) -> Session: ...
+    def __session__(self) -> Session: ...
 
 
 class AsyncScope(Protocol[T_co]):
@@ -86,34 +86,25 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
     _async_name: str
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T_co:
-        if _get_running_loop() is not None:
-            use = use_of_result(sys._getframe().f_back)
-            if use is not Use.PLAIN and self._is_meant_as_async(use):
-                return self.aio(*args, **kwargs)  # type: ignore[return-value]
-        instance, make_recipe = self._instance, self._recipe
-        session = instance._session()
-        recipe = make_recipe(instance, session, *args, **kwargs)
-        if session.observer is not None:
-            recipe = session.observer.follow(recipe, instance, make_recipe.__name__)
-        return run_blocking(session, recipe)
+        if _get_running_loop() is not None and use_of_result(_getframe().f_back) is Use.AWAITED:
+            raise self._forgotten_aio()
+        return run_blocking(*self._start(args, kwargs))
 
     def aio(self, *args: P.args, **kwargs: P.kwargs) -> Pending[T_co]:
         """The same call, for asyncio."""
-        instance, make_recipe = self._instance, self._recipe
-        session = instance._session()
-        recipe = make_recipe(instance, session, *args, **kwargs)
-        if session.observer is not None:
-            recipe = session.observer.follow(recipe, instance, make_recipe.__name__)
-        return Pending(run_async(session, recipe), self._async_name)
+        return Pending(run_async(*self._start(args, kwargs)), self._async_name)
 
-    def _is_meant_as_async(self, use: Use) -> bool:
-        if use is Use.AWAITED:
-            name = self._recipe.__name__
-            raise TypeError(
-                f"{name}() blocks, and gives nothing to await; write `await ….{name}.aio()`. "
-                "The call was not made."
-            )
-        return False
+    def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Session, Recipe[T_co]]:
+        session = self._instance.__session__()
+        recipe = self._recipe(self._instance, session, *args, **kwargs)
+        return session, session.observed(recipe, self._instance, self._recipe.__name__)
+
+    def _forgotten_aio(self) -> TypeError:
+        name = self._recipe.__name__
+        return TypeError(
+            f"{name}() blocks, and gives nothing to await; write `await ….{name}.aio()`. "
+            "The call was not made."
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._instance, self._recipe.__name__)
@@ -145,18 +136,7 @@ class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, li
         return self if instance is None else self._bind(instance, self.recipe, self.async_name)
 
 
-class _BoundScopedOperation(BoundOperation[P, Any]):
-    def _is_meant_as_async(self, use: Use) -> bool:
-        return True
-
-
-class scoped_operation(operation[P, T_co]):  # noqa: N801
-    """For one that may wait, and gives a context manager: `async with x.claim()` must not block."""
-
-    _BOUND = _BoundScopedOperation
-
-
-class _BoundQuery(Placeholder, BoundOperation[P, Any]):
+class BoundQuery(Placeholder, BoundOperation[P, Any]):
     def _misuse(self, lack: str) -> str:
         name = self._recipe.__name__
         return f"the method {name} {lack}; call it: `{name}()`, or `await ….{name}.aio()`"
@@ -168,4 +148,4 @@ class query(operation[P, T_co]):  # noqa: N801
     Other operations stay true, since `if target:` is how libraries test for a callback.
     """
 
-    _BOUND = _BoundQuery
+    _BOUND = BoundQuery

@@ -53,8 +53,15 @@ def current_owner() -> Owner:
     try:
         mark: Mark = _thread.mark
     except AttributeError:
-        mark = _thread.mark = Mark("thread", threading.current_thread().name)
+        mark = _thread.mark = Mark("thread", _thread_name())
     return mark
+
+
+def _thread_name() -> str:
+    """`current_thread()` would leave a `_DummyThread` behind for each foreign thread."""
+    ident = threading.get_ident()
+    known = threading._active.get(ident)  # type: ignore[attr-defined]
+    return f"{ident:#x}" if known is None else str(known.name)
 
 
 def label_of(owner: Owner) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from latchwork.client.session import Session
+from latchwork.common.checks import check_text
 from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded
 from latchwork.protocol.limits import MAX_KEY_BYTES
@@ -22,7 +23,7 @@ class Primitive:
     _key_prefix: str | None = None
 
     def __init__(self, session: Callable[[], Session], options: Mapping[str, Any]) -> None:
-        self._session = session
+        self.__session__ = session
         self._options = options
         if options:
             if not options.keys() <= self.OPTIONS:
@@ -31,13 +32,13 @@ class Primitive:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By name and options. Its client refuses to be pickled, unless it is the default one."""
-        return type(self), self._arguments()
+        return type(self), self._arguments(self._options)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # Nothing in it changes, and a copy must have the same client.
 
-    def _arguments(self) -> tuple[Any, ...]:
-        """Those that make it again."""
+    def _arguments(self, options: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Those that make it again, with these options."""
         raise NotImplementedError
 
     def _configure(
@@ -50,10 +51,7 @@ class Primitive:
         self._key_prefix = key_prefix
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
-        changed = object.__new__(type(self))
-        vars(changed).update(vars(self))
-        Primitive.__init__(changed, self._session, {**self._options, **changes})
-        return changed
+        return type(self)(*self._arguments({**self._options, **changes}))
 
     def _key(self, session: Session, name: str) -> str:
         settings, prefix = session.settings, self._key_prefix
@@ -82,42 +80,3 @@ class Primitive:
             f"did you mean {close[0]}?" if close else f"it has {', '.join(sorted(self.OPTIONS))}"
         )
         return TypeError(f"{self.KIND} has no option {name!r}; {advice}")
-
-
-def check_text(text: object, what: str) -> str:
-    if not isinstance(text, str):
-        raise TypeError(f"{what} must be text, not {type(text).__name__}")
-    if not text:
-        raise ValueError(f"{what} must not be empty")
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            raise ValueError(f"{what} {text[:40]!r} is not valid Unicode") from None
-    return text if type(text) is str else str.__str__(text)  # An enum's value, say.
-
-
-def whole_number(number: object, what: str) -> int:
-    if isinstance(number, bool) or not hasattr(number, "__index__"):
-        raise TypeError(f"{what} must be a whole number, not {number!r:.40}")
-    return int(number.__index__())
-
-
-def check_count(count: object, what: str, least: int, most: int) -> int:
-    if type(count) is not int:
-        count = whole_number(count, what)
-    if not least <= count <= most:
-        raise ValueError(f"{what} must be from {least} to {most:,}, not {count}")
-    return count
-
-
-def check_flag(flag: object, what: str) -> bool:
-    if not isinstance(flag, bool):
-        raise TypeError(f"{what} must be True or False, not {flag!r:.40}")
-    return flag
-
-
-def check_choice(choice: object, what: str, *choices: str) -> str:
-    if choice not in choices:
-        raise ValueError(f"{what} must be {' or '.join(map(repr, choices))}, not {choice!r:.40}")
-    return str(choice)

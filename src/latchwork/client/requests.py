@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Final, TypeVar
 
 from latchwork.backends.base import LinkError
-from latchwork.client.resend import error_for, resend
+from latchwork.client.resend import InvalidCommand, error_for, resend
 from latchwork.client.session import Session
 from latchwork.client.steps import Attempt, AttemptAll, Await, Recipe
 from latchwork.client.waiting import wait_in_line
@@ -41,45 +41,18 @@ def ask(
     Unless the caller gets another reply, nothing of the request stays behind in the backend.
     Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's lane.
     """
+    is_queued = False
     try:
         reply: Reply = yield request
-    except BaseException as error:
-        yield from take_back(session, request, undo, error)
-        raise
-    if reply.status == WAIT:
-        return (yield from await_turn(session, request, reply, wait, undo, concludes, check))
-    if concludes:
-        session.ids.finish(request.id)
-    return reply
-
-
-def take_back(
-    session: Session, request: R, undo: Callable[[R], Command], error: BaseException
-) -> Recipe[None]:
-    """End a request that has had no reply."""
-    if _may_have_been_applied(error):
-        yield from clean_up(session, [undo(request)], error, request.id)
-    else:
-        session.ids.finish(request.id)
-
-
-def await_turn(
-    session: Session,
-    request: R,
-    reply: Reply,
-    wait: float,
-    undo: Callable[[R], Command],
-    concludes: bool = True,
-    check: Callable[[], None] | None = None,
-) -> Recipe[Reply]:
-    """The rest of `ask`, after a first reply of WAIT."""
-    if wait:
-        try:
-            started_at = session.clock.waited_at(reply.asked_at)
+        if reply.status == WAIT and wait:
+            is_queued, started_at = True, session.clock.waited_at(reply.asked_at)
             reply = yield from wait_in_line(session, request, reply, started_at, wait, check)
-        except BaseException as error:
+    except BaseException as error:
+        if is_queued or _may_have_been_applied(error):
             yield from clean_up(session, [undo(request)], error, request.id)
-            raise
+        else:
+            session.ids.finish(request.id)
+        raise
     if concludes:
         if reply.status == WAIT:
             yield from give_up(session, request, reply, wait, undo)
@@ -103,17 +76,18 @@ def send_together(
 ) -> Recipe[None]:
     """In one round trip if they are for one server and all goes well, and else one by one."""
     replies: list[Reply] = []
-    asked_at, sent = session.clock.now(), False
+    sent = False
     is_worth_it = len(commands) > 1 and not session.outages
     if is_worth_it and len({session.route(command.key) for command in commands}) == 1:
+        asked_at = session.clock.now()
         try:
             replies = yield AttemptAll(commands, session.attempt_timeout)
         except LinkError as error:
             replies, sent = [(yield from resend(session, commands[0], asked_at, error))], error.sent
-    for command, reply in zip(commands, replies, strict=False):
-        if reply.status > NO:
-            raise error_for(command, reply)
-        on_reply(command, reply)
+        for command, reply in zip(commands, replies, strict=False):
+            if reply.status > NO:
+                raise error_for(command, reply)
+            on_reply(command, reply)
     for command in commands[len(replies) :]:
         reply = yield command
         reply.resent |= sent
@@ -134,7 +108,7 @@ def clean_up(
     request_id: str | None = None,
     until: float = 0,
 ) -> Recipe[None]:
-    """Make one quick attempt at these, and leave to the courier whatever that does not settle.
+    """Make one quick attempt at these, and leave what that does not settle to the background.
 
     It raises only if it is interrupted. The lane of `request_id` is freed only on success: until
     then its receipt is needed.
@@ -152,8 +126,10 @@ def clean_up(
         pass
     finally:
         for command in commands[done:]:
-            session.keeper.courier.send_later(command, until)
+            session.leases.sender.send_later(command, until)
 
 
 def _may_have_been_applied(error: BaseException) -> bool:
-    return isinstance(error, OutcomeUnknown) or not isinstance(error, LatchworkError | ValueError)
+    return isinstance(error, OutcomeUnknown) or not isinstance(
+        error, LatchworkError | InvalidCommand
+    )

@@ -33,6 +33,10 @@ _ERRORS: Final[dict[int, type[LatchworkError]]] = {
 }
 
 
+class InvalidCommand(ValueError):
+    """The backend has found no sense in a command. Other `ValueError`s say nothing of its fate."""
+
+
 def resend(
     session: Session, command: Command, asked_at: float, failure: LinkError
 ) -> Recipe[Reply]:
@@ -86,7 +90,7 @@ def error_for(command: Command, refusal: Reply) -> Exception:
     cause = refusal.values[0].decode(errors="replace") if refusal.values else "refused"
     message = f"{command.key!r}: {cause}"
     if refusal.status == INVALID:
-        return ValueError(message)
+        return InvalidCommand(message)
     # FULL and WRONG_KIND are the kernel's own, and it looks for an earlier copy before it refuses.
     if refusal.status == FULL:
         return LimitExceeded(message, command.key, is_backend_full=refusal.number == 1)

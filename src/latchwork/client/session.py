@@ -8,14 +8,14 @@ import socket
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Final
+from typing import Any, Final, TypeVar
 
 from latchwork.backends.base import Backend, LinkError, router
 from latchwork.client.inbox import Inbox
-from latchwork.client.keeper import Keeper
-from latchwork.client.lease import Lease
-from latchwork.client.owners import follow_patching, is_at_work_elsewhere
-from latchwork.client.steps import Observer
+from latchwork.client.leases.losses import LostCallback
+from latchwork.client.leases.table import LeaseTable
+from latchwork.client.owners import follow_patching
+from latchwork.client.steps import Observer, Recipe
 from latchwork.common.clock import Clock
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands.admin import EVICTED
@@ -23,6 +23,8 @@ from latchwork.protocol.ids import RequestIds
 from latchwork.settings import Settings
 
 _FAREWELL_SECONDS: Final = 0.5
+
+T = TypeVar("T")
 
 
 class Session:
@@ -38,8 +40,8 @@ class Session:
         self.backend = open_backend(self.ids.inbox)
         self.attempt_timeout = settings.attempt_timeout
         self.inbox = Inbox(clock.waited)
-        self.keeper = Keeper(self.backend, clock, settings.attempt_timeout, self.listen)
-        self.lost_callbacks: list[Callable[[Any], object]] = []
+        self.leases = LeaseTable(self.backend, clock, settings.attempt_timeout, self.listen)
+        self.lost_callbacks: list[LostCallback] = []
         self.observer: Observer | None = None
         self.route = router(self.backend)
         self.outages: dict[Hashable, float] = {}
@@ -58,34 +60,36 @@ class Session:
         self.is_closed = True
         if self.pid == os.getpid():
             self.inbox.deliver(None)
-            self._release(lambda lease: not any(holder._in_block for holder in lease.holders))
+            self._release(even_in_blocks=False)
         self.retire()
 
     def retire(self) -> None:
         """Keep no thread or connection beyond what the remaining leases need."""
         if self.pid == os.getpid():
-            self.keeper.retire()
+            self.leases.retire()
             self.backend.close()
+
+    def close_at_exit(self) -> None:
+        if self.pid == os.getpid():
+            self._release(even_in_blocks=True)
+            self.backend.close()
+
+    def observed(
+        self, recipe: Recipe[T], target: object, call: str, template: str = ""
+    ) -> Recipe[T]:
+        """The same recipe, measured if metrics or spans are on."""
+        observer = self.observer
+        return recipe if observer is None else observer.follow(recipe, target, call, template)
 
     def _take_hints(self, waiters: Sequence[str] | None) -> None:
         self.inbox.deliver(waiters)
-        if waiters is None:
-            self.keeper.check_all()
+        if waiters is None:  # The backend may have lost leases.
+            self.leases.sender.check(self.leases.leases())
         elif evicted := {hint[:-1] for hint in waiters if hint[-1:] == EVICTED}:
-            self.keeper.courier.check(one for one in self.keeper.leases() if one.id in evicted)
+            self.leases.sender.check(one for one in self.leases.leases() if one.id in evicted)
 
-    def _release(self, is_unused: Callable[[Lease], bool]) -> None:
-        keeper = self.keeper
-        commands = keeper.courier.undelivered()
-        with keeper.lock:
-            for lease in keeper.leases():
-                if is_at_work_elsewhere(lease.owner) or is_at_work_elsewhere(lease.caller):
-                    continue
-                if is_unused(lease):
-                    if not keeper.is_lost(lease):
-                        commands.append(lease.ending())
-                    keeper.lose(lease, "its client was closed", announce=False)
-                    keeper.forget(lease)
+    def _release(self, even_in_blocks: bool) -> None:
+        commands = self.leases.sender.undelivered() + self.leases.release_unused(even_in_blocks)
         if commands:
             with contextlib.suppress(LinkError, LatchworkError):  # Their leases will run out.
                 self._say_farewell(commands)
@@ -116,9 +120,7 @@ def forsake_inherited() -> None:
 @atexit.register
 def _release_at_exit() -> None:
     for session in list(_sessions):
-        if session.pid == os.getpid():
-            session._release(lambda lease: True)
-            session.backend.close()
+        session.close_at_exit()
 
 
 os.register_at_fork(after_in_child=forsake_inherited)

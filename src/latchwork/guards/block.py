@@ -1,96 +1,48 @@
-"""The stretch of code that a guard covers, from a grant to its release."""
+"""The stretch of code that a grant covers, and how the code within it finds that grant."""
 
 import asyncio
 import contextlib
 import weakref
+from collections.abc import Awaitable, Iterator
 from contextvars import ContextVar
-from types import TracebackType
-from typing import Any, Final, Protocol, Self, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
-from latchwork.client.drivers import run_async, run_blocking
+from latchwork.client.drivers import run_async
+from latchwork.client.forks import is_ours
+from latchwork.client.leases.records import Evidence, Grant, Holder
+from latchwork.client.leases.releasing import finish_release, raise_if_lost
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.errors import NotHeld
 
 T = TypeVar("T")
 
-CLOSED: Final = Exception()
-"""Stands in for the GeneratorExit of a generator, which unlike a coroutine can still wait."""
+_Release: TypeAlias = tuple[Session, Recipe[None]]
 
 _innermost: ContextVar["Block | None"] = ContextVar("latchwork", default=None)
 
 
-class Grant(Protocol):
-    """A hold, or a rate limit's decision."""
+class TaskCanceller:
+    """Cancels an async body when its lease is lost, and tells that from other cancellations."""
 
-    _granted_by: Session
+    __slots__ = ("_has_cancelled", "_task")
 
-    def _attach(self, block: "Block") -> None: ...
-
-    def _leave(self, error: BaseException | None) -> Recipe[None] | None:
-        """The recipe that ends it, if there is anything to do. `error` is the body's."""
-
-    def _raise_if_lost(self) -> None: ...
-
-
-class Block(msgspec.Struct, eq=False):
-    """As a context manager it shows its grant to `current()` on entry, and ends it on exit."""
-
-    grant: Any
-    """None once it has been left, for a context may refer to the block for long."""
-    is_open: bool = False
-    outer: "Block | None" = None
-    _task: "weakref.ref[asyncio.Task[Any]] | None" = None
-    """Weak, or a task that was left behind in a closed loop would keep its hold for ever."""
-    _cancellations: int = 0
-    """Ours that the task has not yet been told to discount."""
-
-    def show(self) -> None:
-        outer = _innermost.get()
-        while outer is not None and not outer.is_open:
-            outer = outer.outer
-        self.outer, self.is_open = outer, True
-        _innermost.set(self)
-        self.grant._attach(self)
-
-    def close(self) -> Grant:
-        """It may be left out of order, or in another context, so contexts just pass it over."""
-        grant: Grant = self.grant
-        self.grant, self.is_open = None, False
-        while self.outer is not None and self.outer.grant is None:  # Or overlaps would add up.
-            self.outer = self.outer.outer
-        return grant
-
-    def suspend(self) -> "Block | None":
-        """Hide a generator's block, and those open within it, from its consumer."""
-        inner = _innermost.get()
-        self.is_open = False
-        _innermost.set(self.outer)
-        return inner
-
-    def resume(self, inner: "Block | None") -> None:
-        """`inner` is what `suspend` gave."""
-        outer = around = _innermost.get()
-        while around is not None and around is not self:
-            around = around.outer
-        if around is None:  # Or the consumer's context was copied from the generator's own.
-            self.outer = outer
-        self.is_open = True
-        _innermost.set(inner)
+    def __init__(self) -> None:
+        # Weak, or a task that was left behind in a closed loop would keep its hold for ever.
+        self._task: weakref.ref[asyncio.Task[Any]] | None = None
+        self._has_cancelled = False
 
     def arm(self) -> None:
-        """From now on a loss cancels the current task."""
         task = asyncio.current_task()
         self._task = None if task is None else weakref.ref(task)
-        self.grant._attach(self)
 
     def disarm(self, error: BaseException | None) -> BaseException | None:
         """Gives the body's own error, which our cancellation is not."""
         armed, self._task = self._task, None
-        if self._cancellations and armed and (task := armed()) is not None:
-            self._cancellations = 0
+        if self._has_cancelled and armed and (task := armed()) is not None:
+            self._has_cancelled = False
             if not task.uncancel() and isinstance(error, asyncio.CancelledError):
                 return None
         return error
@@ -103,93 +55,115 @@ class Block(msgspec.Struct, eq=False):
 
     def _cancel(self) -> None:
         task = self._task() if self._task else None
-        if task is not None and not self._cancellations and task.cancel():
-            self._cancellations = 1
-
-    def leave(self, error: BaseException | None) -> None:
-        grant = self.close()
-        if (recipe := grant._leave(CLOSED if type(error) is GeneratorExit else error)) is not None:
-            run_blocking(grant._granted_by, recipe)
-
-    async def leave_async(self, error: BaseException | None) -> None:
-        own_error = self.disarm(error)
-        grant = self.close()
-        if (recipe := grant._leave(own_error)) is not None:
-            await run_async(grant._granted_by, recipe)
-        if own_error is not error:
-            grant._raise_if_lost()
-
-    def __enter__(self) -> None:
-        self.show()
-
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self.leave(error)
-
-    async def __aenter__(self) -> None:
-        self.show()
-        self.arm()
-
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        await self.leave_async(error)
+        if task is not None and not self._has_cancelled and task.cancel():
+            self._has_cancelled = True
 
 
-class Scoped:
-    """Makes a grant that has been acquired by hand a context manager, which ends it."""
+class Block(msgspec.Struct, eq=False):
+    statement: Evidence | None = None
+    """True while its `with` statement runs. A block that was entered by hand has none."""
+    grant: Grant[Any] | None = None
+    """None once it has been left, for a context may refer to the block for long."""
+    is_shown: bool = False
+    was_entered: bool = False
+    outer: "Block | None" = None
+    canceller: TaskCanceller | None = None
 
-    __slots__ = ("_scope",)
+    def is_running(self) -> bool:
+        return self.statement is None or self.statement() is not None
 
-    _scope: Block
+    def enter(self, grant: Grant[T], is_async: bool = False) -> T:
+        if (holder := grant.holder) is not None:
+            if is_async and holder.terms.on_lost == "raise":
+                self.canceller = TaskCanceller()
+            interrupt = None if self.canceller is None else self.canceller.interrupt
+            holder.session.leases.enter(holder, self.statement, interrupt)
+        outer = _innermost.get()
+        while outer is not None and not (outer.is_shown and outer.is_running()):
+            outer = outer.outer
+        self.grant, self.outer, self.is_shown, self.was_entered = grant, outer, True, True
+        _innermost.set(self)
+        if is_async:
+            self._arm()
+        return grant.result
 
-    def __enter__(self) -> Self:
-        self._new_scope().show()
-        return self
+    def leave(self, error: BaseException | None) -> _Release | None:
+        """It ends at once on our side. Gives the recipe that tells the backend, if one is needed.
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._take_scope().leave(error)
+        It may be left out of order, or in another context, so contexts just pass it over.
+        """
+        if (grant := self.grant) is None:
+            raise NotHeld("a block was left twice")
+        self.grant, self.is_shown = None, False
+        while self.outer is not None and self.outer.grant is None:  # Or overlaps would add up.
+            self.outer = self.outer.outer
+        if (holder := grant.holder) is None or not is_ours(holder.session.pid):
+            return None
+        holder.kind.note_exit(error)
+        commands = holder.session.leases.release(holder)
+        if commands is None:
+            return None
+        return holder.session, finish_release(holder, commands, error)
 
-    async def __aenter__(self) -> Self:
-        await self._new_scope().__aenter__()
-        return self
+    def leave_async(self, error: BaseException | None) -> Awaitable[None]:
+        own_error = self.canceller.disarm(error) if self.canceller else error
+        cancelled = self.grant.holder if self.grant and own_error is not error else None
+        return _finish(self.leave(own_error), cancelled)
 
-    async def __aexit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        await self._take_scope().leave_async(error)
+    def suspend(self) -> "Block | None":
+        """Hide a generator's block, and those open within it, from its consumer."""
+        if self.canceller:
+            self.canceller.disarm(None)  # The task is not ours to cancel between steps.
+        inner, self.is_shown = _innermost.get(), False
+        _innermost.set(self.outer)
+        return inner
 
-    def _new_scope(self) -> Block:
-        self._check_unentered()
-        self._scope = Block(cast(Grant, self))
-        return self._scope
+    def resume(self, inner: "Block | None") -> None:
+        """`inner` is what `suspend` gave."""
+        if self not in _blocks_around():  # Or the consumer's context is a copy of the generator's.
+            self.outer = _innermost.get()
+        self.is_shown = True
+        _innermost.set(inner)
+        self._arm()
 
-    def _take_scope(self) -> Block:
-        scope = self._scope
-        del self._scope  # It refers back to us.
-        return scope
-
-    def _check_unentered(self) -> None:
-        raise NotImplementedError
-
-
-def is_visible(grant: Grant) -> bool:
-    """Whether the current context lies within the grant's block."""
-    block = _innermost.get()
-    while block is not None and block.grant is not grant:
-        block = block.outer
-    return block is not None and block.is_open
+    def _arm(self) -> None:
+        if self.canceller and self.grant and (holder := self.grant.holder):
+            self.canceller.arm()
+            if holder.cause_of_loss is not None:
+                self.canceller.interrupt()
 
 
-def innermost(kind: type[T]) -> T:
+async def _finish(release: _Release | None, cancelled: Holder | None) -> None:
+    if release is not None:
+        await run_async(*release)
+    if cancelled is not None:
+        raise_if_lost(cancelled)
+
+
+def _blocks_around() -> Iterator[Block]:
     block = _innermost.get()
     while block is not None:
-        if block.is_open and isinstance(block.grant, kind):
-            return block.grant
+        yield block
         block = block.outer
+
+
+def _grants_around() -> Iterator[Grant[Any]]:
+    return (b.grant for b in _blocks_around() if b.grant and b.is_shown and b.is_running())
+
+
+def innermost_block() -> Block:
+    return next(_blocks_around())
+
+
+def is_visible(holder: Holder) -> bool:
+    """Whether the current context lies within the holder's block."""
+    return any(grant.holder is holder for grant in _grants_around())
+
+
+def innermost(kind: type[T]) -> Grant[T]:
+    for grant in _grants_around():
+        if isinstance(grant.result, kind):
+            return grant
     raise NotHeld(
         f"no guard around this code has given a {kind.__name__}: locks and semaphores give "
         "current(), and rate limits current(Decision)"

@@ -4,29 +4,37 @@ import contextlib
 import functools
 import inspect
 import types
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from latchwork.client.drivers import run_async, run_blocking
+from latchwork.client.leases.records import Grant
+from latchwork.client.leases.releasing import raise_if_lost
 from latchwork.client.operation import Pending
-from latchwork.client.owners import Mark, current_owner
+from latchwork.client.owners import Mark
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.callbacks import awaited, is_async, refuse_awaitable
 from latchwork.guards.arguments import Parameters
-from latchwork.guards.block import CLOSED, Block
+from latchwork.guards.block import innermost_block
+from latchwork.guards.granting import PendingGrant
 from latchwork.guards.misplaced import note_decoration
-from latchwork.guards.templates import Arguments, Keywords, Namer, compile_name
-
-if TYPE_CHECKING:
-    from latchwork.guards.guard import Guard
+from latchwork.guards.statements import Covered
+from latchwork.guards.templates import Arguments, Keywords
 
 H = TypeVar("H")
 
 Function: TypeAlias = Callable[..., Any]
 Handler: TypeAlias = Callable[[str, Function, Arguments, dict[str, Any]], H]
 
-_LAZY = frozenset({types.CoroutineType, Pending, types.GeneratorType, types.AsyncGeneratorType})
+Started: TypeAlias = tuple[Session, str, Recipe[Grant[Any]]]
+"""The recipe that acquires a guard, with its session and its first key."""
+Bind: TypeAlias = Callable[[Function, "Handler[Any] | None", bool], "GuardedFunction"]
+"""A guard's way to cover a function. With the flag it decorates, and its names are templates."""
+
+_LAZY = frozenset(
+    {types.CoroutineType, Pending, PendingGrant, types.GeneratorType, types.AsyncGeneratorType}
+)
 
 
 class Call(NamedTuple):
@@ -40,19 +48,14 @@ class GuardedFunction:
     """Its ways of calling take the arguments as a tuple and a dict."""
 
     def __init__(
-        self,
-        guard: "Guard[Any]",
-        function: Function,
-        handler: Handler[Any] | None,
-        namers: Sequence[Namer] | None = None,
+        self, start: Callable[[Call], Started], function: Function, handler: Handler[Any] | None
     ) -> None:
         if not callable(function):
             raise TypeError(f"a guard needs a function, not {type(function).__name__}")
-        self._guard = guard
+        self._start = start
         self._function = function
         self._handler = handler
-        self._namers = namers
-        self._title = getattr(function, "__qualname__", type(function).__name__)
+        self._title = title_of(function)
 
     def matching_call(self) -> Callable[[Arguments, dict[str, Any]], Any]:
         if is_async(self._function):
@@ -77,11 +80,11 @@ class GuardedFunction:
         return Parameters(self._function).bound_to
 
     def call(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
-        session, key, recipe = self._prepare(args, kwargs, None)
+        session, key, recipe = self._start(Call(args, kwargs, None))
         grant = run_blocking(session, recipe)
-        if not grant:
+        if not grant.result:
             return self._fall_back_blocking(key, args, kwargs)
-        with Block(grant):
+        with Covered(grant):
             result = self._function(*args, **kwargs)
             if type(result) in _LAZY:
                 self._refuse_unguarded(result)
@@ -103,22 +106,21 @@ class GuardedFunction:
             )
 
     async def call_async(self, args: Arguments, kwargs: dict[str, Any]) -> Any:
-        session, key, recipe = self._prepare(args, kwargs, None)
+        session, key, recipe = self._start(Call(args, kwargs, None))
         grant = await run_async(session, recipe)
-        if not grant:
+        if not grant.result:
             return await awaited(self._fall_back(key, args, kwargs))
-        async with Block(grant):
+        async with Covered(grant):
             return await _settled(self._function(*args, **kwargs))
 
     def iterate(self, args: Arguments, kwargs: dict[str, Any]) -> Generator[Any, Any, Any]:
         mark = Mark("generator", self._title)
-        session, key, recipe = self._prepare(args, kwargs, mark)
+        session, key, recipe = self._start(Call(args, kwargs, mark))
         grant = run_blocking(session, recipe)
-        if not grant:
+        if not grant.result:
             return (yield from self._fall_back_blocking(key, args, kwargs) or ())
-        block = Block(grant)
-        with block, contextlib.closing(self._function(*args, **kwargs)) as steps:
-            resume, value = steps.send, None
+        with Covered(grant), contextlib.closing(self._function(*args, **kwargs)) as steps:
+            block, resume, value = innermost_block(), steps.send, None
             while True:
                 mark.note_runner()
                 try:
@@ -133,7 +135,7 @@ class GuardedFunction:
                 except BaseException as error:
                     resume, value = steps.throw, error
                 else:
-                    grant._raise_if_lost()
+                    raise_if_lost(grant.holder)
                 finally:
                     block.resume(inner)
 
@@ -144,63 +146,36 @@ class GuardedFunction:
         # Async generators cannot delegate, so this is itself the decorator's wrapper.
         async def iterate(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
             mark = Mark("generator", self._title)
-            session, key, recipe = self._prepare(args, kwargs, mark)
+            session, key, recipe = self._start(Call(args, kwargs, mark))
             grant = await run_async(session, recipe)
-            if not grant:
+            if not grant.result:
                 async for item in _items(await awaited(self._fall_back(key, args, kwargs))):
                     yield item
                 return
-            block, outcome = Block(grant), None
-            await block.__aenter__()
-            try:
-                async with contextlib.aclosing(self._function(*args, **kwargs)) as steps:
-                    resume, value = steps.asend, None
-                    while True:
-                        mark.note_runner()
-                        try:
-                            item = await resume(value)
-                        except StopAsyncIteration:
-                            return
-                        block.disarm(None)  # The task is not ours to cancel between steps.
-                        inner = block.suspend()
-                        try:
-                            resume, value = steps.asend, (yield item)
-                        except GeneratorExit:
-                            raise
-                        except BaseException as error:
-                            resume, value = steps.athrow, error
-                        finally:
-                            block.resume(inner)
-                            block.arm()
-                        if resume == steps.asend:
-                            grant._raise_if_lost()
-            except BaseException as error:
-                outcome = CLOSED if isinstance(error, GeneratorExit) else error
-                raise
-            finally:
-                await block.leave_async(outcome)
+            async with (
+                Covered(grant),
+                contextlib.aclosing(self._function(*args, **kwargs)) as steps,
+            ):
+                block, resume, value = innermost_block(), steps.asend, None
+                while True:
+                    mark.note_runner()
+                    try:
+                        item = await resume(value)
+                    except StopAsyncIteration:
+                        return
+                    inner = block.suspend()
+                    try:
+                        resume, value = steps.asend, (yield item)
+                    except GeneratorExit:
+                        raise
+                    except BaseException as error:
+                        resume, value = steps.athrow, error
+                    else:
+                        raise_if_lost(grant.holder)
+                    finally:
+                        block.resume(inner)
 
         return iterate
-
-    def _prepare(
-        self, args: Arguments, kwargs: Keywords, generator: Mark | None
-    ) -> tuple[Session, str, Recipe[Any]]:
-        guard, namers = self._guard, self._namers
-        session = guard._session()
-        if namers:
-            keys = guard._keys_for(session, [namer(args, kwargs) for namer in namers])
-        else:
-            keys = guard._keys(session)
-        must = self._handler is None
-        wait = guard._patience(session, None) if must else guard._wait or 0
-        call = Call(args, kwargs, generator)
-        recipe = guard._take(session, keys, wait, must, current_owner(), call)
-        if session.observer is not None:
-            # Only a decorator's names are templates. Any other may well be a whole key.
-            names = guard._names if namers else ()
-            template = ", ".join(name if isinstance(name, str) else self._title for name in names)
-            recipe = session.observer.follow(recipe, guard, "acquire", template)
-        return session, keys[0], recipe
 
     def _fall_back(self, key: str, args: Arguments, kwargs: dict[str, Any]) -> Any:
         assert self._handler is not None
@@ -212,6 +187,10 @@ class GuardedFunction:
 
     def _cannot_await_handler(self) -> str:
         return f"{self._title} is not async, so nothing would await the handler of or_else"
+
+
+def title_of(function: Function) -> str:
+    return getattr(function, "__qualname__", type(function).__name__)
 
 
 async def _settled(result: Any) -> Any:
@@ -227,17 +206,16 @@ async def _items(iterable: Any) -> AsyncGenerator[Any, None]:
             yield item
 
 
-def decorate(guard: "Guard[Any]", function: Any, handler: Handler[Any] | None) -> Any:
+def decorate(bind: Bind, function: Any, handler: Handler[Any] | None) -> Any:
     """The wrapper is the same kind of function, since frameworks look at that."""
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(decorate(guard, function.__func__, handler))
+        return type(function)(decorate(bind, function.__func__, handler))
     if inspect.isclass(function) or not callable(function):
         raise TypeError(f"a guard can decorate only a function, not {function!r:.60}")
     if inspect.unwrap(function) is not function:
         _refuse_hidden_generator(function)
     note_decoration(function)
-    namers = None if guard._is_literal else [compile_name(name, function) for name in guard._names]
-    guarded = GuardedFunction(guard._fitted_to(function), function, handler, namers)
+    guarded = bind(function, handler, True)
     call = guarded.matching_call()
 
     def plain(*args: Any, **kwargs: Any) -> Any:

@@ -1,36 +1,29 @@
 """What locks, semaphores and rate limits share: `with`, `async with`, decorating and `run`."""
 
-import inspect
-import sys
-import weakref
+import functools
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
-from types import FrameType, TracebackType
-from typing import Any, Final, Generic, Self, TypeAlias, TypedDict, TypeVar, cast, overload
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar, cast, overload
 
 from latchwork.client.drivers import run_async, run_blocking
-from latchwork.client.owners import Owner, OwnerRef, current_owner
-from latchwork.client.primitive import Primitive, check_text
+from latchwork.client.leases.records import Grant
+from latchwork.client.primitive import Primitive
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.callbacks import check_arguments
+from latchwork.common.checks import check_text
 from latchwork.common.durations import Duration
-from latchwork.errors import NotHeld
 from latchwork.guards.arguments import Parameters
-from latchwork.guards.block import CLOSED, Block, Grant
-from latchwork.guards.calls import Call, Handler, decorate
+from latchwork.guards.calls import Call, GuardedFunction, Handler, Started, decorate, title_of
 from latchwork.guards.runners import Fallback, Runner
-from latchwork.guards.templates import Name, check_name, compile_function
+from latchwork.guards.statements import BlockManager
+from latchwork.guards.templates import Name, Namer, check_name, compile_function, compile_name
 
 F = TypeVar("F", bound=Callable[..., Any])
-G = TypeVar("G", bound=Grant)
+G = TypeVar("G")
 H = TypeVar("H")
 
-_Entry: TypeAlias = "tuple[Block, OwnerRef, _Entry | None]"
-"""A block, who entered it, and the entry that the same frame made before."""
-
-_Known: TypeAlias = tuple[Session | None, list[str], float]
-"""The session that was used last, and the keys and the wait that its settings give."""
-_UNKNOWN: Final[_Known] = (None, [], 0)
+_Known: TypeAlias = tuple[Session | None, list[str]]
+"""The session that was used last, and the keys that its settings give."""
 
 
 class GuardOptions(TypedDict, total=False):
@@ -39,7 +32,8 @@ class GuardOptions(TypedDict, total=False):
     key_prefix: str | None
 
 
-class Guard(Primitive, Generic[G]):
+class Guard(Primitive, BlockManager[G]):
+    _known: _Known = None, []
     _scene: str | None = None
     _is_literal = False
     """Whether its names are no templates, even when it decorates."""
@@ -49,22 +43,16 @@ class Guard(Primitive, Generic[G]):
     ) -> None:
         Primitive.__init__(self, session, options)
         self._names = [name if callable(name) else check_name(name, "name") for name in names]
-        self._known = _UNKNOWN
-        self._entries: dict[FrameType, _Entry] = {}
+        self._entered_by_hand = []
+        if not names and self._scene is None:
+            raise TypeError("a guard needs a name, or else a scene")
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return self._session, self._names, self._options
+    def _arguments(self, options: Mapping[str, Any]) -> tuple[Any, ...]:
+        return self.__session__, self._names, options
 
     def _configure(self, *, scene: str | None = None, **rest: Any) -> None:
         super()._configure(**rest)
         self._scene = None if scene is None else check_text(scene, "scene")
-
-    def _changed(self, changes: Mapping[str, Any]) -> Self:
-        changed = super()._changed(changes)
-        changed._entries, changed._known = {}, _UNKNOWN
-        if not changed._names and changed._scene is None:
-            raise TypeError("a guard needs a name, or else a scene")
-        return changed
 
     def _fitted_to(self, function: Callable[..., Any]) -> Self:
         """An option that is a function, such as a cost, gets its arguments as a name's does."""
@@ -81,25 +69,18 @@ class Guard(Primitive, Generic[G]):
         self,
         session: Session,
         keys: Sequence[str],
-        wait: float,
-        must: bool,
-        caller: Owner,
-        call: Call | None,
-    ) -> Recipe[G | None]:
-        """When refused it raises if it `must` succeed, and else gives something false."""
+        timeout: float,
+        raises_if_busy: bool,
+        call: Call | None = None,
+    ) -> Recipe[Grant[Any]]:
+        """When refused, and not to raise, its grant's result is something false."""
         raise NotImplementedError
 
     def _keys(self, session: Session) -> list[str]:
         known = self._known
-        return (known if known[0] is session else self._learn(session))[1]
-
-    def _learn(self, session: Session) -> _Known:
-        known = self._known = (
-            session,
-            self._keys_for(session, self._names),
-            self._patience(session, None),
-        )
-        return known
+        if known[0] is not session:
+            known = self._known = session, self._keys_for(session, self._names)
+        return known[1]
 
     def _keys_for(self, session: Session, names: Sequence[Name]) -> list[str]:
         """In the one order in which all take them."""
@@ -113,22 +94,22 @@ class Guard(Primitive, Generic[G]):
     @property
     def key(self) -> str:
         """The key that it guards, or the first of them."""
-        return self._keys(self._session())[0]
+        return self._keys(self.__session__())[0]
 
     def __call__(self, function: F) -> F:
         is_function = callable(function) or isinstance(function, classmethod)
         if not is_function and any(map(callable, self._names)):
             raise TypeError(f'a guard needs a name to decorate, as in @{self.KIND}("name")')
-        return cast(F, decorate(self, function, None))
+        return cast(F, decorate(self._bind, function, None))
 
     @property
     def run(self) -> Runner:
         """`run(fn, *args, **kwargs)` calls a function under the guard. The name is literal."""
-        return Runner(self, None)
+        return Runner(self._bind, None)
 
     def or_skip(self) -> Fallback[None]:
         """A decorator and `run` that give None when refused."""
-        return Fallback(self, _skip)
+        return Fallback(self._bind, _skip)
 
     @overload
     def or_else(self, handler: Handler[Coroutine[Any, Any, H]]) -> Fallback[H]: ...
@@ -139,74 +120,45 @@ class Guard(Primitive, Generic[G]):
         if not callable(handler):
             raise TypeError(f"or_else needs a function, not {type(handler).__name__}")
         check_arguments(handler, "the handler of or_else", "key", "function", "args", "kwargs")
-        return Fallback(self, handler)
+        return Fallback(self._bind, handler)
 
-    def __enter__(self) -> G:
-        session, owner = self._session(), current_owner()
-        known = self._known
-        _, keys, wait = known if known[0] is session else self._learn(session)
-        recipe = self._take(session, keys, wait, True, owner, None)
-        if session.observer is not None:
-            recipe = session.observer.follow(recipe, self, "acquire")
-        grant: Any = run_blocking(session, recipe)
-        self._open_block(grant, sys._getframe(1), owner)
-        return grant  # type: ignore[no-any-return]
+    def _acquire_for_block(self) -> Grant[G]:
+        session, _, recipe = self._start()
+        return run_blocking(session, recipe)
 
-    def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
-        self._find_block(sys._getframe(1)).leave(error)
+    def _acquire_for_async_block(self) -> Awaitable[Grant[G]]:
+        session, _, recipe = self._start()
+        return run_async(session, recipe)
 
-    def __aenter__(self) -> Coroutine[Any, Any, G]:
-        return self._enter_async(sys._getframe(1), current_owner())
+    def _bind(
+        self, function: Callable[..., Any], handler: Handler[Any] | None, is_decorating: bool
+    ) -> GuardedFunction:
+        guard: Guard[G] = self._fitted_to(function) if is_decorating else self
+        namers, template = [], ""
+        # Only a decorator's names are templates. Any other may well be a whole key.
+        if is_decorating and not self._is_literal:
+            namers = [compile_name(name, function) for name in self._names]
+            template = ", ".join(
+                n if isinstance(n, str) else title_of(function) for n in self._names
+            )
+        start = functools.partial(guard._start, handler is None, namers, template)
+        return GuardedFunction(start, function, handler)
 
-    def __aexit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
-    ) -> Awaitable[None]:
-        frame = sys._getframe(1)
-        if type(error) is GeneratorExit and frame.f_code.co_flags & inspect.CO_ASYNC_GENERATOR:
-            error = CLOSED
-        return self._find_block(frame).leave_async(error)
-
-    async def _enter_async(self, frame: FrameType, caller: Owner) -> G:
-        session = self._session()
-        known = self._known
-        _, keys, wait = known if known[0] is session else self._learn(session)
-        recipe = self._take(session, keys, wait, True, caller, None)
-        if session.observer is not None:
-            recipe = session.observer.follow(recipe, self, "acquire")
-        grant: Any = await run_async(session, recipe)
-        self._open_block(grant, frame, caller).arm()
-        return grant  # type: ignore[no-any-return]
-
-    def _open_block(self, grant: Grant, frame: FrameType, owner: Owner) -> Block:
-        """Many may be inside one guard, and Python does not say which of them is leaving. But a
-        `with` statement enters and leaves from one frame, whichever thread is running it."""
-        block, entries = Block(grant), self._entries
-        block.show()
-        entries[frame] = block, weakref.ref(owner), entries.get(frame)
-        return block
-
-    def _find_block(self, frame: FrameType) -> Block:
-        while (entry := self._entries.pop(frame, None)) is None:
-            frame = self._entering_frame(frame)
-        block, _, earlier = entry
-        if earlier:
-            self._entries[frame] = earlier
-        return block
-
-    def _entering_frame(self, leaving: FrameType) -> FrameType:
-        """For an ExitStack or a wrapper, which enter in one method and leave in another."""
-        newest_first = list(self._entries.copy().items())[::-1]
-        if not newest_first:
-            raise NotHeld(f"{self!r} was left more often than it was entered")
-        wrapper, me = leaving.f_locals.get("self"), current_owner()
-        mine = [frame for frame, (_, by, _) in newest_first if by() is me]
-        # The caller's own come first, since one wrapper may be shared as the guard is.
-        for frame in [*mine, *(frame for frame, _ in newest_first)] if wrapper is not None else ():
-            if frame.f_locals.get("self") is wrapper:
-                return frame
-        return mine[0] if mine else newest_first[-1][0]
+    def _start(
+        self,
+        raises_if_busy: bool = True,
+        namers: Sequence[Namer] = (),
+        template: str = "",
+        call: Call | None = None,
+    ) -> Started:
+        session = self.__session__()
+        if namers and call:
+            keys = self._keys_for(session, [namer(call.args, call.kwargs) for namer in namers])
+        else:
+            keys = self._keys(session)
+        timeout = self._patience(session, None) if raises_if_busy else self._wait or 0
+        recipe = self._take(session, keys, timeout, raises_if_busy, call)
+        return session, keys[0], session.observed(recipe, self, "acquire", template)
 
     def __repr__(self) -> str:
         options = [f"{name}={value!r}" for name, value in self._options.items()]

@@ -5,9 +5,9 @@ wrapper. Nothing shows that when the guard decorates, so the web integrations as
 """
 
 import inspect
-import sys
 import weakref
 from collections.abc import Callable
+from sys import _getframe
 from typing import Any
 
 from latchwork.errors import ConfigError
@@ -20,7 +20,7 @@ def note_decoration(function: Callable[..., Any]) -> None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if code is None or not inspect.isfunction(function):
         return
-    caller = sys._getframe(1)
+    caller = _getframe(1)
     while caller.f_back and caller.f_globals.get("__name__", "").startswith("latchwork."):
         caller = caller.f_back
     last_line = max(line or 0 for *_, line in code.co_lines())

@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, overload
 
 from latchwork.client.operation import Pending
 from latchwork.common.callbacks import is_generator
-from latchwork.guards.calls import Function, GuardedFunction, Handler, decorate
-
-if TYPE_CHECKING:
-    from latchwork.guards.guard import Guard
+from latchwork.guards.calls import Bind, Function, Handler, decorate
 
 H = TypeVar("H")
 P = ParamSpec("P")
@@ -20,12 +17,12 @@ Steps = TypeVar("Steps", bound=Generator[Any, Any, Any] | AsyncGenerator[Any, An
 
 
 class Runner:
-    def __init__(self, guard: "Guard[Any]", handler: Handler[Any] | None) -> None:
-        self._guard = guard
+    def __init__(self, bind: Bind, handler: Handler[Any] | None) -> None:
+        self._bind = bind
         self._handler = handler
 
     def __call__(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        guarded = GuardedFunction(self._guard, function, self._handler)
+        guarded = self._bind(function, self._handler, False)
         result: T = guarded.matching_call()(args, kwargs)
         return result
 
@@ -49,7 +46,7 @@ class Runner:
 
         is_async = inspect.iscoroutinefunction(function) or not callable(function)
         target = function if is_async else functools.wraps(function)(awaited)
-        guarded = GuardedFunction(self._guard, target, self._handler)
+        guarded = self._bind(target, self._handler, False)
         return Pending(guarded.call_async(args, kwargs), "run.aio")
 
 
@@ -79,10 +76,10 @@ class Fallback(Generic[H]):
     """A guard that does not raise when refused. It is no context manager: Python cannot skip a
     block."""
 
-    def __init__(self, guard: "Guard[Any]", handler: Handler[H]) -> None:
-        self._guard = guard
+    def __init__(self, bind: Bind, handler: Handler[H]) -> None:
+        self._bind = bind
         self._handler = handler
-        self.run: FallbackRunner[H] = FallbackRunner(Runner(guard, handler))
+        self.run: FallbackRunner[H] = FallbackRunner(Runner(bind, handler))
 
     @overload
     def __call__(
@@ -93,7 +90,7 @@ class Fallback(Generic[H]):
     @overload
     def __call__(self, function: Callable[P, T]) -> Callable[P, T | H]: ...
     def __call__(self, function: Function) -> Any:
-        return decorate(self._guard, function, self._handler)
+        return decorate(self._bind, function, self._handler)
 
     if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
 

@@ -15,8 +15,8 @@ import uuid
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from latchwork.client.primitive import check_text
 from latchwork.common.callbacks import refuse_awaitable
+from latchwork.common.checks import check_text
 from latchwork.errors import MissingValue
 from latchwork.guards import omissions
 from latchwork.guards.arguments import Arguments as Arguments

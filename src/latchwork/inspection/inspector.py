@@ -45,7 +45,7 @@ class Inspector:
         self._prefix = prefix
         known = [f"{settings.namespace}:", *self._naming.prefixes.values()]
         self.prefixes = outermost(known) if prefix is None else [_checked(prefix)]
-        self.backend_name = client._session().backend.name
+        self.backend_name = client.__session__().backend.name
         scheme, self._place = split_url(settings.url or "memory://")
         self._scanner = None
         if not scheme.startswith(("memory", "local", "latchwork")):
@@ -145,7 +145,7 @@ class Inspector:
 
     def _call(self, command: Command) -> Reply:
         try:
-            return run_blocking(self._client._session(), _ask(command))
+            return run_blocking(self._client.__session__(), _ask(command))
         except Unavailable as error:
             if not command.READ_ONLY:
                 raise

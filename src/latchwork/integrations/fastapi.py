@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import latchwork as lw
 from latchwork.common.extras import needing_extra
-from latchwork.guards.block import Grant
 from latchwork.guards.guard import Guard
 
 with needing_extra("fastapi", "this integration"):
@@ -21,7 +20,7 @@ with needing_extra("fastapi", "this integration"):
 
 __all__ = ["LatchworkMiddleware", "Lifespan", "RequestLimit", "client_address", "dependency"]
 
-G = TypeVar("G", bound=Grant)
+G = TypeVar("G")
 
 
 def dependency(guard: Guard[G], /, **parameters: Any) -> Callable[..., AsyncIterator[G]]:

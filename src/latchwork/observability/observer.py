@@ -3,15 +3,16 @@
 import logging
 import re
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, Protocol, TypeAlias, TypeVar
 
+from latchwork.client.leases.records import Grant
 from latchwork.client.steps import Recipe
 from latchwork.common.extras import needing_extra
 from latchwork.errors import LatchworkError
 from latchwork.primitives.decision import Decision
 from latchwork.primitives.holds.hold import Hold
-from latchwork.primitives.holds.kept import Kept
 from latchwork.settings import Settings
 
 T = TypeVar("T")
@@ -53,6 +54,7 @@ class Observer:
     def __init__(self, recorders: Sequence[Recorder]) -> None:
         self._recorders = recorders
         self._names: set[str] = set()
+        self._subjects: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
 
     def follow(
         self, recipe: Recipe[T], target: Any, operation: str, template: str = ""
@@ -62,23 +64,24 @@ class Observer:
         operation = _ITERATIONS.get(operation, operation).removeprefix("try_")
         span = _Span(self._recorders, subject, operation)
         try:
-            result = yield from recipe
+            given = yield from recipe
         except BaseException as error:
             span.end(_outcome_of(error))
             raise
+        result = given.result if isinstance(given, Grant) else given
         if isinstance(result, Decision) and operation == "acquire":
             span.end("degraded" if result.degraded else "ok" if result else "refused")
         else:
             is_refused = result is False if operation == "put" else result is None
             span.end("refused" if is_try and is_refused else "ok")
-        if isinstance(result, Hold | Kept):
-            hold = result if isinstance(result, Hold) else result._hold
-            hold._on_end = _Span(self._recorders, subject, HOLD)
-        return result
+        if isinstance(given, Grant) and (holder := given.holder) is not None:
+            holder.session.leases.observe(holder, _Span(self._recorders, subject, HOLD).end)
+            self._subjects[result] = subject
+        return given
 
     def _subject(self, target: Any, template: str) -> Subject:
-        if isinstance(target, Hold) and isinstance(target._on_end, _Span):
-            return target._on_end.subject
+        if isinstance(target, Hold) and target in self._subjects:
+            return self._subjects[target]
         kind = getattr(target, "KIND", None) or _KINDS.get(type(target).__name__, "lock")
         name = "#".join(filter(None, (getattr(target, "_scene", None), template)))
         if name not in self._names:
@@ -92,7 +95,6 @@ class _Span:
     """It ends once. A recorder that fails must not cost the caller its result, or a release."""
 
     def __init__(self, recorders: Sequence[Recorder], subject: Subject, operation: str) -> None:
-        self.subject = subject
         self._started_at = time.perf_counter()
         self._ends: list[End] = []
         for recorder in recorders:
@@ -109,8 +111,6 @@ class _Span:
                 end(outcome, seconds)
             except Exception:
                 _log.exception("cannot record a call")
-
-    __call__ = end  # For a hold, as its `_on_end`.
 
 
 def _outcome_of(error: BaseException) -> str:

@@ -6,10 +6,10 @@ from typing import Any, Final, Generic, NamedTuple, TypeVar
 
 from latchwork.client.operation import operation, query
 from latchwork.client.placeholders import Placeholder
-from latchwork.client.primitive import check_count, check_flag, whole_number
 from latchwork.client.requests import apply_once, outcome_of
 from latchwork.client.session import Session
 from latchwork.client.steps import Backoff, Recipe
+from latchwork.common.checks import check_count, check_flag, whole_number
 from latchwork.common.durations import Duration
 from latchwork.errors import Overflow
 from latchwork.primitives.base.cells import Cell

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from typing import Any, Final
 
-from latchwork.client.lease import Lease
+from latchwork.client.leases.records import Holder, Lease, LeaseKind
+from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation, query
 from latchwork.client.owners import current_owner
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import wait_in_line
 from latchwork.common.callbacks import check_function
+from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration, describe, to_micros
 from latchwork.errors import BarrierTimeout, BrokenBarrier, LimitExceeded, OutcomeUnknown
+from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.base.named import Named, NamedOptions, caller_label
-from latchwork.primitives.holds.hold import Hold
-from latchwork.primitives.holds.kept import keep
 from latchwork.protocol.commands import (
     Arrive,
     AwaitRound,
@@ -38,12 +38,12 @@ class BarrierOptions(NamedOptions, total=False):
     lease: Duration | None
 
 
-class _ArrivalLease(Lease):
-    def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewArrival(self.key, self.id, to_micros(seconds))
+class _Arrival(LeaseKind):
+    def renewal(self, lease: Lease, lease_us: int, token: int = 0) -> Request:
+        return RenewArrival(lease.key, lease.id, lease_us)
 
-    def ending(self) -> Command:
-        return _giving_up(self)
+    def ending(self, lease: Lease) -> Command:
+        return _giving_up(lease)
 
 
 def _giving_up(arrival: Request | Lease) -> Depart:
@@ -82,26 +82,29 @@ class Barrier(Named):
         is_acting = has_action and reply.status == DONE and reply.number == self.parties - 1
         has_timed_out = False
         if is_acting or reply.status == WAIT:
-            hold = _keep_arrival(session, request, reply, seconds)
-            cause = _GAVE_UP
+            holder, cause = Holder.new(session, Terms(), current_owner(), kind=_Arrival()), _GAVE_UP
             try:
-                if self._action is not None and is_acting:
-                    cause = "its action failed"
-                    yield from outcome_of(self._action())
-                else:
-                    awaited = AwaitRound(key, request.id)
-                    reply = yield from wait_in_line(session, awaited, reply, started_at, patience)
-                    has_timed_out = reply.status == WAIT
-                if is_acting or has_timed_out:
-                    # The round may yet end just before this arrives, and the reply then says so.
-                    cause = "" if is_acting else _TIMED_OUT
-                    reply = yield Depart(key, request.id, cause)
+                with RunningStatement() as is_waiting:
+                    session.leases.keep_while(holder, is_waiting)
+                    session.leases.grant(holder, key, request.id, reply, seconds)
+                    if self._action is not None and is_acting:
+                        cause = "its action failed"
+                        yield from outcome_of(self._action())
+                    else:
+                        awaited = AwaitRound(key, request.id)
+                        reply = yield from wait_in_line(
+                            session, awaited, reply, started_at, patience
+                        )
+                        has_timed_out = reply.status == WAIT
+                    if is_acting or has_timed_out:
+                        # The round may yet end just before this arrives, as the reply then says.
+                        cause = "" if is_acting else _TIMED_OUT
+                        reply = yield Depart(key, request.id, cause)
             except BaseException as error:
                 yield from clean_up(session, [Depart(key, request.id, cause)], error, request.id)
                 raise
             finally:
-                with session.keeper.lock:
-                    hold._drop()
+                session.leases.release(holder)
         session.ids.finish(request.id)
         if reply.status == DONE:
             return reply.number
@@ -141,12 +144,3 @@ class Barrier(Named):
     def _check_size(self, session: Session, key: str) -> None:
         if self.parties - 1 > (most := session.settings.max_waiters):
             raise LimitExceeded(f"{key!r}: only {most:,} may wait on a name (max_waiters)", key)
-
-
-def _keep_arrival(session: Session, request: Arrive, reply: Reply, seconds: float) -> Hold:
-    owner = current_owner()
-    hold = keep(
-        session, _ArrivalLease.granted(request.key, request.id, reply, 0, seconds, owner, owner)
-    )
-    hold._in_block = True
-    return hold

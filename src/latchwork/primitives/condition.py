@@ -1,26 +1,29 @@
 """Conditions, which let the holder of a lock wait for another holder's word."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
-from msgspec.structs import replace
-
-from latchwork.client.lease import Lease
+from latchwork.client.leases.records import LIVE, Grant, Lease
+from latchwork.client.leases.releasing import abandon, check_held, raise_if_lost, send_for
+from latchwork.client.leases.table import GONE
+from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation
 from latchwork.client.owners import Owner, current_owner
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import wait_in_line
 from latchwork.common.callbacks import check_function
+from latchwork.common.checks import check_count
 from latchwork.common.durations import FOREVER, Duration
-from latchwork.errors import LatchworkError, LimitExceeded, NotHeld
+from latchwork.errors import LatchworkError, LimitExceeded, LockLost, NotHeld
+from latchwork.guards.statements import BlockManager, RunningStatement
 from latchwork.primitives.base.named import Named, caller_label, timed_out
+from latchwork.primitives.holds.acquiring import Acquisition
 from latchwork.primitives.holds.hold import Hold
 from latchwork.protocol.commands import AwaitSignal, Enlist, LeaveSignal, Notify, Request
-from latchwork.protocol.limits import MAX_COUNT, MAX_KEY_BYTES
+from latchwork.protocol.limits import EXCLUSIVE, MAX_COUNT, MAX_KEY_BYTES
 from latchwork.protocol.replies import WAIT, Reply
 
 if TYPE_CHECKING:
@@ -43,31 +46,35 @@ def signal_key(owning_key: str, name: str) -> str:
     return key
 
 
-class Condition(Named):
-    """Each method needs the lock. A waiter may also wake without a signal, so use `wait_for`."""
+class LockAccess(NamedTuple):
+    """What a lock lets its conditions do."""
+
+    lock: "Lock"
+    acquisition: Callable[[Session], Acquisition]
+    acquire_for_block: Callable[[], Grant[Hold]]
+    acquire_for_async_block: Callable[[], Awaitable[Grant[Hold]]]
+
+
+class Condition(Named, BlockManager[Hold]):
+    """Each method needs the lock, which `with condition:` takes.
+
+    A waiter may also wake without a signal, so use `wait_for`.
+    """
 
     KIND = "condition"
     OPTIONS = frozenset({"wait"})
 
-    def __init__(self, lock: "Lock", name: str, options: dict[str, Any]) -> None:
-        super().__init__(lock._session, name, options)
-        self.lock = lock
-
-    def _arguments(self) -> tuple[Any, ...]:
-        return self.lock, self.name, self._options
-
-    def __enter__(self) -> Hold:
-        """`with condition:` is `with condition.lock:`."""
-        return self.lock.__enter__()
-
-    def __exit__(self, *outcome: Any) -> None:
-        self.lock.__exit__(*outcome)
-
-    def __aenter__(self) -> Awaitable[Hold]:
-        return self.lock.__aenter__()
-
-    def __aexit__(self, *outcome: Any) -> Awaitable[None]:
-        return self.lock.__aexit__(*outcome)
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        name: str,
+        options: Mapping[str, Any],
+        access: LockAccess,
+    ) -> None:
+        super().__init__(session, name, options)
+        self.lock = access.lock
+        self._access = access
+        self._entered_by_hand = []
 
     @operation
     def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
@@ -94,9 +101,18 @@ class Condition(Named):
     def notify_all(self, session: Session) -> Recipe[int]:
         return self._notify(session, None, current_owner())
 
+    def _arguments(self, options: Mapping[str, Any]) -> tuple[Any, ...]:
+        return *super()._arguments(options), self._access
+
+    def _acquire_for_block(self) -> Grant[Hold]:
+        return self._access.acquire_for_block()
+
+    def _acquire_for_async_block(self) -> Awaitable[Grant[Hold]]:
+        return self._access.acquire_for_async_block()
+
     def _key(self, session: Session, name: str) -> str:
         super()._key(session, name)
-        return signal_key(self.lock._keys(session)[0], name)
+        return signal_key(self.lock.key, name)
 
     def _notify(self, session: Session, count: int | None, caller: Owner) -> Recipe[int]:
         key = self._key(session, self.name)
@@ -124,97 +140,71 @@ class Condition(Named):
     def _await_signal(self, session: Session, wait: float, caller: Owner) -> Recipe[bool]:
         key, started_at = self._key(session, self.name), session.clock.waited()
         lease = self._callers_lease(session, caller)
-        # The seat is taken before the lock is given up, so no signal can fall in between.
+        # The place is taken before the lock is given up, so no signal can fall in between.
         request = Enlist(
             key, session.ids.take(), caller_label(session), session.settings.max_waiters
         )
         yield from ask(session, request, 0, leaving, concludes=False)
-        absence = _Absence(session, self.lock, lease)
-        is_seated = True
+        table, is_queued = session.leases, True
         try:
-            yield from absence.begin()
-            awaited = AwaitSignal(key, request.id)
-            reply = yield from wait_in_line(session, awaited, Reply(WAIT), started_at, wait)
-            if reply.status == WAIT:
-                yield from clean_up(session, [leaving(request)], None, request.id)
-                is_seated = False
-            yield from absence.end(FOREVER)
-        except BaseException as error:
-            yield from absence.end_after(error, [leaving(request)] * is_seated)
-            raise
-        if is_seated:
+            with RunningStatement() as is_waiting:
+                try:
+                    yield from send_for(lease.holders[0], [table.suspend(lease, is_waiting)])
+                    _raise_if_lost(lease)
+                    # It could not take the lock again after `max_hold`.
+                    timeout = min(wait, lease.last_end - session.clock.now())
+                    awaited = AwaitSignal(key, request.id)
+                    reply = yield from wait_in_line(
+                        session, awaited, Reply(WAIT), started_at, timeout
+                    )
+                    if reply.status == WAIT:
+                        yield from clean_up(session, [leaving(request)], None, request.id)
+                        is_queued = False
+                    yield from self._take_again(session, lease, FOREVER)
+                except BaseException as error:
+                    # The caller may catch its error and go on, so it should have the lock.
+                    yield from clean_up(session, [leaving(request)] * is_queued, error)
+                    if not isinstance(error, GeneratorExit | LatchworkError):
+                        with contextlib.suppress(LatchworkError):
+                            yield from self._take_again(session, lease, None)
+                    raise
+        finally:
+            table.is_lost(lease)  # As it now is, unless it has been resumed.
+        if is_queued:
             session.ids.finish(request.id)
-        return is_seated
+        return is_queued
+
+    def _take_again(self, session: Session, lease: Lease, timeout: float | None) -> Recipe[None]:
+        """Within what is left of `max_hold`. With no timeout, the lock's own `wait` counts."""
+        table, acquisition = session.leases, self._access.acquisition(session)
+        if lease.state is LIVE:
+            return
+        if (left := lease.last_end - session.clock.now()) > 0 and lease.cause_of_loss is None:
+            acquisition.terms = Terms(lease=min(lease.seconds, left))
+            acquisition.timeout = min(timeout or acquisition.timeout, left)
+            acquisition.raises_if_busy = acquisition.timeout < left
+            if taker := (yield from acquisition.run_within((), [lease.key])).holder:
+                if table.resume(lease, taker):
+                    return
+                yield from abandon(taker, None)
+        if session.clock.now() >= lease.last_end:
+            table.lose(lease, "it reached max_hold")
+        raise LockLost(
+            f"{lease.key!r} was lost during a wait: {lease.cause_of_loss or GONE}", lease.key
+        )
 
     def _callers_lease(self, session: Session, caller: Owner) -> Lease:
-        key, owners = self.lock._keys(session)[0], (caller, current_owner())
-        for lease in reversed(session.keeper.leases(key)):
-            is_callers = any(owner in owners for owner in (lease.owner(), lease.caller()))
-            if is_callers and lease.weight == self.lock._terms.weight:
-                for hold in list(lease.holders):
-                    hold.check()
+        key, owners = self.lock.key, (caller, current_owner())
+        for lease in reversed(session.leases.leases(key)):
+            for holder in lease.holders:
+                if lease.weight == EXCLUSIVE and any(map(holder.belongs_to, owners)):
+                    check_held(holder)
                     return lease
         raise NotHeld(
             f"a condition needs its lock, and this thread or task does not hold {key!r}", key
         )
 
 
-class _Absence:
-    """The time for which all levels of re-entry have given up their lease."""
-
-    def __init__(self, session: Session, lock: "Lock", lease: Lease) -> None:
-        self._session = session
-        self._lock = lock
-        self._lease = lease
-        self._holds: list[Hold] = []
-
-    def begin(self) -> Recipe[None]:
-        keeper, lease = self._session.keeper, self._lease
-        with keeper.lock:
-            holds = list(lease.holders)
-            if not holds:
-                raise NotHeld(f"{lease.key!r} was released by another thread or task", lease.key)
-            for hold in holds:
-                hold.check()
-            keeper.forget(lease)
-            self._holds = holds
-            for hold in holds:
-                hold._is_released = True
-        yield from holds[0]._send_all([lease.ending()])
-        holds[0]._raise_if_lost()
-
-    def end(self, wait: float) -> Recipe[None]:
-        session, old = self._session, self._lease
-        lock, caller = self._lock, current_owner()
-        terms = replace(lock._terms, lease=old.seconds, is_reentrant=False)
-        fresh = yield from lock._take(session, [old.key], wait, True, caller, None, terms)
-        assert fresh is not None
-        [new] = fresh._leases
-        with session.keeper.lock:
-            new.owner, new.caller, new.is_reentrant = old.owner, old.caller, old.is_reentrant
-            new.holders = dict.fromkeys(self._holds)
-            for hold in self._take_holds():
-                hold._leases[hold._leases.index(old)] = new
-                hold.token = max(hold.token, new.token)
-                if new.cause_of_loss is not None:
-                    hold._interrupt(new.cause_of_loss)
-
-    def end_after(self, error: BaseException, undoings: list[LeaveSignal]) -> Recipe[None]:
-        """The caller may catch its error and go on, so it gets the lock back or hears of a loss."""
-        session = self._session
-        try:
-            yield from clean_up(session, undoings, error)
-            is_hopeless = isinstance(error, GeneratorExit | LatchworkError)
-            if self._holds and not is_hopeless:
-                with contextlib.suppress(LatchworkError):
-                    yield from self.end(self._lock._patience(session, None))
-        finally:
-            with session.keeper.lock:
-                if self._take_holds():
-                    session.keeper.lose(self._lease, "it could not be taken again after a wait")
-
-    def _take_holds(self) -> list[Hold]:
-        holds, self._holds = self._holds, []
-        for hold in holds:
-            hold._is_released = False
-        return holds
+def _raise_if_lost(lease: Lease) -> None:
+    for holder in lease.holders:
+        raise_if_lost(holder)

@@ -1,7 +1,7 @@
 """What a rate limit answers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,9 +11,7 @@ from latchwork.client.requests import apply_once
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld, OutcomeUnknown, Unavailable
-from latchwork.guards.block import Block
 from latchwork.primitives.rate_limits.rates import Counts, by_label
-from latchwork.primitives.rate_limits.watch import report
 from latchwork.protocol.commands import Limit, Settle
 from latchwork.protocol.replies import DONE, Reply
 
@@ -28,25 +26,34 @@ def is_outage(error: LatchworkError) -> bool:
 class Decision:
     """True if the call was allowed. Of stacked limits, it describes the tightest."""
 
-    __slots__ = ("_granted_by", "_limits", "_reply", "_source", "allowed", "degraded", "key")
+    __slots__ = (
+        "_allows_in_outage",
+        "_find_session",
+        "_limits",
+        "_reply",
+        "allowed",
+        "degraded",
+        "key",
+    )
 
     def __init__(
         self,
-        session: Session,
+        find_session: Callable[[], Session] | None,
         key: str,
         limits: Sequence[Limit],
         reply: Reply,
-        source: Any = None,
+        allows_in_outage: bool | None = None,
         degraded: bool = False,
     ) -> None:
+        """Stored pickles give these arguments. Without `find_session` it has nothing to settle."""
         self.key = key
         self.allowed = reply.status == DONE
         self.degraded = degraded
         """Allowed without being counted, because the backend was down or full."""
-        self._granted_by = session
+        self._find_session = find_session
         self._limits = limits
         self._reply = reply
-        self._source = source  # The rate limit, if it has charged something that can be settled.
+        self._allows_in_outage = allows_in_outage
 
     def __bool__(self) -> bool:
         return self.allowed
@@ -109,7 +116,7 @@ class Decision:
             except LatchworkError as error:
                 if not isinstance(error, OutcomeUnknown):
                     self._limits = charged
-                if not (is_outage(error) and self._source._allows_in_outage):
+                if not (is_outage(error) and self._allows_in_outage):
                     raise
             else:
                 self._reply.numbers = reply.numbers
@@ -134,19 +141,7 @@ class Decision:
             key=lambda i: (numbers[2 * i] // max(1, limits[i].cost), -numbers[2 * i + 1]),
         )
 
-    def _session(self) -> Session:
-        if self._source is None:
+    def __session__(self) -> Session:
+        if self._find_session is None:
             raise NotHeld(f"{self.key!r}: this decision has no charge to settle", self.key)
-        session: Session = self._source._session()
-        return session
-
-    # A block has nothing to end or to lose.
-
-    def _attach(self, block: Block) -> None:
-        report(self)
-
-    def _leave(self, error: BaseException | None) -> None:
-        pass
-
-    def _raise_if_lost(self) -> None:
-        pass
+        return self._find_session()

@@ -4,8 +4,7 @@ import base64
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar, Unpack
 
-from msgspec.structs import replace
-
+from latchwork.client.leases.records import Grant
 from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner
 from latchwork.client.requests import clean_up
@@ -16,9 +15,8 @@ from latchwork.guards.calls import Call
 from latchwork.primitives.base.named import Named, caller_label
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.condition import leaving, signal_key
-from latchwork.primitives.holds.hold import Hold
+from latchwork.primitives.holds.acquiring import Acquisition
 from latchwork.primitives.holds.leased import LeaseOptions
-from latchwork.primitives.holds.terms import Terms
 from latchwork.primitives.lock import Lock
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
 from latchwork.protocol.ids import unattached_id
@@ -37,7 +35,6 @@ class Campaign(Lock):
     KIND = "election"
     OPTIONS = LeaseOptions.__optional_keys__ - {"scene"}
 
-    _terms = Terms(KIND)
     _is_literal = True  # A decorating guard reads its name as a template, and this one is none.
 
     def __init__(
@@ -51,27 +48,34 @@ class Campaign(Lock):
         super().__init__(session, [name], options)
         self._value, self._type = value, type
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return self._session, self._names[0], self._options, self._value, self._type
+    def _arguments(self, options: Mapping[str, Any]) -> tuple[Any, ...]:
+        return self.__session__, self._names[0], options, self._value, self._type
+
+    def _acquisition(
+        self,
+        session: Session,
+        timeout: float,
+        raises_if_busy: bool,
+        generator: "Owner | None" = None,
+    ) -> Acquisition:
+        acquisition = super()._acquisition(session, timeout, raises_if_busy, generator)
+        codec = codec_for(self._type)
+        data = codec.encode(session, self.key, self._value)
+        acquisition.statement = "\n" + (base64.b64encode(data) if codec.is_raw else data).decode()
+        return acquisition
 
     def _take(
         self,
         session: Session,
         keys: Sequence[str],
-        wait: float,
-        must: bool,
-        caller: Owner,
-        call: Call | None,
-        terms: Terms | None = None,
-    ) -> Recipe[Hold | None]:
-        codec = codec_for(self._type)
-        data = codec.encode(session, keys[0], self._value)
-        statement = "\n" + (base64.b64encode(data) if codec.is_raw else data).decode()
-        terms = replace(terms or self._terms, statement=statement)
-        hold = yield from super()._take(session, keys, wait, must, caller, call, terms)
-        if hold is not None:
-            session.keeper.courier.send_later(Notify(_observers_key(keys[0]), unattached_id(), 0))
-        return hold
+        timeout: float,
+        raises_if_busy: bool,
+        call: Call | None = None,
+    ) -> Recipe[Grant[Any]]:
+        grant = yield from super()._take(session, keys, timeout, raises_if_busy, call)
+        if grant.holder is not None:
+            session.leases.sender.send_later(Notify(_observers_key(keys[0]), unattached_id(), 0))
+        return grant
 
 
 class Election(Named, Generic[T]):
@@ -83,14 +87,15 @@ class Election(Named, Generic[T]):
     def _configure(self, *, type: Any = None, **rest: Any) -> None:
         self._codec: Codec[T] = codec_for(type)
         self._campaign_options = rest
-        self._key_prefix = Campaign(self._session, self.name, rest, None, type)._key_prefix
+        super()._configure(**rest)
+        Campaign(self.__session__, self.name, rest, None, type)  # It checks the other options.
 
     def campaign(self, value: T, **options: Unpack[LeaseOptions]) -> Campaign:
         """Stand for leader with `value`, such as an address. Use it as a lock is used."""
         if value is None:
             raise TypeError("a candidate's value cannot be None, which stands for no leader")
         merged = {**self._campaign_options, **options}
-        return Campaign(self._session, self.name, merged, value, self._options["type"])
+        return Campaign(self.__session__, self.name, merged, value, self._options["type"])
 
     @query
     def leader(self, session: Session) -> Recipe[T | None]:
@@ -100,7 +105,10 @@ class Election(Named, Generic[T]):
 
     def observe(self) -> "Observation[T]":
         """Iterate, with `for` or `async for`, over the leader's value each time that it changes."""
-        return Observation(self)
+        return Observation(self.__session__, self._own_key, self._value_of)
+
+    def _own_key(self, session: Session) -> str:
+        return self._key(session, self.name)
 
     def _value_of(self, key: str, reply: Reply) -> T | None:
         data = reply.values[0].partition(b"\n")[2] if reply.number else None
@@ -115,9 +123,15 @@ class Observation(Generic[T]):
     It gives the latest state, so a term that was over before it looked is passed over.
     """
 
-    def __init__(self, election: Election[T]) -> None:
-        self._election = election
-        self._session = election._session
+    def __init__(
+        self,
+        session: Callable[[], Session],
+        key_in: Callable[[Session], str],
+        value_of: Callable[[str, Reply], T | None],
+    ) -> None:
+        self.__session__ = session
+        self._key_in = key_in
+        self._value_of = value_of
         self._token = 0
 
     def __iter__(self) -> Self:
@@ -134,10 +148,10 @@ class Observation(Generic[T]):
 
     @operation
     def _await_change(self, session: Session) -> Recipe[T | None]:
-        key = self._election._key(session, self._election.name)
+        key = self._key_in(session)
         reply = yield from through_outages(session, key, lambda: self._watch(session, key))
         self._token = reply.number
-        return self._election._value_of(key, reply)
+        return self._value_of(key, reply)
 
     def _watch(self, session: Session, key: str) -> Recipe[Reply]:
         """A new leader sends a signal. One that leaves sends none, so look once a second."""

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, Unpack, overload
 
+from latchwork.client.leases.records import Grant
+from latchwork.client.leases.terms import read_terms
 from latchwork.client.operation import operation
 from latchwork.client.owners import current_owner
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
-from latchwork.guards.guard import GuardOptions
+from latchwork.guards.granting import granting
 from latchwork.guards.templates import Name
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt
 from latchwork.primitives.barrier import Barrier, BarrierOptions
@@ -32,18 +34,18 @@ T = TypeVar("T")
 
 
 class Factories:
-    def _session(self) -> Session:
+    def __session__(self) -> Session:
         raise NotImplementedError
 
     def lock(self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]) -> Lock:
         """A fair, leased lock. Several names are taken all or none."""
-        return Lock(self._session, _names(name, more, options), options)
+        return Lock(self.__session__, _names(name, more), options)
 
     def rwlock(
         self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]
     ) -> ReadWriteLock:
         """A `.read` lock that many may hold, and a `.write` lock that excludes all."""
-        return ReadWriteLock(self._session, _names(name, more, options), options)
+        return ReadWriteLock(self.__session__, _names(name, more), options)
 
     def semaphore(
         self,
@@ -54,7 +56,7 @@ class Factories:
     ) -> Semaphore:
         """Up to `permits` at once, of which each hold takes `weight`."""
         given = {"permits": permits, "weight": weight, **options}
-        return Semaphore(self._session, _names(name, (), options), given)
+        return Semaphore(self.__session__, _names(name), given)
 
     def rate_limit(
         self,
@@ -65,11 +67,11 @@ class Factories:
     ) -> RateLimit:
         """Up to `limit`, such as "10/second; 1000/day", of which each call takes `cost`."""
         given = {"limit": limit, "cost": cost, **options}
-        return RateLimit(self._session, _names(name, (), options), given)
+        return RateLimit(self.__session__, _names(name), given)
 
     def latch(self, name: str, count: int, **options: Unpack[LastingOptions]) -> Latch:
         """A gate that opens once it has been counted down `count` times."""
-        return Latch(self._session, name, {"count": count, **options})
+        return Latch(self.__session__, name, {"count": count, **options})
 
     def barrier(
         self,
@@ -79,27 +81,27 @@ class Factories:
         **options: Unpack[BarrierOptions],
     ) -> Barrier:
         """A meeting point for `parties`, round after round. The last to come runs `action`."""
-        return Barrier(self._session, name, {"parties": parties, "action": action, **options})
+        return Barrier(self.__session__, name, {"parties": parties, "action": action, **options})
 
     def phaser(self, name: str, **options: Unpack[BarrierOptions]) -> Phaser:
         """A barrier whose parties register and deregister as they like."""
-        return Phaser(self._session, name, options)
+        return Phaser(self.__session__, name, options)
 
     def timer(self, name: str, **options: Unpack[LastingOptions]) -> Timer:
         """One shot that all see."""
-        return Timer(self._session, name, options)
+        return Timer(self.__session__, name, options)
 
     def atomic_int(
         self, name: str, initial: int = 0, bits: int = 64, **options: Unpack[LastingOptions]
     ) -> AtomicInt:
         """A signed integer, which is `initial` when its name is new."""
-        return AtomicInt(self._session, name, {"initial": initial, "bits": bits, **options})
+        return AtomicInt(self.__session__, name, {"initial": initial, "bits": bits, **options})
 
     def atomic_bool(
         self, name: str, initial: bool = False, **options: Unpack[LastingOptions]
     ) -> AtomicBool:
         """A flag, which is `initial` when its name is new."""
-        return AtomicBool(self._session, name, {"initial": initial, **options})
+        return AtomicBool(self.__session__, name, {"initial": initial, **options})
 
     @overload
     def atomic(
@@ -117,7 +119,7 @@ class Factories:
         self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
     ) -> Atomic[Any]:
         """A value of `type`, which is `initial` when its name is new."""
-        return Atomic(self._session, name, {"type": type, "initial": initial, **options})
+        return Atomic(self.__session__, name, {"type": type, "initial": initial, **options})
 
     @overload
     def queue(
@@ -139,7 +141,7 @@ class Factories:
         **options: Unpack[ShelfOptions],
     ) -> Queue[Any]:
         """Items of `type`, each for one taker, now or after a delay."""
-        return Queue(self._session, name, {"type": type, "capacity": capacity, **options})
+        return Queue(self.__session__, name, {"type": type, "capacity": capacity, **options})
 
     @overload
     def topic(
@@ -153,7 +155,7 @@ class Factories:
         self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
     ) -> Topic[Any]:
         """Messages of `type`, each for all subscribers."""
-        return Topic(self._session, name, {"type": type, "retain": retain, **options})
+        return Topic(self.__session__, name, {"type": type, "retain": retain, **options})
 
     @overload
     def election(
@@ -167,16 +169,18 @@ class Factories:
         self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
     ) -> Election[Any]:
         """One leader at a time, who states a value of `type`."""
-        return Election(self._session, name, {"type": type, **options})
+        return Election(self.__session__, name, {"type": type, **options})
 
-    @operation
+    @granting
     def resume(
         self, session: Session, ticket: str, **options: Unpack[LeaseOptions]
-    ) -> Recipe[Hold]:
+    ) -> Recipe[Grant[Hold]]:
         """Take over the hold that `detach()` gave this ticket for. A ticket works once."""
         keys, detached_id = read_ticket(ticket)
-        terms = Lock(self._session, keys, options)._terms
-        return resume_ticket(terms, session, keys, detached_id, current_owner())
+        Lock(self.__session__, keys, options)  # It names an option that is misspelt.
+        return resume_ticket(
+            session, Lock.KIND, read_terms(**options), keys, detached_id, current_owner()
+        )
 
     @operation
     def release(self, session: Session, ticket: str) -> Recipe[None]:
@@ -184,9 +188,5 @@ class Factories:
         return release_ticket(session, *read_ticket(ticket))
 
 
-def _names(name: Name | None, more: tuple[Name, ...], options: GuardOptions) -> tuple[Name, ...]:
-    if name is not None:
-        return (name, *more)
-    if more or options.get("scene") is None:
-        raise TypeError("a guard needs a name, or else a scene")
-    return ()
+def _names(name: Name | None, more: tuple[Name, ...] = ()) -> tuple[Any, ...]:
+    return () if name is None and not more else (name, *more)

@@ -3,10 +3,10 @@
 from typing import Any, Literal
 
 from latchwork.client.operation import operation, query
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
+from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration
 from latchwork.errors import Deleted
 from latchwork.primitives.base.cells import Cell

@@ -3,20 +3,21 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from latchwork.client.leases.records import Grant, Holder
+from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation, query
-from latchwork.client.owners import current_owner
 from latchwork.client.requests import ask, clean_up
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
+from latchwork.guards.granting import granting
 from latchwork.guards.templates import Name
 from latchwork.primitives.base.named import caller_label
-from latchwork.primitives.condition import Condition
+from latchwork.primitives.condition import Condition, LockAccess
+from latchwork.primitives.holds.acquiring import Acquisition, withdrawal
 from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.holds.leased import LeasedGuard, LeaseOptions
-from latchwork.primitives.holds.taking import withdrawal
-from latchwork.primitives.holds.terms import Terms
 from latchwork.protocol.commands import Acquire
 from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
 from latchwork.protocol.replies import WAIT
@@ -32,22 +33,19 @@ class Lock(LeasedGuard):
     KIND = "lock"
     OPTIONS = LockOptions.__optional_keys__
 
-    _terms = Terms(KIND)
-
     def with_options(self, **changes: Unpack[LockOptions]) -> Self:
         """A copy with these options changed."""
         return self._changed(changes)
 
-    @operation
-    def acquire(self, session: Session, wait: Duration | None = None) -> Recipe[Hold]:
+    @granting
+    def acquire(self, session: Session, wait: Duration | None = None) -> Recipe[Grant[Hold]]:
         """Raises `Busy` when the wait runs out."""
-        patience, keys = self._patience(session, wait), self._keys(session)
-        return self._take(session, keys, patience, True, current_owner(), None)  # type: ignore[return-value]
+        return self._take(session, self._keys(session), self._patience(session, wait), True)
 
-    @query
-    def try_acquire(self, session: Session, wait: Duration = 0) -> Recipe[Hold | None]:
+    @granting
+    def try_acquire(self, session: Session, wait: Duration = 0) -> Recipe[Grant[Hold | None]]:
         """Gives None when it is busy."""
-        return self._take(session, self._keys(session), to_wait(wait), False, current_owner(), None)
+        return self._take(session, self._keys(session), to_wait(wait), False)
 
     @query
     def locked(self, session: Session) -> Recipe[bool]:
@@ -73,14 +71,20 @@ class Lock(LeasedGuard):
         """A line in which holders of this lock can give it up and wait until they are notified."""
         if len(self._names) > 1 or self._terms.weight != EXCLUSIVE:
             raise ValueError("a condition needs a lock with one name, and not the read side of one")
-        return Condition(self, name, {"wait": wait})
+        access = LockAccess(
+            self, self._reacquisition, self._acquire_for_block, self._acquire_for_async_block
+        )
+        return Condition(self.__session__, name, {"wait": wait}, access)
 
-    def _is_same_side(self, hold: Hold) -> bool:
-        return hold._weight == self._terms.weight
+    def _reacquisition(self, session: Session) -> Acquisition:
+        return self._acquisition(session, self._patience(session, None), True)
+
+    def _is_same_side(self, holder: Holder) -> bool:
+        return holder.weight == self._terms.weight
 
 
 class _ReadLock(Lock):
-    _terms = Terms(Lock.KIND, weight=1)
+    _terms = Terms(weight=1)
 
 
 class ReadWriteLock:
@@ -91,11 +95,12 @@ class ReadWriteLock:
     ) -> None:
         self.read: Lock = _ReadLock(session, names, options)
         self.write = Lock(session, names, options)
+        self._arguments = session, names, options
 
     def with_options(self, **changes: Unpack[LockOptions]) -> "ReadWriteLock":
         """A copy with these options changed."""
-        write = self.write
-        return ReadWriteLock(write._session, write._names, {**write._options, **changes})
+        session, names, options = self._arguments
+        return ReadWriteLock(session, names, {**options, **changes})
 
     if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
 

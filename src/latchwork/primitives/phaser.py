@@ -1,18 +1,22 @@
 """Phasers: barriers whose parties come and go."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from latchwork.client.lease import GONE, Lease
+from latchwork.client.leases.records import Grant, Holder, Lease, LeaseKind
+from latchwork.client.leases.releasing import lose, raise_if_lost, release_by_hand
+from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner, current_owner
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once, ask
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
+from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration, to_micros
+from latchwork.guards.granting import granting
+from latchwork.guards.handles import Handle, hand_over
 from latchwork.primitives.barrier import BarrierOptions
 from latchwork.primitives.base.named import Named, caller_label, seat, timed_out
-from latchwork.primitives.holds.kept import Kept
 from latchwork.protocol.commands import (
     ArriveAtPhase,
     AwaitPhase,
@@ -33,27 +37,28 @@ class PhaserState(NamedTuple):
     arrived: int
 
 
-class _PartyLease(Lease):
-    def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewParty(self.key, self.id, to_micros(seconds))
+class _Membership(LeaseKind):
+    def renewal(self, lease: Lease, lease_us: int, token: int = 0) -> Request:
+        return RenewParty(lease.key, lease.id, lease_us)
 
-    def ending(self) -> Command:
-        return _leaving(self)
+    def ending(self, lease: Lease) -> Command:
+        return _leaving(lease)
 
 
 def _leaving(request: Request | Lease) -> Deregister:
     return Deregister(request.key, request.id)
 
 
-class Party(Kept):
+class Party(Handle):
     """A member of a phaser. As a context manager it deregisters on exit."""
 
-    def __init__(self, session: Session, lease: Lease, phaser: "Phaser") -> None:
-        super().__init__(session, lease)
-        self.phase = lease.token
+    def __init__(
+        self, holder: Holder, phase: int, read_timeout: Callable[[Session, Duration | None], float]
+    ) -> None:
+        super().__init__(holder)
+        self.phase = phase
         """The latest phase that it knows to have begun."""
-        self._id = lease.id
-        self._phaser = phaser
+        self._read_timeout = read_timeout
 
     @operation
     def arrive(self, session: Session) -> Recipe[int]:
@@ -63,18 +68,18 @@ class Party(Kept):
     @operation
     def arrive_and_wait(self, session: Session, timeout: Duration | None = None) -> Recipe[int]:
         """Gives the new phase. If the wait runs out, the arrival still counts."""
-        patience = self._phaser._timeout(session, timeout)
+        patience = self._read_timeout(session, timeout)
         phase = yield from self._arrive(session)
         if self.phase <= phase:
-            yield from self._phaser._await(session, self.key, phase, patience)
+            yield from _await_phase(session, self.key, phase, patience)
             self.phase = max(self.phase, phase + 1)
-            self._raise_if_lost()  # The others may have gone on without it.
+            raise_if_lost(self._holder)  # The others may have gone on without it.
         return phase + 1
 
     @operation
     def deregister(self, session: Session) -> Recipe[None]:
         """Leave. If the rest have all arrived, they go on."""
-        return self._end(session)
+        return release_by_hand(self._holder)
 
     def __repr__(self) -> str:
         return f"<Party of {self.key!r}>"
@@ -82,10 +87,10 @@ class Party(Kept):
     def _arrive(self, session: Session) -> Recipe[int]:
         self.check()
         reply = yield from apply_once(
-            session, ArriveAtPhase(self.key, session.ids.take(), self._id)
+            session, ArriveAtPhase(self.key, session.ids.take(), self._holder.leases[0].id)
         )
         if reply.status == NO:
-            self._hold._lose(GONE, self.key)
+            lose(self._holder, self.key)
             self.check()
         self.phase = max(self.phase, reply.numbers[0])
         return reply.number
@@ -97,10 +102,10 @@ class Phaser(Named):
     KIND = "phaser"
     OPTIONS = BarrierOptions.__optional_keys__
 
-    @operation
+    @granting
     def register(
         self, session: Session, n: int = 1, lease: Duration | None = None
-    ) -> Recipe[Party]:
+    ) -> Recipe[Grant[Party]]:
         """Join the current phase, as a party that has to arrive `n` times in each."""
         count, seconds = check_count(n, "n", 1, MAX_COUNT), self._lease_seconds(session, lease)
         return self._register(session, count, seconds, current_owner())
@@ -114,7 +119,7 @@ class Phaser(Named):
             check_count(phase, "phase", 0, MAX_NUMBER),
             self._timeout(session, timeout),
         )
-        return self._await(session, self._key(session, self.name), phase, patience)
+        return _await_phase(session, self._key(session, self.name), phase, patience)
 
     @query
     def state(self, session: Session) -> Recipe[PhaserState]:
@@ -123,16 +128,18 @@ class Phaser(Named):
 
     def _register(
         self, session: Session, count: int, seconds: float, caller: Owner
-    ) -> Recipe[Party]:
+    ) -> Recipe[Grant[Party]]:
         key, lease_us = self._key(session, self.name), to_micros(seconds)
         request = Register(key, session.ids.take(), caller_label(session), lease_us, count)
         reply = yield from ask(session, request, 0, _leaving)
-        lease = _PartyLease.granted(key, request.id, reply, 0, seconds, current_owner(), caller)
-        return Party(session, lease, self)
+        holder = Holder.new(session, Terms(), caller, kind=_Membership())
+        session.leases.grant(holder, key, request.id, reply, seconds)
+        return hand_over(holder, Party(holder, reply.number, self._timeout))
 
-    def _await(self, session: Session, key: str, phase: int, wait: float) -> Recipe[int]:
-        request = AwaitPhase(key, session.ids.take(), phase, *seat(session, wait))
-        reply = yield from ask(session, request, wait, _leaving)
-        if reply.status == WAIT:
-            raise timed_out(key, f"is not past phase {phase}", wait)
-        return reply.number
+
+def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[int]:
+    request = AwaitPhase(key, session.ids.take(), phase, *seat(session, wait))
+    reply = yield from ask(session, request, wait, _leaving)
+    if reply.status == WAIT:
+        raise timed_out(key, f"is not past phase {phase}", wait)
+    return reply.number

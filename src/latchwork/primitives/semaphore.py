@@ -4,13 +4,14 @@ from typing import Any, Self, Unpack
 
 from msgspec.structs import replace
 
-from latchwork.client.operation import operation, query
-from latchwork.client.owners import current_owner
-from latchwork.client.primitive import check_count, whole_number
+from latchwork.client.leases.records import Grant
+from latchwork.client.operation import query
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
+from latchwork.common.checks import check_count, whole_number
 from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import CostTooHigh
+from latchwork.guards.granting import granting
 from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.holds.leased import LeasedGuard, LeaseOptions
 from latchwork.protocol.limits import MAX_COUNT
@@ -37,17 +38,17 @@ class Semaphore(LeasedGuard):
         """A copy with these options changed."""
         return self._changed(changes)
 
-    @operation
+    @granting
     def acquire(
         self, session: Session, wait: Duration | None = None, *, weight: int | None = None
-    ) -> Recipe[Hold]:
+    ) -> Recipe[Grant[Hold]]:
         """Raises `Busy` when the wait runs out."""
         return self._request(session, self._patience(session, wait), True, weight)  # type: ignore[return-value]
 
-    @query
+    @granting
     def try_acquire(
         self, session: Session, wait: Duration = 0, *, weight: int | None = None
-    ) -> Recipe[Hold | None]:
+    ) -> Recipe[Grant[Hold | None]]:
         """Gives None when too few permits are free."""
         return self._request(session, to_wait(wait), False, weight)
 
@@ -58,9 +59,9 @@ class Semaphore(LeasedGuard):
 
     def _request(
         self, session: Session, wait: float, must: bool, weight: int | None
-    ) -> Recipe[Hold | None]:
-        terms = self._terms
+    ) -> Recipe[Grant[Hold | None]]:
+        acquisition = self._acquisition(session, wait, must)
         if weight is not None:
-            weight, _ = self._read_share(permits=terms.permits, weight=weight)
-            terms = replace(terms, weight=weight)
-        return self._take(session, self._keys(session), wait, must, current_owner(), None, terms)
+            weight, _ = self._read_share(permits=self._terms.permits, weight=weight)
+            acquisition.terms = replace(self._terms, weight=weight)
+        return acquisition.run(self._keys(session))

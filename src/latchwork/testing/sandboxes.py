@@ -54,14 +54,14 @@ class Sandbox:
             (session, lease)
             for session in self._all_sessions
             for key in self._keys(name, LEASED_KINDS)
-            for lease in session.keeper.leases(key)
+            for lease in session.leases.leases(key)
             if lease.cause_of_loss is None
         ]
         if not leases:
             raise NotHeld(f"nobody in the sandbox holds {name!r}")
         for session, lease in leases:
-            session.keeper.lose(lease, "the sandbox took it away")
-            self._store.apply_even_if_down(lease.ending())
+            session.leases.lose(lease, "the sandbox took it away")
+            self._store.apply_even_if_down(lease.kind.ending(lease))
 
     def outage(self) -> "Outage":
         """Fail every call with `Unavailable`, until the `with` block's end or `end()`."""

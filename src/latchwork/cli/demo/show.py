@@ -32,7 +32,7 @@ def reach(url: str) -> str:
         raise ConfigError("the demo runs several processes, and memory:// reaches only one")
     with Client(url) as client:
         client.lock("demo").locked()
-        return client._session().backend.name
+        return client.__session__().backend.name
 
 
 def perform(url: str, backend_name: str) -> bool:

@@ -21,8 +21,8 @@ from celery.result import EagerResult
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 
 import latchwork as lw
-from latchwork.client.primitive import check_choice, check_text
 from latchwork.common.callbacks import is_async, is_generator
+from latchwork.common.checks import check_choice, check_text
 from latchwork.common.durations import LONGEST_SECONDS, to_lease
 from latchwork.guards.guard import Guard
 from latchwork.guards.templates import Arguments, Keywords, Name, Namer, compile_name

@@ -7,6 +7,7 @@ few methods through which every transaction begins and ends are wrapped.
 import asyncio
 import contextlib
 import functools
+import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, Unpack, cast
@@ -15,12 +16,13 @@ from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
+from latchwork.client.leases.records import Holder
+from latchwork.client.leases.transactions import Transaction, follow_transactions
 from latchwork.common.callbacks import is_async, is_generator
+from latchwork.guards.block import innermost
 from latchwork.guards.misplaced import note_decoration
 from latchwork.guards.templates import Name
 from latchwork.integrations.wrapping import wrap
-from latchwork.primitives.holds import transactions
-from latchwork.primitives.holds.transactions import Transaction
 from latchwork.primitives.lock import LockOptions
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -42,14 +44,14 @@ def install() -> None:
         (BaseDatabaseWrapper, "close", _close),
     ):
         wrap(owner, name, wrapper)
-    transactions.find_open = _find_open
+    follow_transactions(_find_open)
 
 
 def _find_open() -> list[Transaction]:
     if _is_ignoring.get():
         return []
     if asyncio._get_running_loop() is not None:
-        return [begun for begun in _begun.get() if begun.is_open]
+        return [begun for begun in _begun.get() if begun.is_open()]
     return [_of(db) for db in connections.all(initialized_only=True) if _is_in_transaction(db)]
 
 
@@ -57,12 +59,16 @@ def _is_in_transaction(db: Any) -> bool:
     """What TestCase wraps around a test does not count, so tests see what production does."""
     if db.connection is None or db.closed_in_transaction:
         return False
-    return not (db.atomic_blocks[-1]._from_testcase if db.atomic_blocks else db.autocommit)
+    blocks = db.atomic_blocks[-1:]  # In one step, since the lease monitor asks too.
+    return not (blocks[0]._from_testcase if blocks else db.autocommit)
 
 
 def _of(db: Any) -> Transaction:
-    found: Transaction = vars(db).get(_ATTRIBUTE) or vars(db).setdefault(_ATTRIBUTE, Transaction())
-    return found
+    if _ATTRIBUTE not in vars(db):
+        alive = weakref.ref(db)
+        begun = Transaction(lambda: (db := alive()) is not None and _is_in_transaction(db))
+        vars(db).setdefault(_ATTRIBUTE, begun)
+    return cast(Transaction, vars(db)[_ATTRIBUTE])
 
 
 def _end(db: Any) -> None:
@@ -74,7 +80,7 @@ def _enter(enter: Callable[[Any], None], atomic: Any) -> None:
     enter(atomic)
     db, begun = transaction.get_connection(atomic.using), _begun.get()
     if _is_in_transaction(db) and _of(db) not in begun:
-        _begun.set((*(other for other in begun if other.is_open), _of(db)))
+        _begun.set((*(other for other in begun if other.is_open()), _of(db)))
 
 
 def _exit(leave: Callable[..., None], atomic: Any, *error: Any) -> None:
@@ -164,7 +170,7 @@ class LockedAtomic:
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
-            with self._checked(lw.current()):
+            with self._checked():
                 return function(*args, **kwargs)
 
         return cast(F, self._lock(run))
@@ -172,7 +178,7 @@ class LockedAtomic:
     def __enter__(self) -> lw.Hold:
         with contextlib.ExitStack() as stack:
             hold = stack.enter_context(self._lock.with_options())  # A copy, for this entry alone.
-            stack.enter_context(self._checked(hold))
+            stack.enter_context(self._checked())
             self._entries().append(stack.pop_all())
         return hold
 
@@ -186,9 +192,12 @@ class LockedAtomic:
         return entries
 
     @contextlib.contextmanager
-    def _checked(self, hold: lw.Hold) -> Iterator[None]:
+    def _checked(self) -> Iterator[None]:
+        """Just inside the lock's block."""
+        grant = innermost(lw.Hold)
+        hold = grant.result
         with self._atomic:
-            _of(transaction.get_connection(self._using)).keep(hold)
+            _of(transaction.get_connection(self._using)).keep(cast(Holder, grant.holder))
             yield
             # It raises a loss. The transaction keeps the lock up to its commit, and no longer:
             # an on_commit callback may well start a task that wants it.

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeAlias, TypedDict
 
 from latchwork.client.owners import current_owner, label_of
-from latchwork.client.primitive import Primitive, check_text
+from latchwork.client.primitive import Primitive
 from latchwork.client.session import Session
+from latchwork.common.checks import check_text
 from latchwork.common.durations import (
     LONGEST_SECONDS,
     Duration,
@@ -43,8 +44,8 @@ class Named(Primitive):
         self.name = check_text(name, "name")
         Primitive.__init__(self, session, options)
 
-    def _arguments(self) -> tuple[Any, ...]:
-        return self._session, self.name, self._options
+    def _arguments(self, options: Mapping[str, Any]) -> tuple[Any, ...]:
+        return self.__session__, self.name, options
 
     def _configure(
         self, *, ttl: Duration | None = None, lease: Duration | None = None, **rest: Any
@@ -55,7 +56,7 @@ class Named(Primitive):
 
     @property
     def key(self) -> str:
-        return self._key(self._session(), self.name)
+        return self._key(self.__session__(), self.name)
 
     def with_options(self, **changes: Any) -> Self:
         """A copy with these options changed."""

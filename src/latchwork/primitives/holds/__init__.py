@@ -1,1 +1,1 @@
-"""How leases are taken, held, handed on and released."""
+"""What locks, semaphores and elections share: acquiring a hold, and handing it over."""

@@ -3,16 +3,19 @@
 import logging
 from collections.abc import Sequence
 
-from latchwork.client.lease import Lease
-from latchwork.client.owners import Owner, current_owner, label_of
+from latchwork.client.leases.records import Grant, Holder
+from latchwork.client.leases.releasing import abandon, check_held
+from latchwork.client.leases.terms import Terms
+from latchwork.client.owners import Owner
 from latchwork.client.requests import clean_up
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import to_micros
 from latchwork.errors import NotHeld
+from latchwork.guards.handles import hand_over
+from latchwork.guards.statements import RunningStatement
+from latchwork.primitives.base.named import caller_label
 from latchwork.primitives.holds.hold import Hold
-from latchwork.primitives.holds.taking import abandon
-from latchwork.primitives.holds.terms import Terms
 from latchwork.protocol.commands import Transfer, Withdraw
 from latchwork.protocol.replies import NO, Reply
 
@@ -20,36 +23,37 @@ _log = logging.getLogger("latchwork")
 
 
 def resume_ticket(
-    terms: Terms, session: Session, keys: Sequence[str], detached_id: str, caller: Owner
-) -> Recipe[Hold]:
-    owner, seconds = current_owner(), terms.lease_seconds(session)
-    hold, label = Hold(session, 0, terms.on_lost), session.label + label_of(owner)
+    session: Session, kind: str, terms: Terms, keys: Sequence[str], detached_id: str, caller: Owner
+) -> Recipe[Grant[Hold]]:
+    holder, label = Holder.new(session, terms, caller), caller_label(session)
+    seconds = terms.lease_seconds(session.settings.kinds[kind].lease)
     try:
-        for key in keys:
-            new_id = session.ids.take()
-            try:
-                reply: Reply = yield Transfer(key, detached_id, new_id, label, to_micros(seconds))
-            except BaseException as error:
-                yield from clean_up(session, [Withdraw(key, new_id)], error, new_id)
-                raise
-            session.ids.finish(new_id)
-            if reply.status == NO:
-                raise _spent_ticket(key)
-            hold._weight = reply.numbers[0]
-            lease = Lease.granted(key, new_id, reply, hold._weight, seconds, owner, caller)
-            terms.impose(lease, reply.asked_at)
-            hold._leases.append(lease)
-            session.keeper.add(lease, hold)
-        hold.token = max(lease.token for lease in hold._leases)
-        hold.check()
+        with RunningStatement() as is_running:
+            session.leases.keep_while(holder, is_running)
+            for key in keys:
+                request = Transfer(key, detached_id, session.ids.take(), label, to_micros(seconds))
+                try:
+                    reply: Reply = yield request
+                except BaseException as error:
+                    yield from clean_up(
+                        session, [Withdraw(key, request.new_id)], error, request.new_id
+                    )
+                    raise
+                session.ids.finish(request.new_id)
+                if reply.status == NO:
+                    raise _spent_ticket(key)
+                session.leases.grant(
+                    holder, key, request.new_id, reply, seconds, reply.number, reply.numbers[0]
+                )
+        session.leases.raise_token(holder, max(lease.token for lease in holder.leases))
+        check_held(holder)
+        _log.debug("resumed %r (token %d)", holder.key, holder.token)
+        return hand_over(holder, Hold(holder))
     except BaseException as error:
         # A ticket that is partly used is of no use to anyone.
-        rest = keys[len(hold._leases) :] if hold._leases else ()
-        yield from abandon(hold, error, [Withdraw(key, detached_id) for key in rest])
+        rest = keys[len(holder.leases) :] if holder.leases else ()
+        yield from abandon(holder, error, [Withdraw(key, detached_id) for key in rest])
         raise
-    hold._granted_at = session.clock.now()
-    _log.debug("resumed %r (token %d)", hold.key, hold.token)
-    return hold
 
 
 def release_ticket(session: Session, keys: Sequence[str], detached_id: str) -> Recipe[None]:

@@ -3,21 +3,26 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
-from typing import Any, Final, Generic, NoReturn, TypeVar
+from typing import Any, Final, Generic, NoReturn, TypeVar, cast
 
 from latchwork.client.drivers import run_async, run_blocking
-from latchwork.client.operation import operation, query, scoped_operation
+from latchwork.client.leases.records import GRANTED, REFUSED, Grant, Holder
+from latchwork.client.leases.terms import Terms
+from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner, current_owner
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once, ask, clean_up, give_up
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import through_outages
+from latchwork.common.checks import check_count
 from latchwork.common.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
 from latchwork.errors import Undecodable, Unsettled
+from latchwork.guards.granting import granting
+from latchwork.guards.handles import hand_over
+from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.base.named import LastingOptions, Named, caller_label, seat, timed_out
 from latchwork.primitives.base.values import Codec, codec_for
-from latchwork.primitives.queues.delivery import ClaimLease, Delivery
+from latchwork.primitives.queues.delivery import Claim, Delivery, put_back
 from latchwork.protocol.commands import (
     Acknowledge,
     Command,
@@ -33,6 +38,8 @@ T = TypeVar("T")
 
 # So that a long drain does not keep the backend from others.
 _MOST_ITEMS_PER_TAKE: Final = 1000
+
+_CLAIM_TERMS: Final = Terms()
 
 _log = logging.getLogger("latchwork")
 
@@ -87,18 +94,18 @@ class Shelf(Named, Generic[T]):
             return self._remove(session, n, 0)
         return self._remove(session, check_count(n, "n", 0, MAX_COUNT), 0)
 
-    @scoped_operation
+    @granting
     def claim(
         self, session: Session, wait: Duration | None = None, lease: Duration | None = None
-    ) -> Recipe[Delivery[T]]:
+    ) -> Recipe[Grant[Delivery[T]]]:
         """Lease the next item that is due. It comes back unless it is acknowledged."""
         patience, seconds = self._patience(session, wait), self._lease_seconds(session, lease)
-        return self._claim(session, patience, seconds, True, current_owner())  # type: ignore[return-value]
+        return self._claim(session, patience, seconds, True, current_owner())
 
-    @query
+    @granting
     def try_claim(
         self, session: Session, wait: Duration = 0, lease: Duration | None = None
-    ) -> Recipe[Delivery[T] | None]:
+    ) -> Recipe[Grant[Delivery[T] | None]]:
         """Gives None if no item is due."""
         seconds = self._lease_seconds(session, lease)
         return self._claim(session, to_wait(wait), seconds, False, current_owner())
@@ -125,31 +132,36 @@ class Shelf(Named, Generic[T]):
     def __iter__(self) -> Iterator[Delivery[T]]:
         """Claims for ever. Each delivery must be entered or settled before the loop goes on."""
         while True:
-            delivery, is_left = self._next_delivery(), True
-            try:
-                yield delivery
-                is_left = False
-            finally:
-                if is_unattended := delivery._is_unattended():
-                    run_blocking(delivery._granted_by, delivery._put_back(is_left))
-            if is_unattended and not delivery.lost:
-                raise _unsettled(delivery.key, "")
+            grant, is_left = self._next_delivery(), True
+            holder = cast(Holder, grant.holder)
+            with RunningStatement() as is_looping:
+                try:
+                    holder.session.leases.keep_while(holder, is_looping)
+                    yield grant.result
+                    is_left = False
+                finally:
+                    is_unsettled = run_blocking(holder.session, put_back(holder, is_left))
+            if is_unsettled:
+                raise _unsettled(holder.key, "")
 
     async def __aiter__(self) -> AsyncIterator[Delivery[T]]:
         while True:
-            delivery, is_left = await self._next_delivery.aio(), True
-            task = asyncio.current_task()
-            try:
-                yield delivery
-                is_left = False
-                if delivery._is_unattended():
-                    await asyncio.sleep(0)  # A task that was just made for it may enter it now.
-            finally:
-                if is_unattended := delivery._is_unattended():
+            grant, is_left, task = await self._next_delivery.aio(), True, asyncio.current_task()
+            holder = cast(Holder, grant.holder)
+            with RunningStatement() as is_looping:
+                try:
+                    holder.session.leases.keep_while(holder, is_looping)
+                    yield grant.result
+                    is_left = False
+                    if holder.state is GRANTED:
+                        await asyncio.sleep(0)  # A task that was just made for it may enter it.
+                finally:
                     may_have_failed = is_left and not (task and task.cancelling())
-                    await run_async(delivery._granted_by, delivery._put_back(may_have_failed))
-            if is_unattended and not delivery.lost:
-                raise _unsettled(delivery.key, "async ")
+                    is_unsettled = await run_async(
+                        holder.session, put_back(holder, may_have_failed)
+                    )
+            if is_unsettled:
+                raise _unsettled(holder.key, "async ")
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"{self!r} has no truth value; ask `size()`, or `await ….size.aio()`")
@@ -158,21 +170,20 @@ class Shelf(Named, Generic[T]):
         raise TypeError("`in` would claim a queue's items one by one; use peek() or size()")
 
     @operation
-    def _next_delivery(self, session: Session) -> Recipe[Delivery[T]]:
+    def _next_delivery(self, session: Session) -> Recipe[Grant[Delivery[T]]]:
         key = self._key(session, self.name)
         seconds, caller = self._lease_seconds(session), current_owner()
         while True:
             try:
-                delivery = yield from through_outages(
-                    session, key, lambda: self._claim(session, FOREVER, seconds, True, caller)
+                return (
+                    yield from through_outages(
+                        session, key, lambda: self._claim(session, FOREVER, seconds, True, caller)
+                    )
                 )
             except Undecodable as error:
                 if self._IS_DEAD:  # It has nowhere else to go, and would come round for ever.
                     raise
                 _log.error("%s", error)
-            else:
-                assert delivery is not None
-                return delivery
 
     def _counts(self, session: Session) -> Recipe[tuple[int, int, int]]:
         key = self._key(session, self.name)
@@ -209,28 +220,29 @@ class Shelf(Named, Generic[T]):
         for request in taken:
             session.ids.finish(request.id)
             if len(taken) > 1:  # Or the backend would keep a copy of all that was drained.
-                session.keeper.courier.send_later(Acknowledge(key, request.id))
+                session.leases.sender.send_later(Acknowledge(key, request.id))
         return items
 
     def _claim(
         self, session: Session, wait: float, seconds: float, must: bool, caller: Owner
-    ) -> Recipe[Delivery[T] | None]:
+    ) -> Recipe[Grant[Any]]:
         key, seats = self._key(session, self.name), session.settings.max_waiters if wait else 0
         request = self._take(session, key, 1, to_micros(seconds), caller_label(session), seats)
         reply = yield from ask(session, request, wait, self._undo)
         if reply.status == WAIT:
             if must:
                 raise timed_out(key, "has no item due", wait)
-            return None
+            return REFUSED
         try:
             value = self._codec.decode(key, reply.values[0])
         except BaseException as error:
             blamed = isinstance(error, Undecodable)
             yield from clean_up(session, [self._undo(request, int(blamed))], error)
             raise
-        lease = ClaimLease.granted(key, request.id, reply, 0, seconds, current_owner(), caller)
-        lease.max_attempts, lease.retry_delay_us = self._max_attempts, self._retry_delay_us
-        return Delivery(session, lease, value)
+        claim = Claim(self._max_attempts, self._retry_delay_us)
+        holder = Holder.new(session, _CLAIM_TERMS, caller, kind=claim)
+        session.leases.grant(holder, key, request.id, reply, seconds)
+        return hand_over(holder, Delivery(holder, claim, value, reply.number))
 
     def _take(
         self, session: Session, key: str, most: int, lease_us: int, owner: str, seats: int

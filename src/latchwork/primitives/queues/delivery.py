@@ -1,20 +1,19 @@
 """An item that has been claimed from a queue."""
 
 import asyncio
-import contextlib
 import sys
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
-from latchwork.client.lease import Lease
+from latchwork.client.forks import is_ours
+from latchwork.client.leases.records import CLOSED, GRANTED, Holder, Lease, LeaseKind
+from latchwork.client.leases.releasing import finish_release, release_by_hand
 from latchwork.client.operation import operation
 from latchwork.client.owners import has_ended
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, to_micros, to_seconds
-from latchwork.errors import LockLost
-from latchwork.guards.block import CLOSED
-from latchwork.primitives.holds.kept import Kept
-from latchwork.protocol.commands import Acknowledge, Command, GiveBack, RenewClaim
+from latchwork.guards.handles import Handle
+from latchwork.protocol.commands import Acknowledge, Command, GiveBack, RenewClaim, Request
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -27,78 +26,87 @@ def is_failure(error: BaseException | None) -> bool:
     return not (error is None or isinstance(error, stops) or type(error).__name__ == "GreenletExit")
 
 
-class ClaimLease(Lease):
-    is_done: bool = False
-    has_failed: bool | None = None
-    """None until it is settled."""
-    is_read: bool = False
-    """Work on an item whose value nobody has read cannot have failed."""
-    max_attempts: int = 0
-    retry_delay_us: int = 0
+class Claim(LeaseKind):
+    """How a claimed item is to be settled."""
 
-    def renewal(self, seconds: float, token: int = 0) -> Command:
-        return RenewClaim(self.key, self.id, to_micros(seconds))
+    def __init__(self, max_attempts: int, retry_delay_us: int) -> None:
+        self._max_attempts = max_attempts
+        self._retry_delay_us = retry_delay_us
+        self._verdict: Literal["acknowledged", "succeeded", "failed", "stopped"] | None = None
+        self._is_read = False  # Work on an item whose value nobody has read cannot have failed.
 
-    def ending(self) -> Command:
-        if self.is_done:
-            return Acknowledge(self.key, self.id)
-        has_failed = self._has_crashed() if self.has_failed is None else self.has_failed
-        return GiveBack(self.key, self.id, int(has_failed), self.max_attempts, self.retry_delay_us)
+    def note_reading(self) -> None:
+        self._is_read = True
 
-    def _has_crashed(self) -> bool:
-        """Whether it was lost, or the client is closing because the work on it has raised."""
-        if self.cause_of_loss is not None:
-            return True
+    def note_ack(self) -> None:
+        self._verdict = "acknowledged"
+
+    def note_nack(self, delay_us: int | None) -> None:
+        self._verdict = "failed"
+        if delay_us is not None:
+            self._retry_delay_us = delay_us
+
+    def note_exit(self, error: BaseException | None) -> None:
+        # A generator is closed alike by a `break` and by an exception.
+        has_failed = self._is_read if error is CLOSED else is_failure(error)
+        self._verdict = "succeeded" if error is None else "failed" if has_failed else "stopped"
+
+    def renewal(self, lease: Lease, lease_us: int, token: int = 0) -> Request:
+        return RenewClaim(lease.key, lease.id, lease_us)
+
+    def ending(self, lease: Lease) -> Command:
+        # After a loss, we may ourselves have cancelled the body half way.
+        is_lost, verdict = lease.cause_of_loss is not None, self._verdict
+        if verdict == "acknowledged" or (verdict == "succeeded" and not is_lost):
+            return Acknowledge(lease.key, lease.id)
+        has_failed = is_lost or (verdict == "failed" if verdict else self._has_crashed(lease))
+        terms = int(has_failed), self._max_attempts, self._retry_delay_us
+        return GiveBack(lease.key, lease.id, *terms)
+
+    def _has_crashed(self, lease: Lease) -> bool:
+        """Whether the client is closing because the work on it has raised."""
         error = sys.exception() or getattr(sys, "last_value", None)
-        return self.is_read and (is_failure(error) if error else has_ended(self.caller))
+        is_orphaned = all(has_ended(holder.caller) for holder in lease.holders)
+        return self._is_read and (is_failure(error) if error else is_orphaned)
 
 
-class Delivery(Kept, Generic[T_co]):
+class Delivery(Handle, Generic[T_co]):
     """As a context manager it is acknowledged if the block succeeds, and put back if not."""
 
-    def __init__(self, session: Session, lease: ClaimLease, value: T_co) -> None:
-        super().__init__(session, lease)
-        self.attempts = lease.token
+    def __init__(self, holder: Holder, claim: Claim, value: T_co, attempts: int) -> None:
+        super().__init__(holder)
+        self.attempts = attempts
         """The number of this attempt, counted from 1."""
+        self._claim = claim
         self._value = value
-        self._lease = lease
 
     @property
     def value(self) -> T_co:
-        self._lease.is_read = True
+        self._claim.note_reading()
         return self._value
 
     @operation
     def ack(self, session: Session) -> Recipe[None]:
         """Remove the item for good. Raises `LockLost` if it may have gone to another."""
-        self._lease.is_done = True
-        return self._end(session)
+        self._claim.note_ack()
+        yield from release_by_hand(self._holder)
 
     @operation
     def nack(self, session: Session, delay: Duration | None = None) -> Recipe[None]:
         """Put the item back, as a failed attempt. `delay` replaces the queue's `retry_delay`."""
-        if delay is not None:
-            self._lease.retry_delay_us = to_micros(to_seconds(delay, "delay"))
-        self._lease.is_done, self._lease.has_failed = False, True
-        return self._end(session)
+        self._claim.note_nack(None if delay is None else to_micros(to_seconds(delay, "delay")))
+        yield from release_by_hand(self._holder)
 
     def __repr__(self) -> str:
         return f"<Delivery from {self.key!r}, attempt {self.attempts}>"
 
-    def _is_unattended(self) -> bool:
-        """Whether nothing has settled it, and no block is going to."""
-        return not (self._hold._is_released or self._hold._in_block)
 
-    def _put_back(self, may_have_failed: bool) -> Recipe[None]:
-        """For the loop that gave it out."""
-        self._lease.has_failed = may_have_failed and self._lease.is_read
-        with contextlib.suppress(LockLost):  # That has been logged, and the item comes back.
-            yield from self._hold._leave(None) or ()
-
-    def _leave(self, error: BaseException | None) -> Recipe[None] | None:
-        lease = self._lease
-        # After a loss, we may ourselves have cancelled the body half way.
-        lease.is_done = error is None and not self.lost
-        # A generator is closed alike by a `break` and by an exception.
-        lease.has_failed = lease.is_read if error is CLOSED else self.lost or is_failure(error)
-        return self._hold._leave(error)
+def put_back(holder: Holder, may_have_failed: bool) -> Recipe[bool]:
+    """For the loop that gave it out. False if it was settled, entered or lost meanwhile."""
+    if holder.state is not GRANTED or not is_ours(holder.session.pid):
+        return False
+    holder.kind.note_exit(CLOSED if may_have_failed else GeneratorExit())
+    if (commands := holder.session.leases.release(holder, unless_entered=True)) is None:
+        return False
+    yield from finish_release(holder, commands, CLOSED)
+    return holder.cause_of_loss is None

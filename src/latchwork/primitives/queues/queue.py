@@ -29,7 +29,7 @@ class Queue(Shelf[T]):
 
     @property
     def dead_letters(self) -> DeadLetters[T]:
-        return DeadLetters(self._session, self.name, self._options)
+        return DeadLetters(self.__session__, self.name, self._options)
 
     @operation
     def put(

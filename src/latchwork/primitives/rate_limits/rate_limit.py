@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Literal, Self, Unpack
 
+from latchwork.client.leases.records import Grant
 from latchwork.client.operation import operation, query
-from latchwork.client.owners import Owner
-from latchwork.client.primitive import check_choice
-from latchwork.client.requests import apply_once, await_turn, take_back
+from latchwork.client.requests import apply_once, ask
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.callbacks import is_async, is_generator, refuse_awaitable
+from latchwork.common.checks import check_choice
 from latchwork.common.durations import Duration, describe, to_wait
 from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
 from latchwork.guards.calls import Call
@@ -19,6 +19,7 @@ from latchwork.guards.guard import Guard, GuardOptions
 from latchwork.primitives.base.named import seat
 from latchwork.primitives.decision import Decision, is_outage
 from latchwork.primitives.rate_limits.rates import Counts, Rates, read_limits, with_cost, zero_limit
+from latchwork.primitives.rate_limits.watch import report
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
 from latchwork.protocol.replies import DONE, WAIT, Reply
 
@@ -93,15 +94,14 @@ class RateLimit(Guard[Decision]):
     ) -> Recipe[Decision]:
         """Raises `RateLimited` when refused."""
         patience = self._patience(session, wait)
-        return self._take(session, self._keys(session), patience, True, None, None, cost)
+        return self._charge(session, self._keys(session)[0], patience, True, cost)
 
     @query
     def try_acquire(
         self, session: Session, wait: Duration = 0, *, cost: Counts | None = None
     ) -> Recipe[Decision]:
         """Gives a false decision when refused."""
-        patience = 0 if wait == 0 else to_wait(wait)
-        return self._take(session, self._keys(session), patience, False, None, None, cost)
+        return self._charge(session, self._keys(session)[0], to_wait(wait), False, cost)
 
     @query
     def peek(self, session: Session, *, cost: Counts | None = None) -> Recipe[Decision]:
@@ -109,8 +109,8 @@ class RateLimit(Guard[Decision]):
         key = self._keys(session)[0]
         limits = self._limits if cost is None else with_cost(self._limits, cost)
         if self._zero is not None:
-            return _refusal_by_zero(session, key, self._zero)
-        return Decision(session, key, limits, (yield PeekRate(key, limits)))
+            return _refusal_by_zero(key, self._zero)
+        return Decision(None, key, limits, (yield PeekRate(key, limits)))
 
     @operation
     def reset(self, session: Session) -> Recipe[None]:
@@ -118,22 +118,34 @@ class RateLimit(Guard[Decision]):
         yield from apply_once(session, ResetRate(self._keys(session)[0], session.ids.take()))
 
     def _key(self, session: Session, name: str) -> str:
-        key = Guard._key(self, session, name)
+        key = super()._key(session, name)
         return f"{key}@{session.ids.inbox}" if self._is_per_client else key
 
     def _take(
         self,
         session: Session,
         keys: Sequence[str],
+        timeout: float,
+        raises_if_busy: bool,
+        call: Call | None = None,
+    ) -> Recipe[Grant[Decision]]:
+        decision = yield from self._charge(session, keys[0], timeout, raises_if_busy, None, call)
+        if decision.allowed:
+            report(decision)
+        return Grant(decision)
+
+    def _charge(
+        self,
+        session: Session,
+        key: str,
         wait: float,
         must: bool,
-        caller: "Owner | None",
-        call: Call | None,
-        cost: Counts | None = None,
+        cost: Counts | None,
+        call: Call | None = None,
     ) -> Recipe[Decision]:
-        key, limits = keys[0], self._limits
+        limits = self._limits
         if self._zero is not None:
-            return _refuse(_refusal_by_zero(session, key, self._zero), must)
+            return _refuse(_refusal_by_zero(key, self._zero), must)
         if cost is not None or self._cost_of is not None:
             limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
         owner, seats = seat(session, wait) if wait else ("", 0)
@@ -141,15 +153,7 @@ class RateLimit(Guard[Decision]):
         while True:
             request = Charge(key, session.ids.take(), limits, owner, seats)
             try:
-                try:  # This is `ask`, without a generator of its own for a call that is allowed.
-                    reply: Reply = yield request
-                except BaseException as error:
-                    yield from take_back(session, request, _refund, error)
-                    raise
-                if reply.status == WAIT:
-                    reply = yield from await_turn(session, request, reply, wait, _refund)
-                else:
-                    session.ids.finish(request.id)
+                reply = yield from ask(session, request, wait, _refund)
                 break
             except LatchworkError as error:
                 if not (self._allows_in_outage and is_outage(error)):
@@ -159,8 +163,8 @@ class RateLimit(Guard[Decision]):
             # A full backend can still tell that the call is over the limit. So wait without a seat.
             seats, wait = 0, max(0, deadline - session.clock.waited())
         if reply.status == DONE:
-            return Decision(session, key, limits, reply, self)
-        return _refuse(Decision(session, key, limits, reply), must)
+            return Decision(self.__session__, key, limits, reply, self._allows_in_outage)
+        return _refuse(Decision(None, key, limits, reply), must)
 
     def _cost_of_call(self, call: Call | None) -> Counts:
         if call is None or self._cost_of is None:
@@ -175,7 +179,7 @@ class RateLimit(Guard[Decision]):
     ) -> Decision:
         _uncounted.log(cause, session.clock.now())
         whole = [number for limit in limits for number in (limit.burst or limit.amount, 0)]
-        return Decision(session, key, limits, Reply(DONE, 0, whole), self, degraded=True)
+        return Decision(self.__session__, key, limits, Reply(DONE, 0, whole), True, degraded=True)
 
 
 def _refuse(decision: Decision, must: bool) -> Decision:
@@ -188,9 +192,9 @@ def _refuse(decision: Decision, must: bool) -> Decision:
     return decision
 
 
-def _refusal_by_zero(session: Session, key: str, zero: Limit) -> Decision:
+def _refusal_by_zero(key: str, zero: Limit) -> Decision:
     """No wait would help, but callers need a finite time to come back after: it is the period."""
-    return Decision(session, key, (zero,), Reply(WAIT, zero.period_us, (0, zero.period_us)))
+    return Decision(None, key, (zero,), Reply(WAIT, zero.period_us, (0, zero.period_us)))
 
 
 def _refund(charge: Charge) -> Refund:

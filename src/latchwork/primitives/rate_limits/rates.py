@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
-from latchwork.client.primitive import check_count, check_text, whole_number
+from latchwork.common.checks import check_count, check_text, whole_number
 from latchwork.common.durations import LONGEST_SECONDS, to_seconds
 from latchwork.errors import CostTooHigh
 from latchwork.protocol.commands import Limit

@@ -6,6 +6,7 @@ import inspect
 import logging
 import threading
 import time
+from asyncio import _get_running_loop
 from collections.abc import Callable
 from typing import Any
 
@@ -32,7 +33,7 @@ class Dispatcher:
         self._callback = callback
         self._on_error = on_error
         self._is_async = is_async(callback) or is_async(on_error)
-        self._loop = asyncio._get_running_loop()
+        self._loop = _get_running_loop()
         if self._is_async and self._loop is None:
             raise TypeError("an async callback needs a running event loop")
 
@@ -54,14 +55,15 @@ class Dispatcher:
             self._run(subscription).send(None)  # Nothing in it suspends, so it needs no loop.
 
     async def _run(self, subscription: Subscription[Any]) -> None:
-        receive = subscription._await_next
         while True:
             try:
-                message = await receive.aio() if self._is_async else receive()
+                message = await anext(subscription) if self._is_async else next(subscription)
+            except (StopIteration, StopAsyncIteration):
+                return
             except (Lagged, Undecodable) as error:
                 await self._report(subscription, error)
             except LatchworkError as error:
-                if subscription._is_closed or self._session.is_closed:
+                if self._session.is_closed:
                     return
                 # Such as a full line or a refused login, which may pass.
                 await self._report(subscription, error)

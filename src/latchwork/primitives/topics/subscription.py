@@ -1,7 +1,9 @@
 """One reader's place in a topic."""
 
+import threading
 from collections import deque
-from typing import TYPE_CHECKING, Final, Generic, Self, TypeVar
+from collections.abc import Callable
+from typing import Final, Generic, NamedTuple, Self, TypeVar
 
 from latchwork.client.operation import operation, query
 from latchwork.client.requests import ask
@@ -9,13 +11,12 @@ from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import through_outages
 from latchwork.common.durations import FOREVER, Duration, to_wait
+from latchwork.common.signals import synchronized
 from latchwork.errors import ConfigError, Lagged
 from latchwork.primitives.base.named import seat, timed_out
+from latchwork.primitives.base.values import Codec
 from latchwork.protocol.commands import LeaveTopic, ReadTopic
 from latchwork.protocol.replies import WAIT, Reply
-
-if TYPE_CHECKING:
-    from latchwork.primitives.topics.topic import Topic
 
 T = TypeVar("T")
 
@@ -26,16 +27,27 @@ class _ClosedError(ConfigError):
     pass
 
 
+class Source(NamedTuple, Generic[T]):
+    """What a subscription needs to know of its topic."""
+
+    session: Callable[[], Session]
+    key: str
+    codec: Codec[T]
+    ttl_us: int
+    read_wait: Callable[[Session, Duration | None], float]
+
+
 class Subscription(Generic[T]):
     """It gets each message published after it was made, once and in order, or else `Lagged`.
 
     The backend keeps nothing for it, so closing it does no I/O.
     """
 
-    def __init__(self, topic: "Topic[T]", key: str, epoch: int, position: int) -> None:
-        self.key = key
-        self._topic = topic
-        self._session = topic._session
+    def __init__(self, source: Source[T], epoch: int, position: int) -> None:
+        self.key = source.key
+        self.__session__ = source.session
+        self._source = source
+        self._mutex = threading.RLock()
         self._cursor = epoch, position
         self._fetched: deque[bytes | Lagged] = deque()
         self._waiters: dict[str, Session] = {}
@@ -44,7 +56,7 @@ class Subscription(Generic[T]):
     @operation
     def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
         """The next message. After `Lagged` or `Undecodable`, the next call goes on."""
-        patience = self._topic._patience(session, wait)
+        patience = self._source.read_wait(session, wait)
         for message in (yield from self._next(session, patience)):
             return message
         raise timed_out(self.key, "has no new message", patience)
@@ -106,20 +118,18 @@ class Subscription(Generic[T]):
         left, ends_at = wait, session.clock.waited() + wait
         while True:
             self._check_open()
-            with session.keeper.lock:
-                entry = self._fetched.popleft() if self._fetched else None
-                cursor = self._cursor  # Another thread may fetch before we do.
+            entry, cursor = self._pop()
             if isinstance(entry, Lagged):
                 raise entry
             if entry is not None:
-                return [self._topic._codec.decode(self.key, entry)]
+                return [self._source.codec.decode(self.key, entry)]
             if not (yield from self._fetch(session, cursor, left)):
                 return []
             left = max(0.0, ends_at - session.clock.waited())
 
     def _fetch(self, session: Session, cursor: tuple[int, int], wait: float) -> Recipe[bool]:
         request_id = session.ids.take()
-        place = self._topic._ttl_us, *cursor, _MESSAGES_PER_READ
+        place = self._source.ttl_us, *cursor, _MESSAGES_PER_READ
         request = ReadTopic(self.key, request_id, *place, *seat(session, wait))
         self._waiters[request_id] = session
         try:
@@ -127,12 +137,18 @@ class Subscription(Generic[T]):
         finally:
             del self._waiters[request_id]
         if reply.status != WAIT:
-            with session.keeper.lock:
-                if self._cursor == cursor:  # Or another reader of this subscription was quicker.
-                    self._take_in(reply)
+            self._take_in(reply, cursor)
         return reply.status != WAIT
 
-    def _take_in(self, reply: Reply) -> None:
+    @synchronized
+    def _pop(self) -> tuple[bytes | Lagged | None, tuple[int, int]]:
+        """With the cursor as it is now, since another thread may fetch before we do."""
+        return self._fetched.popleft() if self._fetched else None, self._cursor
+
+    @synchronized
+    def _take_in(self, reply: Reply, cursor: tuple[int, int]) -> None:
+        if self._cursor != cursor:  # Another reader of this subscription was quicker.
+            return
         (old_epoch, position), epoch, start = self._cursor, reply.numbers[0], reply.number
         if epoch != old_epoch or start < position:
             message = (

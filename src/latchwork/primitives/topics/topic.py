@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from latchwork.client.operation import operation
-from latchwork.client.primitive import check_count
 from latchwork.client.requests import apply_once
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
+from latchwork.common.checks import check_count
 from latchwork.primitives.base.named import LastingOptions, Named
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.topics.dispatcher import Dispatcher
-from latchwork.primitives.topics.subscription import Subscription
+from latchwork.primitives.topics.subscription import Source, Subscription
 from latchwork.protocol.commands import DeleteTopic, Publish, ReadTopic
 from latchwork.protocol.limits import MAX_COUNT
 
@@ -54,7 +54,8 @@ class Topic(Named, Generic[T]):
         dispatcher = None if callback is None else Dispatcher(session, callback, on_error)
         request = ReadTopic(key, session.ids.take(), self._ttl_us, 0, 0, 1, "", 0)
         reply = yield from apply_once(session, request)
-        subscription = Subscription(self, key, reply.numbers[0], reply.number)
+        source = Source(self.__session__, key, self._codec, self._ttl_us, self._patience)
+        subscription = Subscription(source, reply.numbers[0], reply.number)
         if dispatcher is not None:
             dispatcher.start(subscription)
         return subscription

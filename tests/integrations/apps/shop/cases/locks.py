@@ -220,7 +220,7 @@ class Rules(WithDatabases):
     def test_an_interrupted_release_does_not_strand_the_others(self):
         with raises(KeyboardInterrupt), contextlib.ExitStack() as later, atomic():
             take(lw.lock("a", "b", "c"))
-            backend = lw.default_client()._session().backend
+            backend = lw.default_client().__session__().backend
             later.enter_context(mock.patch.object(backend, "call", side_effect=KeyboardInterrupt))
         self.box.advance("1m")
         assert not lw.lock("a", "b", "c").locked()

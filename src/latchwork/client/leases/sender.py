@@ -7,11 +7,12 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Final, TypeAlias, TypeVar
 
 from latchwork.backends.base import Backend, Exposed, LinkError, router
-from latchwork.client.lease import Lease
-from latchwork.client.spot_checks import SpotChecks
+from latchwork.client.leases.records import Lease
+from latchwork.client.leases.spot_checks import SpotChecks
 from latchwork.common.clock import Clock
+from latchwork.common.durations import to_micros
 from latchwork.errors import LatchworkError
-from latchwork.protocol.commands import Command
+from latchwork.protocol.commands import Command, Request
 from latchwork.protocol.limits import RECEIPT_US
 from latchwork.protocol.replies import DONE, NO, WRONG_KIND
 
@@ -33,7 +34,7 @@ _Errand: TypeAlias = tuple[Command, float]
 """And when to give it up."""
 
 
-class Courier:
+class BackgroundSender:
     """It has a round for each of the backend's servers, so that a dead one delays no other.
 
     Checks have rounds of their own, so that they and renewals never wait for each other.
@@ -44,7 +45,7 @@ class Courier:
         backend: Backend,
         clock: Clock,
         attempt_timeout: float,
-        on_renewal: Callable[[Lease, float, float, bool], None],
+        on_renewal: Callable[[Lease, Request, float, float, bool], None],
         all_leases: Callable[[], list[Lease]],
     ) -> None:
         self.backend = backend
@@ -107,17 +108,17 @@ class Courier:
 
 
 class _Round:
-    def __init__(self, courier: Courier) -> None:
-        self._courier = courier
+    def __init__(self, sender: BackgroundSender) -> None:
+        self._sender = sender
         self.to_renew: deque[Lease] = deque()
         self.to_check: deque[Lease] = deque()
         self.errands: deque[_Errand] = deque()
         self.carrying: list[_Errand] = []
         self.retry_seconds = 0.0
-        self.worker = courier.clock.worker("latchwork-courier", self._deliver)
+        self.worker = sender.clock.worker("latchwork-sender", self._deliver)
 
     def _deliver(self) -> float:
-        courier, now = self._courier, self._courier.clock.now()
+        sender, now = self._sender, self._sender.clock.now()
         leases = [
             lease
             for lease in _take_live(self.to_renew, now)
@@ -128,33 +129,31 @@ class _Round:
             self.errands.popleft()
         errands = self.carrying = _take(self.errands, _MOST_ERRANDS_PER_BATCH)
         errands = [errand for errand in errands if errand[1] > now]
-        lengths = [min(lease.seconds, lease.last_end - now) for lease in leases]
-        commands = [lease.renewal(seconds) for lease, seconds in zip(leases, lengths, strict=True)]
-        commands += (lease.renewal(_CHECK_SECONDS) for lease in doubted)
-        commands += (command for command, _ in errands)
+        wishes = [(lease, min(lease.seconds, lease.last_end - now)) for lease in leases]
+        wishes += ((lease, _CHECK_SECONDS) for lease in doubted)
+        renewals = [lease.kind.renewal(lease, to_micros(seconds)) for lease, seconds in wishes]
+        commands = [*renewals, *(command for command, _ in errands)]
         # Half of what is left, so that a connection gone silent leaves time to try another.
         patience = min((lease.deadline - now for lease in leases), default=math.inf) / 2
-        timeout = min(courier.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
+        timeout = min(sender.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
         if doubted and self.retry_seconds:
             timeout = min(timeout, _REPEATED_CHECK_TIMEOUT_SECONDS)
         try:
-            replies = iter(courier.backend.call_all(commands, timeout, True) if commands else ())
+            replies = sender.backend.call_all(commands, timeout, True) if commands else []
         except (LinkError, LatchworkError) as error:
-            _log.debug("cannot reach %s to renew or release: %s", courier.backend.name, error)
+            _log.debug("cannot reach %s to renew or release: %s", sender.backend.name, error)
             return self._retry(leases, doubted, errands, patience)
         finally:
             self.carrying = []
         refused = []
-        for lease, seconds, reply in zip(leases, lengths, replies, strict=False):
-            if reply.status in (DONE, *_GONE):
-                courier.on_renewal(lease, now, seconds, reply.status == DONE)
-            else:
+        for index, (lease, seconds) in enumerate(wishes):
+            status, is_check = replies[index].status, index >= len(leases)
+            if status in _GONE or (status == DONE and not is_check):
+                sender.on_renewal(lease, renewals[index], now, seconds, status == DONE)
+            elif not is_check:
                 refused.append(lease)
-        for lease, reply in zip(doubted, replies, strict=False):
-            if reply.status in _GONE:
-                courier.on_renewal(lease, now, _CHECK_SECONDS, False)
-        if courier.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
-            courier.spot_checks.check_all()
+        if sender.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
+            sender.spot_checks.check_all()
         if refused:
             return self._retry(refused, [], [], patience)
         self.retry_seconds = 0.0
@@ -165,8 +164,8 @@ class _Round:
     ) -> float:
         longest = min(_LAST_RETRY_SECONDS, patience / 2)
         self.retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self.retry_seconds, longest))
-        when = self._courier.clock.now() + self.retry_seconds
-        self._courier.hand_out(leases, doubted, errands, when)
+        when = self._sender.clock.now() + self.retry_seconds
+        self._sender.hand_out(leases, doubted, errands, when)
         return when
 
 
@@ -174,7 +173,7 @@ def _take_live(waiting: deque[Lease], now: float) -> list[Lease]:
     return [
         lease
         for lease in dict.fromkeys(_take(waiting, len(waiting)))
-        if lease.is_kept and lease.cause_of_loss is None and now < lease.deadline
+        if lease.is_live() and now < lease.deadline
     ]
 
 

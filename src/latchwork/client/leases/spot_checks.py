@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Final
 
-from latchwork.client.lease import Lease
+from latchwork.client.leases.records import Lease
 
 SPOT_CHECK_SECONDS: Final = 0.5
 _MOST_PER_CHECK: Final = 250
@@ -43,5 +43,5 @@ class SpotChecks:
     def _fill(self, chosen: list[Lease]) -> None:
         while self._turns and len(chosen) < _MOST_PER_CHECK:
             lease = self._turns.popleft()
-            if lease.is_kept and lease.cause_of_loss is None:
+            if lease.is_live():
                 chosen.append(lease)

@@ -1,0 +1,1 @@
+"""A client's leases. Start with `table.py`, which owns them."""

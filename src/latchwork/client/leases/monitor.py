@@ -1,0 +1,101 @@
+"""Wakes when a lease is due, and has it renewed or declared lost.
+
+It only reads the clock. The background sender does the I/O and the announcer the logging, so that
+nothing slow stands before the alarm.
+"""
+
+import contextlib
+import heapq
+import itertools
+import math
+from collections.abc import Callable
+from typing import Final
+
+from latchwork.client.leases.records import Lease
+from latchwork.client.leases.sender import BackgroundSender
+from latchwork.client.leases.spot_checks import SPOT_CHECK_SECONDS
+from latchwork.common.clock import Clock
+
+_BATCHES_PER_LEASE: Final = 24
+_UNWATCHED_SECONDS: Final = 0.5
+
+
+class LeaseMonitor:
+    """It needs no lock: other threads only add to and remove from its dicts, a step at a time."""
+
+    def __init__(
+        self,
+        clock: Clock,
+        sender: BackgroundSender,
+        needs_renewal: Callable[[Lease], bool],
+        listen: Callable[[], None],
+    ) -> None:
+        """`listen` is called once leases are held for a while, to hear of broken connections."""
+        self._now = clock.now
+        self._sender = sender
+        self._needs_renewal = needs_renewal
+        self._listen = listen
+        # Most leases are released before the monitor wakes, and never reach the heap.
+        self._unscheduled: dict[Lease, None] = {}
+        self._schedule: list[tuple[float, int, Lease]] = []
+        self._scheduled: dict[Lease, int] = {}  # The one entry of each that is not out of date.
+        self._entry_numbers = itertools.count()
+        self._check_at: float | None = None  # Infinite once there is no more need.
+        self._worker = clock.worker("latchwork-monitor", self._run)
+
+    def watch(self, lease: Lease) -> None:
+        """Look at it when it is `due`."""
+        self._unscheduled[lease] = None
+        if (check_at := self._check_at) is None:
+            check_at = self._check_at = self._now() + _UNWATCHED_SECONDS
+        self._worker.run_by(min(lease.due, check_at))
+
+    def forget(self, lease: Lease) -> None:
+        self._unscheduled.pop(lease, None)
+        self._scheduled.pop(lease, None)
+
+    def retire(self) -> None:
+        self._check_at = math.inf
+        self._worker.retire()
+
+    def _run(self) -> float:
+        with contextlib.suppress(KeyError):
+            while True:
+                self._plan(self._unscheduled.popitem()[0])
+        schedule, now, to_renew = self._schedule, self._now(), []
+        while schedule:
+            due, number, lease = schedule[0]
+            is_current = self._scheduled.get(lease) == number
+            if is_current and due > now:
+                break
+            heapq.heappop(schedule)
+            if is_current:
+                if self._needs_renewal(lease):
+                    to_renew.append(lease)
+                self._plan(lease)
+        if len(schedule) > 4 * len(self._scheduled) + 64:
+            schedule[:] = sorted(e for e in schedule if self._scheduled.get(e[2]) == e[1])
+        if to_renew:
+            self._sender.renew(to_renew)
+        if self._check_at is not None and self._check_at <= now:
+            self._check_on_backend(now)
+        return min(schedule[0][0] if schedule else math.inf, self._check_at or math.inf)
+
+    def _plan(self, lease: Lease) -> None:
+        if not lease.is_live():
+            self._scheduled.pop(lease, None)
+            return
+        due = lease.due
+        if due < lease.deadline:  # Leases of one length are renewed together.
+            due -= due % (lease.seconds / _BATCHES_PER_LEASE)
+        number = self._scheduled[lease] = next(self._entry_numbers)
+        heapq.heappush(self._schedule, (due, number, lease))
+
+    def _check_on_backend(self, now: float) -> None:
+        self._check_at = None
+        if self._scheduled or self._unscheduled:
+            spot_checks = self._sender.spot_checks
+            self._check_at = now + SPOT_CHECK_SECONDS if spot_checks else math.inf
+            self._listen()
+            if spot_checks:
+                spot_checks.check_some()

@@ -1,0 +1,167 @@
+"""Checking a holder, and the recipes that tell the backend what the lease table has decided."""
+
+import logging
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import cast
+
+from latchwork.client.drivers import warn_caller
+from latchwork.client.forks import is_ours
+from latchwork.client.leases.records import RELEASED, SUSPENDED, Holder, Lease
+from latchwork.client.leases.table import GONE
+from latchwork.client.requests import clean_up, send_together
+from latchwork.client.steps import Recipe
+from latchwork.common.durations import describe, to_micros
+from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
+from latchwork.protocol.commands import Acknowledge, Command, Request
+from latchwork.protocol.replies import NO, Reply
+
+_log = logging.getLogger("latchwork")
+
+
+def is_lost(holder: Holder) -> bool:
+    if not is_ours(holder.session.pid):
+        return True
+    if holder.state is not RELEASED:
+        for lease in holder.leases:
+            holder.session.leases.is_lost(lease)
+    return holder.cause_of_loss is not None
+
+
+def check_process(holder: Holder) -> None:
+    """A forked child must not even lock the table: the thread that had its mutex is gone."""
+    if not is_ours(holder.session.pid):
+        raise NotHeld(f"{holder.key!r} is held by the process that forked this one", holder.key)
+
+
+def check_held(holder: Holder) -> None:
+    check_process(holder)
+    if is_lost(holder):
+        raise _loss(holder)
+    if holder.state is RELEASED:
+        raise NotHeld(f"{holder.key!r} has been released", holder.key)
+    if any(lease.state is SUSPENDED for lease in holder.leases):
+        raise NotHeld(f"{holder.key!r} has been given up for a wait on a condition", holder.key)
+
+
+def raise_if_lost(holder: Holder | None) -> None:
+    """Unless its `on_lost` says to go on."""
+    if holder is not None and holder.terms.on_lost == "raise" and is_lost(holder):
+        check_held(holder)
+
+
+def report_loss(holder: Holder, on_lost: str) -> None:
+    if on_lost == "raise":
+        raise _loss(holder)
+    if on_lost == "warn":
+        warn_caller(LockLostWarning(str(_loss(holder))))
+
+
+def release_by_hand(holder: Holder) -> Recipe[None]:
+    check_process(holder)
+    if (commands := holder.session.leases.release(holder)) is None:
+        raise NotHeld(f"{holder.key!r} has been released already", holder.key)
+    yield from finish_release(holder, commands, None, is_by_hand=True)
+
+
+def finish_release(
+    holder: Holder, commands: list[Command], error: BaseException | None, is_by_hand: bool = False
+) -> Recipe[None]:
+    """Send what the table's `release` gave. `error` is the body's, and wins over any of ours."""
+    is_hurried = error is not None and not isinstance(error, Exception)
+    try:
+        if is_hurried or holder.cause_of_loss is not None:
+            yield from _clean_up(holder, commands, error)
+        else:
+            yield from send_for(holder, commands)
+    except LatchworkError as failure:
+        if is_by_hand:
+            raise
+        # The work is done and was safe. Failing now would only invite doing it again.
+        _log.warning("releasing %r is left to the background: %s", holder.key, failure)
+    finally:
+        if holder.on_end is not None:
+            holder.on_end("released" if holder.cause_of_loss is None else "lost")
+    if holder.cause_of_loss is not None:
+        if error is None:
+            report_loss(holder, holder.terms.on_lost)
+    elif _log.isEnabledFor(logging.DEBUG):
+        held = describe(holder.session.clock.now() - holder.granted_at)
+        _log.debug("released %r (token %d), held for %s", holder.key, holder.token, held)
+
+
+def abandon(
+    holder: Holder, reason: BaseException | None, also: Sequence[Command] = ()
+) -> Recipe[None]:
+    """Give back what a call had been granted before it failed."""
+    if holder.leases and (commands := holder.session.leases.release(holder)) is not None:
+        yield from clean_up(holder.session, [*commands, *also], reason)
+
+
+def send_for(holder: Holder, commands: Sequence[Command]) -> Recipe[None]:
+    """A command that finds its lease gone makes that a loss."""
+    unanswered = deque(commands)
+
+    def take(command: Command, reply: Reply) -> None:
+        unanswered.popleft()
+        if reply.status == NO:
+            _found_gone(holder, command, reply)
+
+    try:
+        yield from send_together(holder.session, commands, take)
+    except BaseException as error:
+        # A lost hold that is still open needs only its release, and its body must hear first.
+        if holder.state is RELEASED or holder.cause_of_loss is None:
+            yield from _clean_up(holder, list(unanswered), error)
+        raise
+
+
+def prolong(
+    holder: Holder, seconds_by_lease: Mapping[Lease, float], token: int = 0
+) -> Recipe[None]:
+    """Renew now, though not past `max_hold`. Later tokens on these keys will exceed `token`."""
+    session = holder.session
+    asked_at = session.clock.now()
+    wishes = {
+        lease.key: (lease, min(seconds, lease.last_end - asked_at))
+        for lease, seconds in seconds_by_lease.items()
+        if lease.last_end > asked_at
+    }
+
+    def take(renewal: Command, reply: Reply) -> None:
+        (lease, seconds), is_held = wishes[renewal.key], reply.status != NO
+        session.leases.take_renewal(lease, cast(Request, renewal), asked_at, seconds, is_held)
+
+    renewals = [
+        one.kind.renewal(one, to_micros(seconds), token) for one, seconds in wishes.values()
+    ]
+    return send_together(session, renewals, take)
+
+
+def lose(holder: Holder, key: str, cause: str = GONE) -> None:
+    lease = next(lease for lease in holder.leases if lease.key == key)
+    holder.session.leases.lose(lease, cause, also=holder)
+
+
+def _found_gone(holder: Holder, command: Command, reply: Reply) -> None:
+    """A resend that finds nothing may take it that its first copy did the job.
+
+    A lease that ran out has ended just as well, except that a claimed item has come back.
+    """
+    is_over = holder.session.clock.now() >= _last_deadline(holder)
+    if not reply.resent or (is_over and isinstance(command, Acknowledge)):
+        lose(holder, command.key)
+
+
+def _clean_up(
+    holder: Holder, commands: Sequence[Command], reason: BaseException | None
+) -> Recipe[None]:
+    return clean_up(holder.session, commands, reason, until=_last_deadline(holder))
+
+
+def _last_deadline(holder: Holder) -> float:
+    return max(lease.deadline for lease in holder.leases)
+
+
+def _loss(holder: Holder) -> LockLost:
+    return LockLost(f"{holder.key!r} was lost while held: {holder.cause_of_loss}", holder.key)
