@@ -160,6 +160,8 @@ def test_exits_that_are_looked_up_after_their_entries_are_not_taken_for_the_next
     exits.clear()
     box.advance("5m")
     assert [hold.lost or is_released(hold) for hold in holds] == [False, False]
+    for _ in holds:
+        pool.__exit__(None, None, None)
 
 
 def test_a_block_whose_exit_is_never_called_is_released_by_the_monitor(box, caplog):

@@ -72,26 +72,29 @@ def give_up(
 
 
 def send_together(
-    session: Session, commands: Sequence[Command], on_reply: Callable[[Command, Reply], None]
+    session: Session, commands: Sequence[Command], replies: list[Reply]
 ) -> Recipe[None]:
-    """In one round trip if they are for one server and all goes well, and else one by one."""
-    replies: list[Reply] = []
-    sent = False
+    """In one round trip if they are for one server and all goes well, and else one by one.
+
+    It adds to `replies` as they come, so that after an error the caller knows how far it got.
+    """
+    was_sent = False
     is_worth_it = len(commands) > 1 and not session.outages
     if is_worth_it and len({session.route(command.key) for command in commands}) == 1:
         asked_at = session.clock.now()
         try:
-            replies = yield AttemptAll(commands, session.attempt_timeout)
+            batch = yield AttemptAll(commands, session.attempt_timeout)
         except LinkError as error:
-            replies, sent = [(yield from resend(session, commands[0], asked_at, error))], error.sent
-        for command, reply in zip(commands, replies, strict=False):
+            was_sent = error.sent
+            batch = [(yield from resend(session, commands[0], asked_at, error))]
+        for command, reply in zip(commands, batch, strict=False):
             if reply.status > NO:
                 raise error_for(command, reply)
-            on_reply(command, reply)
-    for command in commands[len(replies) :]:
-        reply = yield command
-        reply.resent |= sent
-        on_reply(command, reply)
+            replies.append(reply)
+    while len(replies) < len(commands):
+        reply = yield commands[len(replies)]
+        reply.resent |= was_sent
+        replies.append(reply)
 
 
 def outcome_of(result: Any) -> Recipe[Any]:

@@ -48,7 +48,7 @@ class LeaseMonitor:
         self._unscheduled[lease] = None
         if (check_at := self._check_at) is None:
             check_at = self._check_at = self._now() + _UNWATCHED_SECONDS
-        self._worker.run_by(min(lease.due, check_at))
+        self._worker.run_by(lease.due if lease.due < check_at else check_at)
 
     def forget(self, lease: Lease) -> None:
         self._unscheduled.pop(lease, None)

@@ -1,9 +1,7 @@
 """Checking a holder, and the recipes that tell the backend what the lease table has decided."""
 
 import logging
-from collections import deque
 from collections.abc import Mapping, Sequence
-from typing import cast
 
 from latchwork.client.drivers import warn_caller
 from latchwork.client.forks import is_ours
@@ -13,7 +11,7 @@ from latchwork.client.requests import clean_up, send_together
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import describe, to_micros
 from latchwork.errors import LatchworkError, LockLost, LockLostWarning, NotHeld
-from latchwork.protocol.commands import Acknowledge, Command, Request
+from latchwork.protocol.commands import Acknowledge, Command
 from latchwork.protocol.replies import NO, Reply
 
 _log = logging.getLogger("latchwork")
@@ -100,20 +98,18 @@ def abandon(
 
 def send_for(holder: Holder, commands: Sequence[Command]) -> Recipe[None]:
     """A command that finds its lease gone makes that a loss."""
-    unanswered = deque(commands)
-
-    def take(command: Command, reply: Reply) -> None:
-        unanswered.popleft()
-        if reply.status == NO:
-            _found_gone(holder, command, reply)
-
+    replies: list[Reply] = []
     try:
-        yield from send_together(holder.session, commands, take)
+        yield from send_together(holder.session, commands, replies)
     except BaseException as error:
         # A lost hold that is still open needs only its release, and its body must hear first.
         if holder.state is RELEASED or holder.cause_of_loss is None:
-            yield from _clean_up(holder, list(unanswered), error)
+            yield from _clean_up(holder, commands[len(replies) :], error)
         raise
+    finally:
+        for index, reply in enumerate(replies):
+            if reply.status == NO:
+                _found_gone(holder, commands[index], reply)
 
 
 def prolong(
@@ -122,20 +118,18 @@ def prolong(
     """Renew now, though not past `max_hold`. Later tokens on these keys will exceed `token`."""
     session = holder.session
     asked_at = session.clock.now()
-    wishes = {
-        lease.key: (lease, min(seconds, lease.last_end - asked_at))
+    wishes = [
+        (lease, min(seconds, lease.last_end - asked_at))
         for lease, seconds in seconds_by_lease.items()
         if lease.last_end > asked_at
-    }
-
-    def take(renewal: Command, reply: Reply) -> None:
-        (lease, seconds), is_held = wishes[renewal.key], reply.status != NO
-        session.leases.take_renewal(lease, cast(Request, renewal), asked_at, seconds, is_held)
-
-    renewals = [
-        one.kind.renewal(one, to_micros(seconds), token) for one, seconds in wishes.values()
     ]
-    return send_together(session, renewals, take)
+    renewals = [lease.kind.renewal(lease, to_micros(seconds), token) for lease, seconds in wishes]
+    replies: list[Reply] = []
+    try:
+        yield from send_together(session, renewals, replies)
+    finally:
+        for (lease, seconds), renewal, reply in zip(wishes, renewals, replies, strict=False):
+            session.leases.take_renewal(lease, renewal, asked_at, seconds, reply.status != NO)
 
 
 def lose(holder: Holder, key: str, cause: str = GONE) -> None:

@@ -373,8 +373,8 @@ class LeaseTable:
         self._monitor.forget(lease)
 
     def _unlist(self, lease: Lease) -> None:
-        same_key = self._by_key.get(lease.key, {})
-        same_key.pop(lease, None)
+        if same_key := self._by_key.get(lease.key):
+            same_key.pop(lease, None)
         if not same_key:
             self._by_key.pop(lease.key, None)
 
@@ -390,7 +390,8 @@ def _is_busy(holder: Holder, even_in_blocks: bool) -> bool:
 
 
 def _take_token(holder: Holder) -> None:
-    holder.token = min([lease.token for lease in holder.leases])
+    leases = holder.leases
+    holder.token = leases[0].token if len(leases) == 1 else min(one.token for one in leases)
 
 
 def _lighten(lease: Lease) -> list[Command]:

@@ -28,7 +28,8 @@ class Terms(msgspec.Struct, frozen=True, gc=False):
     is_reentrant: bool = False
 
     def lease_seconds(self, default: float) -> float:
-        return min(self.lease or default, self.max_hold)
+        seconds = self.lease or default
+        return seconds if seconds < self.max_hold else self.max_hold
 
 
 def read_terms(
