@@ -81,6 +81,15 @@ def test_a_pair_stops_while_its_replica_is_up_without_a_link(pair, connect, righ
     assert ask(pair.replicas[0], "EXISTS", client.queue("q").key)
 
 
+def test_a_clean_up_that_is_put_off_stops_no_renewal(pair, connect):
+    client = connect(pair.url, io_timeout=1)
+    hold = client.lock("held", lease=4).acquire()
+    unlink(pair.primary)
+    with pytest.raises(lw.OutcomeUnknown):
+        client.queue("q").put("lost")
+    assert not hold.wait_lost(6)
+
+
 def test_a_pair_serves_without_its_replica_until_that_is_back_without_a_link(pair, connect):
     counter = connect(pair.url).atomic_int("n")
     assert counter.add(1) == 1

@@ -127,7 +127,9 @@ class _Round:
         doubted = _take_live(self.to_check, now)
         while self.errands and self.errands[0][1] <= now:
             self.errands.popleft()
-        errands = self.carrying = _take(self.errands, _MOST_ERRANDS_PER_BATCH)
+        # An errand that the backend puts off fails its whole batch, so renewals try again alone.
+        most_errands = 0 if leases and self.retry_seconds else _MOST_ERRANDS_PER_BATCH
+        errands = self.carrying = _take(self.errands, most_errands)
         errands = [errand for errand in errands if errand[1] > now]
         wishes = [(lease, min(lease.seconds, lease.last_end - now)) for lease in leases]
         wishes += ((lease, _CHECK_SECONDS) for lease in doubted)
