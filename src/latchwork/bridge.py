@@ -6,6 +6,7 @@ from typing import Unpack
 from latchwork.backends.base import BRIDGE_MARK
 from latchwork.client.client import Client, default
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.guards.templates import Name
 from latchwork.primitives.lock import Lock, LockOptions
 
@@ -26,4 +27,4 @@ def redis_py_lock(
     """`lock(name)`, which also holds the key that redis-py's `redis.lock(name)` takes."""
     if name is None:
         raise TypeError("redis_py_lock needs the name that the old code gives to its Lock")
-    return _BridgedLock((client or default).__session__, (name,), options)
+    return make(_BridgedLock, (client or default).__session__, (name,), options)

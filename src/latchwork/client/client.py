@@ -1,5 +1,6 @@
 """Clients, and the default one behind the package's own factories."""
 
+import copy
 import functools
 import importlib
 import os
@@ -12,6 +13,7 @@ from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, spli
 from latchwork.client.forks import is_ours
 from latchwork.client.leases.losses import LostCallback
 from latchwork.client.session import Session, forsake_inherited
+from latchwork.client.spellings import hide_class_name
 from latchwork.client.steps import Observer
 from latchwork.common.clock import Clock
 from latchwork.errors import ConfigError
@@ -37,10 +39,11 @@ class Client(Factories):
     """
 
     def __init__(self, url: str | RedisClient | None = None, **settings: Any) -> None:
-        self._redis_client = url if is_from_redis_py(url) else None
-        self._given = {"url": url if self._redis_client is None else None, **settings}
+        self.redis_client = url if is_from_redis_py(url) else None
+        """The redis-py client that it was given in place of a URL, if any."""
+        self._given = {"url": url if self.redis_client is None else None, **settings}
         self.settings: Settings = load_settings(self._given)
-        if self.settings.url is not None and self._redis_client is None:
+        if self.settings.url is not None and self.redis_client is None:
             split_url(self.settings.url)
         self._observer: Observer | None = None
         if self.settings.metrics or self.settings.tracing:
@@ -50,6 +53,7 @@ class Client(Factories):
         self._lost_callbacks: list[LostCallback] = []
         self._sessions: dict[int, Session] = {}  # By pid. `setdefault` settles a race to open one.
         self._current: Session | None = None
+        self._found_by = _stand_in
         self._is_closed = False
         weakref.finalize(self, _retire, self._sessions).atexit = False
         _clients.add(self)
@@ -86,6 +90,12 @@ class Client(Factories):
         session = self._sessions.get(os.getpid())
         return f"<Client of {session.backend.name}>" if session else "<Client, not yet used>"
 
+    def __copy__(self) -> Self:
+        """An open client with the same settings and lost callbacks."""
+        fresh = type(self)(**{**self._given, "url": self._given["url"] or self.redis_client})
+        fresh._lost_callbacks += self._lost_callbacks
+        return fresh
+
     def __reduce__(self) -> tuple[Any, ...]:
         if default.is_using(self):
             return _the_default, ()
@@ -96,8 +106,9 @@ class Client(Factories):
 
     def __session__(self) -> Session:
         session = self._current
-        if session is None or not is_ours(session.pid):
+        if session is None or not is_ours(session.pid) or self._found_by is not _stand_in:
             session = self._current = self._find_session()
+            self._found_by = _stand_in
         return session
 
     def _find_session(self) -> Session:
@@ -112,7 +123,7 @@ class Client(Factories):
         settings, pid = self.settings, os.getpid()
         if settings.url is None:  # The environment may have gained one since.
             settings = self.settings = load_settings(self._given)
-        source = settings.url if self._redis_client is None else self._redis_client
+        source = settings.url if self.redis_client is None else self.redis_client
         if source is None:
             raise ConfigError(
                 "no backend is configured: set LATCHWORK_URL, or call latchwork.configure(URL), "
@@ -141,8 +152,6 @@ def redirect_clients(
     """Give every client its session from `stand_in`, until called with what this returns."""
     global _stand_in
     previous, _stand_in = _stand_in, stand_in
-    for client in all_clients():
-        client._current = None
     return previous
 
 
@@ -166,9 +175,7 @@ class DefaultClient(Factories):
     def close(self) -> None:
         """Close the default client. A later use gets a new one with the same settings."""
         if (closing := self._chosen.get(None)) is not None:
-            given = {**closing._given, "url": closing._given["url"] or closing._redis_client}
-            fresh = self._chosen[None] = Client(**given)
-            fresh._lost_callbacks += closing._lost_callbacks
+            self._chosen[None] = copy.copy(closing)
             closing.close()
 
     def is_using(self, client: Client) -> bool:
@@ -184,6 +191,9 @@ class DefaultClient(Factories):
 
     def __session__(self) -> Session:
         return self.client().__session__()
+
+
+hide_class_name(DefaultClient)
 
 
 def _django_settings() -> dict[str, Any]:

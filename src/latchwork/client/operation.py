@@ -16,6 +16,8 @@ from typing import (
     Protocol,
     Self,
     TypeVar,
+    get_args,
+    get_origin,
     overload,
 )
 
@@ -23,8 +25,10 @@ import msgspec
 
 from latchwork.client.call_sites import Use, use_of_result
 from latchwork.client.drivers import run_async, run_blocking
+from latchwork.client.leases.records import Grant
 from latchwork.client.placeholders import Placeholder
 from latchwork.client.session import Session
+from latchwork.client.spellings import wrong_arguments
 from latchwork.client.steps import Recipe
 
 P = ParamSpec("P")
@@ -80,6 +84,15 @@ class Pending(Placeholder, Coroutine[Any, Any, T_co]):
             return getattr(object.__getattribute__(self, "_coroutine"), name)  # Such as cr_frame.
 
 
+def _public_signature(recipe: Callable[..., Any]) -> inspect.Signature:
+    """Without the session, and with what the caller gets in place of the recipe."""
+    signature = inspect.signature(functools.partial(recipe, None, None))
+    result = signature.return_annotation
+    while get_origin(result) in (Generator, Grant):
+        result = get_args(result)[-1]
+    return signature.replace(return_annotation=result)
+
+
 class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
     _instance: HasSession
     _recipe: Callable[..., Recipe[T_co]]
@@ -96,7 +109,13 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
 
     def _start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Session, Recipe[T_co]]:
         session = self._instance.__session__()
-        recipe = self._recipe(self._instance, session, *args, **kwargs)
+        try:
+            recipe = self._recipe(self._instance, session, *args, **kwargs)
+        except TypeError:
+            name, signature = self._recipe.__name__, self.__signature__
+            if slip := wrong_arguments(self._instance, name, signature, args, kwargs):
+                raise slip from None
+            raise
         return session, session.observed(recipe, self._instance, self._recipe.__name__)
 
     def _forgotten_aio(self) -> TypeError:
@@ -111,7 +130,7 @@ class BoundOperation(msgspec.Struct, Generic[P, T_co], eq=False):
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(functools.partial(self._recipe, None, None))
+        return _public_signature(self._recipe)
 
     def __repr__(self) -> str:
         return f"<{self._recipe.__name__} of {self._instance!r}>"
@@ -124,9 +143,13 @@ class operation(Generic[P, T_co]):  # noqa: N801 - It is used as a decorator, li
 
     def __init__(self, recipe: Callable[Concatenate[Any, Session, P], Recipe[T_co]]) -> None:
         self.recipe = recipe
-        self.async_name = f"{recipe.__qualname__}.aio"
+        self.async_name = f"{recipe.__name__}.aio"
         self.__doc__ = recipe.__doc__
         self._bind = self._BOUND
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return _public_signature(self.recipe)
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...

@@ -1,10 +1,11 @@
 """What all primitives share: a client, options, and the way from a name to a key."""
 
-import difflib
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory, advice_on_option, make
 from latchwork.common.checks import check_text
 from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded
@@ -13,7 +14,7 @@ from latchwork.protocol.limits import MAX_KEY_BYTES
 _ROOM_FOR_SUFFIX = 64
 
 
-class Primitive:
+class Primitive(metaclass=MadeByFactory):
     """It holds no state of the backend's and does no I/O when made, so it is cheap to make."""
 
     KIND: ClassVar[str]
@@ -27,12 +28,23 @@ class Primitive:
         self._options = options
         if options:
             if not options.keys() <= self.OPTIONS:
-                raise self._unknown_option(min(options.keys() - self.OPTIONS))
+                name = min(options.keys() - self.OPTIONS)
+                advice = advice_on_option(name, self.OPTIONS)
+                raise TypeError(f"{self.KIND} has no option {name!r}; {advice}")
             self._configure(**options)
+
+    @property
+    def options(self) -> Mapping[str, Any]:
+        """Those that it was given."""
+        return MappingProxyType(self._options)
+
+    def with_options(self, **changes: Any) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By name and options. Its client refuses to be pickled, unless it is the default one."""
-        return type(self), self._arguments(self._options)
+        return make, (type(self), *self._arguments(self._options))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # Nothing in it changes, and a copy must have the same client.
@@ -51,7 +63,7 @@ class Primitive:
         self._key_prefix = key_prefix
 
     def _changed(self, changes: Mapping[str, Any]) -> Self:
-        return type(self)(*self._arguments({**self._options, **changes}))
+        return make(type(self), *self._arguments({**self._options, **changes}))
 
     def _key(self, session: Session, name: str) -> str:
         settings, prefix = session.settings, self._key_prefix
@@ -73,10 +85,3 @@ class Primitive:
         if wait is not None:
             return to_wait(wait)
         return session.settings.kinds[self.KIND].wait if self._wait is None else self._wait
-
-    def _unknown_option(self, name: str) -> TypeError:
-        close = difflib.get_close_matches(name, self.OPTIONS, n=1)
-        advice = (
-            f"did you mean {close[0]}?" if close else f"it has {', '.join(sorted(self.OPTIONS))}"
-        )
-        return TypeError(f"{self.KIND} has no option {name!r}; {advice}")

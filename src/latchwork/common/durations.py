@@ -50,10 +50,14 @@ def to_seconds(value: Duration, what: str, *, endless: bool = False) -> float:
     elif isinstance(value, int | float | Real) and not isinstance(value, bool):
         seconds = value
     else:
-        raise TypeError(
-            f"{what} must be seconds, a timedelta or text such as '500ms', "
-            f"not {type(value).__name__}"
-        )
+        problem = f"{what} must be seconds, a timedelta or text such as '500ms', "
+        problem += f"not {type(value).__name__}"
+        if isinstance(value, bool):  # As in threading's `acquire(False)`.
+            ours = "timeout" if what == "timeout" else "wait"
+            problem += (
+                f"; write {ours}=0 to try only once, or {ours}=lw.FOREVER to wait without end"
+            )
+        raise TypeError(problem)
     if 0 <= seconds <= LONGEST_SECONDS or (endless and seconds == FOREVER):
         return float(seconds)
     ending = ", or latchwork.FOREVER" if endless else ""

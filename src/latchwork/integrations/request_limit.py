@@ -11,7 +11,7 @@ import latchwork as lw
 from latchwork.common.callbacks import awaited, check_function, refuse_awaitable
 from latchwork.guards import omissions
 from latchwork.guards.templates import spell
-from latchwork.primitives.rate_limits.rate_limit import ShapeOptions
+from latchwork.primitives.rate_limits.rate_limit import RateOptions
 from latchwork.primitives.rate_limits.rates import Counts, Rates
 
 AsyncToSync: TypeAlias = Callable[[Callable[..., Coroutine[Any, Any, Any]]], Callable[..., Any]]
@@ -33,7 +33,7 @@ class RequestLimit:
         exempt: Callable[[Any], object] | None = None,
         cost: Counts | Callable[[Any], Counts | Awaitable[Counts]] = 1,
         client: lw.Client | None = None,
-        **options: Unpack[ShapeOptions],
+        **options: Unpack[RateOptions],
     ) -> None:
         given = {"key": key, "exempt": exempt, "cost": cost if callable(cost) else None}
         self._functions = {name: each for name, each in given.items() if each is not None}

@@ -9,6 +9,7 @@ from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner
 from latchwork.client.requests import clean_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import check_open, through_outages, until_hinted
 from latchwork.guards.calls import Call
@@ -88,14 +89,16 @@ class Election(Named, Generic[T]):
         self._codec: Codec[T] = codec_for(type)
         self._campaign_options = rest
         super()._configure(**rest)
-        Campaign(self.__session__, self.name, rest, None, type)  # It checks the other options.
+        make(
+            Campaign, self.__session__, self.name, rest, None, type
+        )  # It checks the other options.
 
     def campaign(self, value: T, **options: Unpack[LeaseOptions]) -> Campaign:
         """Stand for leader with `value`, such as an address. Use it as a lock is used."""
         if value is None:
             raise TypeError("a candidate's value cannot be None, which stands for no leader")
         merged = {**self._campaign_options, **options}
-        return Campaign(self.__session__, self.name, merged, value, self._options["type"])
+        return make(Campaign, self.__session__, self.name, merged, value, self._options["type"])
 
     @query
     def leader(self, session: Session) -> Recipe[T | None]:

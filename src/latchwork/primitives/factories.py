@@ -8,12 +8,13 @@ from latchwork.client.leases.terms import read_terms
 from latchwork.client.operation import operation
 from latchwork.client.owners import current_owner
 from latchwork.client.session import Session
+from latchwork.client.spellings import hide_class_name, make
 from latchwork.client.steps import Recipe
 from latchwork.guards.granting import granting
 from latchwork.guards.templates import Name
 from latchwork.primitives.atomic import Atomic, AtomicBool, AtomicInt
 from latchwork.primitives.barrier import Barrier, BarrierOptions
-from latchwork.primitives.base.named import LastingOptions
+from latchwork.primitives.base.named import DataOptions
 from latchwork.primitives.election import Election
 from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.holds.leased import LeaseOptions
@@ -22,9 +23,9 @@ from latchwork.primitives.holds.tickets import read_ticket
 from latchwork.primitives.latch import Latch
 from latchwork.primitives.lock import Lock, LockOptions, ReadWriteLock
 from latchwork.primitives.phaser import Phaser
-from latchwork.primitives.queues.consumer import ShelfOptions
+from latchwork.primitives.queues.consumer import QueueOptions
 from latchwork.primitives.queues.queue import Queue
-from latchwork.primitives.rate_limits.rate_limit import RateLimit, ShapeOptions
+from latchwork.primitives.rate_limits.rate_limit import RateLimit, RateOptions
 from latchwork.primitives.rate_limits.rates import Counts, Rates
 from latchwork.primitives.semaphore import Semaphore
 from latchwork.primitives.timer import Timer
@@ -39,13 +40,13 @@ class Factories:
 
     def lock(self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]) -> Lock:
         """A fair, leased lock. Several names are taken all or none."""
-        return Lock(self.__session__, _names(name, more), options)
+        return make(Lock, self.__session__, _names(name, more), options)
 
     def rwlock(
         self, name: Name | None = None, *more: Name, **options: Unpack[LockOptions]
     ) -> ReadWriteLock:
         """A `.read` lock that many may hold, and a `.write` lock that excludes all."""
-        return ReadWriteLock(self.__session__, _names(name, more), options)
+        return make(ReadWriteLock, self.__session__, _names(name, more), options)
 
     def semaphore(
         self,
@@ -56,22 +57,22 @@ class Factories:
     ) -> Semaphore:
         """Up to `permits` at once, of which each hold takes `weight`."""
         given = {"permits": permits, "weight": weight, **options}
-        return Semaphore(self.__session__, _names(name), given)
+        return make(Semaphore, self.__session__, _names(name), given)
 
     def rate_limit(
         self,
         name: Name | None = None,
         limit: Rates = "10/second",
         cost: Counts | Callable[..., Counts] = 1,
-        **options: Unpack[ShapeOptions],
+        **options: Unpack[RateOptions],
     ) -> RateLimit:
         """Up to `limit`, such as "10/second; 1000/day", of which each call takes `cost`."""
         given = {"limit": limit, "cost": cost, **options}
-        return RateLimit(self.__session__, _names(name), given)
+        return make(RateLimit, self.__session__, _names(name), given)
 
-    def latch(self, name: str, count: int, **options: Unpack[LastingOptions]) -> Latch:
+    def latch(self, name: str, count: int, **options: Unpack[DataOptions]) -> Latch:
         """A gate that opens once it has been counted down `count` times."""
-        return Latch(self.__session__, name, {"count": count, **options})
+        return make(Latch, self.__session__, name, {"count": count, **options})
 
     def barrier(
         self,
@@ -81,49 +82,53 @@ class Factories:
         **options: Unpack[BarrierOptions],
     ) -> Barrier:
         """A meeting point for `parties`, round after round. The last to come runs `action`."""
-        return Barrier(self.__session__, name, {"parties": parties, "action": action, **options})
+        return make(
+            Barrier, self.__session__, name, {"parties": parties, "action": action, **options}
+        )
 
     def phaser(self, name: str, **options: Unpack[BarrierOptions]) -> Phaser:
         """A barrier whose parties register and deregister as they like."""
-        return Phaser(self.__session__, name, options)
+        return make(Phaser, self.__session__, name, options)
 
-    def timer(self, name: str, **options: Unpack[LastingOptions]) -> Timer:
+    def timer(self, name: str, **options: Unpack[DataOptions]) -> Timer:
         """One shot that all see."""
-        return Timer(self.__session__, name, options)
+        return make(Timer, self.__session__, name, options)
 
     def atomic_int(
-        self, name: str, initial: int = 0, bits: int = 64, **options: Unpack[LastingOptions]
+        self, name: str, initial: int = 0, bits: int = 64, **options: Unpack[DataOptions]
     ) -> AtomicInt:
         """A signed integer, which is `initial` when its name is new."""
-        return AtomicInt(self.__session__, name, {"initial": initial, "bits": bits, **options})
+        return make(
+            AtomicInt, self.__session__, name, {"initial": initial, "bits": bits, **options}
+        )
 
     def atomic_bool(
-        self, name: str, initial: bool = False, **options: Unpack[LastingOptions]
+        self, name: str, initial: bool = False, **options: Unpack[DataOptions]
     ) -> AtomicBool:
         """A flag, which is `initial` when its name is new."""
-        return AtomicBool(self.__session__, name, {"initial": initial, **options})
+        return make(AtomicBool, self.__session__, name, {"initial": initial, **options})
 
     @overload
     def atomic(
-        self, name: str, type: type[T], initial: None = None, **options: Unpack[LastingOptions]
+        self, name: str, type: type[T], initial: None = None, **options: Unpack[DataOptions]
     ) -> Atomic[T | None]: ...
     @overload
     def atomic(
-        self, name: str, type: type[T], initial: T, **options: Unpack[LastingOptions]
+        self, name: str, type: type[T], initial: T, **options: Unpack[DataOptions]
     ) -> Atomic[T]: ...
     @overload
     def atomic(
-        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[DataOptions]
     ) -> Atomic[Any]: ...
     def atomic(
-        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[LastingOptions]
+        self, name: str, type: Any = None, initial: Any = None, **options: Unpack[DataOptions]
     ) -> Atomic[Any]:
         """A value of `type`, which is `initial` when its name is new."""
-        return Atomic(self.__session__, name, {"type": type, "initial": initial, **options})
+        return make(Atomic, self.__session__, name, {"type": type, "initial": initial, **options})
 
     @overload
     def queue(
-        self, name: str, type: type[T], capacity: int | None = None, **options: Unpack[ShelfOptions]
+        self, name: str, type: type[T], capacity: int | None = None, **options: Unpack[QueueOptions]
     ) -> Queue[T]: ...
     @overload
     def queue(
@@ -131,31 +136,31 @@ class Factories:
         name: str,
         type: Any = None,
         capacity: int | None = None,
-        **options: Unpack[ShelfOptions],
+        **options: Unpack[QueueOptions],
     ) -> Queue[Any]: ...
     def queue(
         self,
         name: str,
         type: Any = None,
         capacity: int | None = None,
-        **options: Unpack[ShelfOptions],
+        **options: Unpack[QueueOptions],
     ) -> Queue[Any]:
         """Items of `type`, each for one taker, now or after a delay."""
-        return Queue(self.__session__, name, {"type": type, "capacity": capacity, **options})
+        return make(Queue, self.__session__, name, {"type": type, "capacity": capacity, **options})
 
     @overload
     def topic(
-        self, name: str, type: type[T], retain: int = 1024, **options: Unpack[LastingOptions]
+        self, name: str, type: type[T], retain: int = 1024, **options: Unpack[DataOptions]
     ) -> Topic[T]: ...
     @overload
     def topic(
-        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[DataOptions]
     ) -> Topic[Any]: ...
     def topic(
-        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[LastingOptions]
+        self, name: str, type: Any = None, retain: int = 1024, **options: Unpack[DataOptions]
     ) -> Topic[Any]:
         """Messages of `type`, each for all subscribers."""
-        return Topic(self.__session__, name, {"type": type, "retain": retain, **options})
+        return make(Topic, self.__session__, name, {"type": type, "retain": retain, **options})
 
     @overload
     def election(
@@ -169,7 +174,7 @@ class Factories:
         self, name: str, type: Any = None, **options: Unpack[LeaseOptions]
     ) -> Election[Any]:
         """One leader at a time, who states a value of `type`."""
-        return Election(self.__session__, name, {"type": type, **options})
+        return make(Election, self.__session__, name, {"type": type, **options})
 
     @granting
     def resume(
@@ -177,7 +182,7 @@ class Factories:
     ) -> Recipe[Grant[Hold]]:
         """Take over the hold that `detach()` gave this ticket for. A ticket works once."""
         keys, detached_id = read_ticket(ticket)
-        Lock(self.__session__, keys, options)  # It names an option that is misspelt.
+        make(Lock, self.__session__, keys, options)  # It names an option that is misspelt.
         return resume_ticket(
             session, Lock.KIND, read_terms(**options), keys, detached_id, current_owner()
         )
@@ -190,3 +195,6 @@ class Factories:
 
 def _names(name: Name | None, more: tuple[Name, ...] = ()) -> tuple[Any, ...]:
     return () if name is None and not more else (name, *more)
+
+
+hide_class_name(Factories)

@@ -8,6 +8,7 @@ from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation, query
 from latchwork.client.requests import ask, clean_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory, make
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, describe, to_wait
 from latchwork.errors import Timeout
@@ -74,7 +75,7 @@ class Lock(LeasedGuard):
         access = LockAccess(
             self, self._reacquisition, self._acquire_for_block, self._acquire_for_async_block
         )
-        return Condition(self.__session__, name, {"wait": wait}, access)
+        return make(Condition, self.__session__, name, {"wait": wait}, access)
 
     def _reacquisition(self, session: Session) -> Acquisition:
         return self._acquisition(session, self._patience(session, None), True)
@@ -87,20 +88,20 @@ class _ReadLock(Lock):
     _terms = Terms(weight=1)
 
 
-class ReadWriteLock:
+class ReadWriteLock(metaclass=MadeByFactory):
     """Many readers or one writer. Both wait in one line, so neither side starves."""
 
     def __init__(
         self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]
     ) -> None:
-        self.read: Lock = _ReadLock(session, names, options)
-        self.write = Lock(session, names, options)
+        self.read: Lock = make(_ReadLock, session, names, options)
+        self.write = make(Lock, session, names, options)
         self._arguments = session, names, options
 
     def with_options(self, **changes: Unpack[LockOptions]) -> "ReadWriteLock":
         """A copy with these options changed."""
         session, names, options = self._arguments
-        return ReadWriteLock(session, names, {**options, **changes})
+        return make(ReadWriteLock, session, names, {**options, **changes})
 
     if not TYPE_CHECKING:  # For the message alone: a type checker should still refuse these.
 

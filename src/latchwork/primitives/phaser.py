@@ -10,6 +10,7 @@ from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner, current_owner
 from latchwork.client.requests import apply_once, ask
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory, make
 from latchwork.client.steps import Recipe
 from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration, to_micros
@@ -49,7 +50,7 @@ def _leaving(request: Request | Lease) -> Deregister:
     return Deregister(request.key, request.id)
 
 
-class Party(Handle):
+class Party(Handle, metaclass=MadeByFactory):
     """A member of a phaser. As a context manager it deregisters on exit."""
 
     def __init__(
@@ -134,7 +135,7 @@ class Phaser(Named):
         reply = yield from ask(session, request, 0, _leaving)
         holder = Holder.new(session, Terms(), caller, kind=_Membership())
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, Party(holder, reply.number, self._timeout))
+        return hand_over(holder, make(Party, holder, reply.number, self._timeout))
 
 
 def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[int]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final
 
 from latchwork.backends.memory import MemoryBackend, MemoryStore
@@ -67,7 +67,7 @@ class Sandbox:
         """Fail every call with `Unavailable`, until the `with` block's end or `end()`."""
         self._store.is_down = True
         self._wake_waiters()
-        return Outage(self)
+        return Outage(self._end_outage)
 
     def _end_outage(self) -> None:
         self._store.is_down = False
@@ -84,7 +84,8 @@ class Sandbox:
         prefixes = {each.kinds[kind].key_prefix for each in in_use for kind in kinds}
         return [prefix + name for prefix in sorted(prefixes - {""})] + [name]
 
-    def _session_for(self, client: Client) -> Session:
+    def __call__(self, client: Client) -> Session:
+        """The session that stands in for this client's own."""
         if client not in self._sessions:
             session = Session(
                 client.settings, lambda inbox: MemoryBackend(self._store, inbox), self.clock
@@ -131,8 +132,8 @@ class ForeignHold:
 
 
 class Outage:
-    def __init__(self, box: Sandbox) -> None:
-        self.end = box._end_outage
+    def __init__(self, end: Callable[[], None]) -> None:
+        self.end = end
 
     def __enter__(self) -> "Outage":
         return self
@@ -145,7 +146,7 @@ class Outage:
 def sandbox() -> Iterator[Sandbox]:
     """Put every client, whatever its URL, on a fresh in-memory engine with a manual clock."""
     box = Sandbox()
-    previous = redirect_clients(box._session_for)
+    previous = redirect_clients(box)
     try:
         yield box
     finally:

@@ -26,7 +26,7 @@ def caches_sharing(client: lw.Client, caches: Mapping[str, Mapping[str, Any]]) -
 
 
 def _databases_of_client(client: lw.Client) -> Iterator[Database]:
-    source = client._redis_client or client.settings.url or ""
+    source = client.redis_client or client.settings.url or ""
     if isinstance(source, str) and not re.match("(?i)redis|unix|socket|sentinel", source):
         return
     from latchwork.backends.redis.opening import read_target  # Redis is an extra.

@@ -4,13 +4,13 @@ from latchwork.client.operation import operation
 from latchwork.client.requests import apply_once, ask
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
-from latchwork.primitives.base.named import LastingOptions, Named, seat
+from latchwork.primitives.base.named import DataOptions, Named, seat
 from latchwork.protocol.commands import DeleteCell, LeaveCell, WatchCell
 from latchwork.protocol.replies import WAIT
 
 
 class Cell(Named):
-    OPTIONS = LastingOptions.__optional_keys__
+    OPTIONS = DataOptions.__optional_keys__
 
     _shape: str
 

@@ -16,6 +16,7 @@ from latchwork.client.leases.transactions import Transaction, open_transactions
 from latchwork.client.owners import Owner, current_owner, label_of, without_number
 from latchwork.client.requests import ask, clean_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Backoff, Recipe
 from latchwork.common.durations import describe, to_micros
 from latchwork.errors import Busy, Deadlock, Unavailable
@@ -74,7 +75,7 @@ class Acquisition(msgspec.Struct):
             if not is_granted:
                 yield from abandon(holder, None)
                 return REFUSED
-            grant = hand_over(holder, Hold(holder))
+            grant = hand_over(holder, make(Hold, holder))
             if _log.isEnabledFor(logging.DEBUG):
                 waited = describe(session.clock.waited() - self.started_at)
                 _log.debug("acquired %r (token %d), waited %s", holder.key, holder.token, waited)

@@ -12,6 +12,7 @@ from latchwork.client.leases.releasing import check_process, lose, release_by_ha
 from latchwork.client.operation import operation
 from latchwork.client.requests import clean_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory, make
 from latchwork.client.steps import Pause, Recipe
 from latchwork.common.callbacks import awaited, check_function, is_async
 from latchwork.common.durations import FOREVER, Duration, to_lease, to_micros, to_wait
@@ -26,7 +27,7 @@ from latchwork.protocol.replies import NO, Reply
 _log = logging.getLogger("latchwork")
 
 
-class Hold(Handle):
+class Hold(Handle, metaclass=MadeByFactory):
     """It may be used from any thread or task. A forked child's copy holds nothing."""
 
     __slots__ = ()
@@ -131,7 +132,7 @@ def lost_callback(callback: Callable[[Hold], object]) -> LostCallback:
 
     def call(holder: Holder) -> None:
         handle = holder.handle()
-        result = callback(handle if isinstance(handle, Hold) else Hold(holder))
+        result = callback(handle if isinstance(handle, Hold) else make(Hold, holder))
         if inspect.isawaitable(result):
             asyncio.run(awaited(result))
 

@@ -9,6 +9,7 @@ from latchwork.client.leases.terms import Terms
 from latchwork.client.owners import Owner
 from latchwork.client.requests import clean_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import to_micros
 from latchwork.errors import NotHeld
@@ -48,7 +49,7 @@ def resume_ticket(
         session.leases.raise_token(holder, max(lease.token for lease in holder.leases))
         check_held(holder)
         _log.debug("resumed %r (token %d)", holder.key, holder.token)
-        return hand_over(holder, Hold(holder))
+        return hand_over(holder, make(Hold, holder))
     except BaseException as error:
         # A ticket that is partly used is of no use to anyone.
         rest = keys[len(holder.leases) :] if holder.leases else ()

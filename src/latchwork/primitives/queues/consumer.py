@@ -12,6 +12,7 @@ from latchwork.client.operation import operation, query
 from latchwork.client.owners import Owner, current_owner
 from latchwork.client.requests import apply_once, ask, clean_up, give_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import through_outages
 from latchwork.common.checks import check_count
@@ -20,7 +21,7 @@ from latchwork.errors import Undecodable, Unsettled
 from latchwork.guards.granting import granting
 from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
-from latchwork.primitives.base.named import LastingOptions, Named, caller_label, seat, timed_out
+from latchwork.primitives.base.named import DataOptions, Named, caller_label, seat, timed_out
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.queues.delivery import Claim, Delivery, put_back
 from latchwork.protocol.commands import (
@@ -44,17 +45,17 @@ _CLAIM_TERMS: Final = Terms()
 _log = logging.getLogger("latchwork")
 
 
-class ShelfOptions(LastingOptions, total=False):
+class QueueOptions(DataOptions, total=False):
     lease: Duration | None
     max_attempts: int
     retry_delay: Duration
 
 
-class Shelf(Named, Generic[T]):
+class QueueConsumer(Named, Generic[T]):
     """An item that cannot be read as `type` raises `Undecodable` and goes back, as an attempt."""
 
     KIND = "queue"
-    OPTIONS = ShelfOptions.__optional_keys__ | {"type", "capacity"}
+    OPTIONS = QueueOptions.__optional_keys__ | {"type", "capacity"}
 
     _IS_DEAD = False
 
@@ -242,7 +243,7 @@ class Shelf(Named, Generic[T]):
         claim = Claim(self._max_attempts, self._retry_delay_us)
         holder = Holder.new(session, _CLAIM_TERMS, caller, kind=claim)
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, Delivery(holder, claim, value, reply.number))
+        return hand_over(holder, make(Delivery, holder, claim, value, reply.number))
 
     def _take(
         self, session: Session, key: str, most: int, lease_us: int, owner: str, seats: int

@@ -10,6 +10,7 @@ from latchwork.client.leases.releasing import finish_release, release_by_hand
 from latchwork.client.operation import operation
 from latchwork.client.owners import has_ended
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, to_micros, to_seconds
 from latchwork.guards.handles import Handle
@@ -70,7 +71,7 @@ class Claim(LeaseKind):
         return self._is_read and (is_failure(error) if error else is_orphaned)
 
 
-class Delivery(Handle, Generic[T_co]):
+class Delivery(Handle, Generic[T_co], metaclass=MadeByFactory):
     """As a context manager it is acknowledged if the block succeeds, and put back if not."""
 
     def __init__(self, holder: Holder, claim: Claim, value: T_co, attempts: int) -> None:

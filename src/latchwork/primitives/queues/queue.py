@@ -6,11 +6,12 @@ from typing import TypeVar
 from latchwork.client.operation import operation, query
 from latchwork.client.requests import ask, clean_up, give_up
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded, OutcomeUnknown, Unavailable
 from latchwork.primitives.base.named import Moment, due_time, seat, timed_out
-from latchwork.primitives.queues.consumer import Shelf
+from latchwork.primitives.queues.consumer import QueueConsumer
 from latchwork.protocol.commands import LeavePut, Put
 from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import NO, WAIT, Reply
@@ -18,18 +19,18 @@ from latchwork.protocol.replies import NO, WAIT, Reply
 T = TypeVar("T")
 
 
-class DeadLetters(Shelf[T]):
+class DeadLetters(QueueConsumer[T]):
     """The items that have failed `max_attempts` times. Its waiters ask once a second."""
 
     _IS_DEAD = True
 
 
-class Queue(Shelf[T]):
+class Queue(QueueConsumer[T]):
     """Items come out in order of due time, and else in the order in which they were put."""
 
     @property
     def dead_letters(self) -> DeadLetters[T]:
-        return DeadLetters(self.__session__, self.name, self._options)
+        return make(DeadLetters, self.__session__, self.name, self._options)
 
     @operation
     def put(

@@ -42,14 +42,14 @@ class _UncountedCalls:
 _uncounted: Final = _UncountedCalls()
 
 
-class ShapeOptions(GuardOptions, total=False):
+class RateOptions(GuardOptions, total=False):
     algorithm: Literal["window", "bucket"]
     burst: Counts | None
     scope: Literal["overall", "client"]
     on_unavailable: Literal["raise", "allow"]
 
 
-class RateLimitOptions(ShapeOptions, total=False):
+class RateLimitOptions(RateOptions, total=False):
     limit: Rates
     cost: Counts | Callable[..., Counts]
 

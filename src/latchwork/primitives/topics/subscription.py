@@ -8,6 +8,7 @@ from typing import Final, Generic, NamedTuple, Self, TypeVar
 from latchwork.client.operation import operation, query
 from latchwork.client.requests import ask
 from latchwork.client.session import Session
+from latchwork.client.spellings import MadeByFactory
 from latchwork.client.steps import Recipe
 from latchwork.client.waiting import through_outages
 from latchwork.common.durations import FOREVER, Duration, to_wait
@@ -37,7 +38,7 @@ class Source(NamedTuple, Generic[T]):
     read_wait: Callable[[Session, Duration | None], float]
 
 
-class Subscription(Generic[T]):
+class Subscription(Generic[T], metaclass=MadeByFactory):
     """It gets each message published after it was made, once and in order, or else `Lagged`.
 
     The backend keeps nothing for it, so closing it does no I/O.

@@ -6,9 +6,10 @@ from typing import Any, Generic, TypeVar
 from latchwork.client.operation import operation
 from latchwork.client.requests import apply_once
 from latchwork.client.session import Session
+from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.common.checks import check_count
-from latchwork.primitives.base.named import LastingOptions, Named
+from latchwork.primitives.base.named import DataOptions, Named
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.topics.dispatcher import Dispatcher
 from latchwork.primitives.topics.subscription import Source, Subscription
@@ -22,7 +23,7 @@ class Topic(Named, Generic[T]):
     """All subscribers see its messages in one order. The last `retain` wait for slow ones."""
 
     KIND = "topic"
-    OPTIONS = LastingOptions.__optional_keys__ | {"type", "retain"}
+    OPTIONS = DataOptions.__optional_keys__ | {"type", "retain"}
 
     def _configure(self, *, type: Any = None, retain: int = 1024, **rest: Any) -> None:
         super()._configure(**rest)
@@ -55,7 +56,7 @@ class Topic(Named, Generic[T]):
         request = ReadTopic(key, session.ids.take(), self._ttl_us, 0, 0, 1, "", 0)
         reply = yield from apply_once(session, request)
         source = Source(self.__session__, key, self._codec, self._ttl_us, self._patience)
-        subscription = Subscription(source, reply.numbers[0], reply.number)
+        subscription = make(Subscription, source, reply.numbers[0], reply.number)
         if dispatcher is not None:
             dispatcher.start(subscription)
         return subscription

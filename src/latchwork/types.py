@@ -1,0 +1,35 @@
+"""The types in our signatures that programs seldom need to name. The others are in `latchwork`."""
+
+from latchwork.client.client import RedisClient
+from latchwork.client.operation import Pending
+from latchwork.guards.guard import Guard
+from latchwork.guards.runners import Fallback, FallbackRunner, Runner
+from latchwork.primitives.barrier import BarrierOptions
+from latchwork.primitives.base.named import DataOptions
+from latchwork.primitives.election import Campaign, Observation
+from latchwork.primitives.holds.leased import LeaseOptions
+from latchwork.primitives.lock import LockOptions
+from latchwork.primitives.queues.consumer import QueueOptions
+from latchwork.primitives.rate_limits.rate_limit import RateLimitOptions, RateOptions
+from latchwork.primitives.semaphore import SemaphoreOptions
+from latchwork.settings import Settings
+
+__all__ = [
+    "BarrierOptions",
+    "Campaign",
+    "DataOptions",
+    "Fallback",
+    "FallbackRunner",
+    "Guard",
+    "LeaseOptions",
+    "LockOptions",
+    "Observation",
+    "Pending",
+    "QueueOptions",
+    "RateLimitOptions",
+    "RateOptions",
+    "RedisClient",
+    "Runner",
+    "SemaphoreOptions",
+    "Settings",
+]
