@@ -38,10 +38,6 @@ class Primitive(metaclass=MadeByFactory):
         """Those that it was given."""
         return MappingProxyType(self._options)
 
-    def with_options(self, **changes: Any) -> Self:
-        """A copy with these options changed."""
-        return self._changed(changes)
-
     def __reduce__(self) -> tuple[Any, ...]:
         """By name and options. Its client refuses to be pickled, unless it is the default one."""
         return make, (type(self), *self._arguments(self._options))

@@ -3,7 +3,7 @@
 import datetime
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias, TypedDict
 
 from latchwork.client.owners import current_owner, label_of
 from latchwork.client.primitive import Primitive
@@ -57,6 +57,10 @@ class Named(Primitive):
     @property
     def key(self) -> str:
         return self._key(self.__session__(), self.name)
+
+    def with_options(self, **changes: Any) -> Self:
+        """A copy with these options changed."""
+        return self._changed(changes)
 
     def _timeout(self, session: Session, timeout: Duration | None) -> float:
         return self._patience(session, None) if timeout is None else to_wait(timeout, "timeout")
