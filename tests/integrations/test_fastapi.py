@@ -175,3 +175,10 @@ async def test_the_lifespan_fails_at_start_up_without_a_backend():
         await Lifespan()(FastAPI()).__aenter__()
     with pytest.raises(TypeError, match=r"write lifespan=Lifespan\(\)"):
         Lifespan(FastAPI())
+
+
+def test_two_dependencies_cannot_put_two_rates_on_one_name():
+    kept = dependency(lw.rate_limit("two-rates", "10/second"))
+    with pytest.raises(lw.ConfigError, match="one name and different rates"):
+        dependency(lw.rate_limit("two-rates", "100/hour"))
+    del kept

@@ -155,6 +155,13 @@ def innermost_block() -> Block:
     return next(_blocks_around())
 
 
+def results_around(kind: type[T]) -> list[T]:
+    block = _innermost.get()
+    if block is None or (block.grant is None and block.outer is None):
+        return []
+    return [grant.result for grant in _grants_around() if isinstance(grant.result, kind)]
+
+
 def is_visible(holder: Holder) -> bool:
     """Whether the current context lies within the holder's block."""
     return any(grant.holder is holder for grant in _grants_around())

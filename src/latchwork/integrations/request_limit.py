@@ -42,7 +42,7 @@ class RequestLimit:
         self.client = client
         options.setdefault("scene", "requests")
         guard = (client or lw).rate_limit(
-            "{name}", limit, (lambda cost: cost) if callable(cost) else cost, **options
+            lambda name: name, limit, (lambda cost: cost) if callable(cost) else cost, **options
         )
         self._charge, self._charge_async = guard(_admit), guard(_admit_async)
 

@@ -18,6 +18,7 @@ from latchwork.guards.calls import Call
 from latchwork.guards.guard import Guard, GuardOptions
 from latchwork.primitives.base.named import seat
 from latchwork.primitives.decision import Decision, is_outage
+from latchwork.primitives.rate_limits import shared_names
 from latchwork.primitives.rate_limits.rates import Counts, Rates, read_limits, with_cost, zero_limit
 from latchwork.primitives.rate_limits.watch import report
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate
@@ -75,6 +76,7 @@ class RateLimit(Guard[Decision]):
         is_bucket = check_choice(algorithm, "algorithm", "window", "bucket") == "bucket"
         self._limits = read_limits(limit, is_bucket, burst)
         self._zero = zero_limit(self._limits)
+        self._decoration: shared_names.Decoration | None = None
         self._cost_of = cost if callable(cost) else None
         if callable(cost) and (is_async(cost) or is_generator(cost)):
             raise TypeError("the cost function must be a plain function, not async or a generator")
@@ -117,6 +119,16 @@ class RateLimit(Guard[Decision]):
         """Forget all usage."""
         yield from apply_once(session, ResetRate(self._keys(session)[0], session.ids.take()))
 
+    def _fitted_to(self, function: Callable[..., Any]) -> Self:
+        fitted = super()._fitted_to(function)
+        if fitted._decoration is None:
+            names = (name if isinstance(name, str) else id(name) for name in self._names)
+            name = (self.__session__, self._key_prefix, self._scene, self._is_per_client, *names)
+            decoration = shared_names.Decoration(repr(self), self._limits, function)
+            shared_names.register(name, decoration, function)
+            fitted._decoration = decoration
+        return fitted
+
     def _key(self, session: Session, name: str) -> str:
         key = super()._key(session, name)
         return f"{key}@{session.ids.inbox}" if self._is_per_client else key
@@ -129,6 +141,7 @@ class RateLimit(Guard[Decision]):
         raises_if_busy: bool,
         call: Call | None = None,
     ) -> Recipe[Grant[Decision]]:
+        shared_names.refuse_nested(keys[0], self._limits)
         decision = yield from self._charge(session, keys[0], timeout, raises_if_busy, None, call)
         if decision.allowed:
             report(decision)
