@@ -134,3 +134,19 @@ def test_they_still_serve_as_keys_defaults_and_callbacks(box):
     assert inspect.signature(lambda n=counter: n).parameters["n"].default != inspect.Parameter.empty
     multiprocessing.Process(target=latch.count_down).run()
     assert latch.count() == 0
+
+
+async def test_a_task_may_enter_its_delivery_under_wait_for(box):
+    jobs, done = lw.queue("jobs"), []
+    jobs.put_many([1, 2])
+
+    async def handle(delivery):
+        async with delivery:
+            done.append(delivery.value)
+
+    async with asyncio.TaskGroup() as group:
+        async for delivery in jobs:
+            if delivery.value == 2:
+                break
+            group.create_task(asyncio.wait_for(handle(delivery), 5))
+    assert done == [1]

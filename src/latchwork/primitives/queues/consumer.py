@@ -39,6 +39,8 @@ T = TypeVar("T")
 
 # So that a long drain does not keep the backend from others.
 _MOST_ITEMS_PER_TAKE: Final = 1000
+# Of the event loop, for a task to enter its delivery. `wait_for` and `gather` add tasks between.
+_TURNS_TO_ENTER: Final = 5
 
 _CLAIM_TERMS: Final = Terms()
 
@@ -154,8 +156,9 @@ class QueueConsumer(Named, Generic[T]):
                     holder.session.leases.keep_while(holder, is_looping)
                     yield grant.result
                     is_left = False
-                    if holder.state is GRANTED:
-                        await asyncio.sleep(0)  # A task that was just made for it may enter it.
+                    for _ in range(_TURNS_TO_ENTER):
+                        if holder.state is GRANTED:
+                            await asyncio.sleep(0)
                 finally:
                     may_have_failed = is_left and not (task and task.cancelling())
                     is_unsettled = await run_async(
