@@ -155,11 +155,11 @@ def innermost_block() -> Block:
     return next(_blocks_around())
 
 
-def results_around(kind: type[T]) -> list[T]:
+def grants_around(kind: type[T]) -> list[T]:
     block = _innermost.get()
     if block is None or (block.grant is None and block.outer is None):
         return []
-    return [grant.result for grant in _grants_around() if isinstance(grant.result, kind)]
+    return [grant for grant in _grants_around() if isinstance(grant, kind)]
 
 
 def is_visible(holder: Holder) -> bool:

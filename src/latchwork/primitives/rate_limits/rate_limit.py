@@ -145,7 +145,7 @@ class RateLimit(Guard[Decision]):
         decision = yield from self._charge(session, keys[0], timeout, raises_if_busy, None, call)
         if decision.allowed:
             report(decision)
-        return Grant(decision)
+        return shared_names.RateGrant(decision, None, self._limits)
 
     def _charge(
         self,

@@ -10,10 +10,15 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from latchwork.client.leases.records import Grant
 from latchwork.errors import ConfigError
-from latchwork.guards.block import results_around
+from latchwork.guards.block import grants_around
 from latchwork.primitives.decision import Decision
 from latchwork.protocol.commands import Limit
+
+
+class RateGrant(Grant[Decision]):
+    limits: Sequence[Limit] = ()
 
 
 class Decoration:
@@ -56,8 +61,8 @@ def register(name: Hashable, decoration: Decoration, function: Callable[..., Any
 
 
 def refuse_nested(key: str, limits: Sequence[Limit]) -> None:
-    for outer in results_around(Decision):
-        if outer.key == key and _count_each_other(outer._limits, limits):
+    for outer in grants_around(RateGrant):
+        if outer.result.key == key and _count_each_other(outer.limits, limits):
             raise _refusal(f"two nested rate limits on {key!r}")
 
 
