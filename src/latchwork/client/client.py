@@ -92,7 +92,7 @@ class Client(Factories):
 
     def __copy__(self) -> Self:
         """An open client with the same settings and lost callbacks."""
-        fresh = type(self)(**{**self._given, "url": self._given["url"] or self.redis_client})
+        fresh: Self = type(self)(**{**self._given, "url": self._given["url"] or self.redis_client})
         fresh._lost_callbacks += self._lost_callbacks
         return fresh
 

@@ -60,7 +60,7 @@ def current_owner() -> Owner:
 def _thread_name() -> str:
     """`current_thread()` would leave a `_DummyThread` behind for each foreign thread."""
     ident = threading.get_ident()
-    known = threading._active.get(ident)  # type: ignore[attr-defined]
+    known = threading._active.get(ident)  # type: ignore[attr-defined]  # noqa: SLF001 - No public look-up by id.
     return f"{ident:#x}" if known is None else str(known.name)
 
 

@@ -89,7 +89,7 @@ def _begin() -> None:
     request.environ[_WATCH] = RateWatch().__enter__()
     check_route(current_app.view_functions.get(request.endpoint or ""))
     if (limit := current_app.extensions["latchwork"].limit) is not None:
-        actual = request._get_current_object()  # type: ignore[attr-defined]
+        actual = request._get_current_object()  # type: ignore[attr-defined]  # noqa: SLF001 - Werkzeug's documented way.
         limit.check(actual, client_address(), current_app.async_to_sync)
 
 

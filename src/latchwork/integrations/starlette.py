@@ -141,7 +141,8 @@ def _install_handlers() -> None:
     ) -> None:
         if not hasattr(layer, _PREPARED) and _ADDRESS in scope:
             _check_routes(getattr(scope.get("app"), "routes", ()))
-            for kind in [k for k in REFUSALS if not is_handled(k, layer._exception_handlers)]:
+            handled = layer._exception_handlers  # noqa: SLF001 - Starlette lists them nowhere else.
+            for kind in [k for k in REFUSALS if not is_handled(k, handled)]:
                 layer.add_exception_handler(kind, _answer)
             setattr(layer, _PREPARED, True)
         await call(layer, scope, receive, send)

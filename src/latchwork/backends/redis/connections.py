@@ -44,8 +44,8 @@ class Conversation:
         return answers
 
     def take_socket(self) -> socket.socket:
-        sock: socket.socket = self._connection._sock
-        self._connection._sock = None  # Or it would shut the socket down when it is collected.
+        sock: socket.socket = self._connection._sock  # noqa: SLF001 - redis-py has no accessor.
+        self._connection._sock = None  # noqa: SLF001 - Or redis-py would shut it down when collected.
         return sock
 
 

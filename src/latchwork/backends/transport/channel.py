@@ -69,8 +69,11 @@ class Channel:
             self._flush()
         return future
 
+    def _is_on_its_loop(self) -> bool:
+        return asyncio._get_running_loop() is self.loop  # noqa: SLF001 - The public one raises.
+
     def can_be_borrowed(self) -> bool:
-        is_elsewhere = self.loop.is_running() and asyncio._get_running_loop() is not self.loop
+        is_elsewhere = self.loop.is_running() and not self._is_on_its_loop()
         return is_elsewhere and self._link is not None
 
     def call_all(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
@@ -104,7 +107,7 @@ class Channel:
         if self.loop.is_running():
             with contextlib.suppress(RuntimeError):  # It has closed meanwhile.
                 self.loop.call_soon_threadsafe(self._drop_link_if_idle)
-                if asyncio._get_running_loop() is not self.loop:
+                if not self._is_on_its_loop():
                     return
         self._drop_link_if_idle()
 

@@ -13,7 +13,7 @@ import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Final, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal, cast
 
 from celery import Task, signals, states
 from celery.exceptions import Reject, Retry, SoftTimeLimitExceeded
@@ -202,7 +202,8 @@ class GuardedTask(_Task):
             if not isinstance(guard, Guard):
                 raise TypeError(f"guards takes a lock, semaphore or limit, not {guard!r:.60}")
             # Waiting would take up a worker, so it is done only if the guard itself says so.
-            guarded = guard._changed({"wait": guard._wait or 0})(guarded)
+            wait = guard.options.get("wait") or 0
+            guarded = cast(Any, guard).with_options(wait=wait)(guarded)
         return guarded
 
     @functools.cached_property

@@ -50,7 +50,7 @@ def install() -> None:
 def _find_open() -> list[Transaction]:
     if _is_ignoring.get():
         return []
-    if asyncio._get_running_loop() is not None:
+    if asyncio._get_running_loop() is not None:  # noqa: SLF001 - The public one raises.
         return [begun for begun in _begun.get() if begun.is_open()]
     return [_of(db) for db in connections.all(initialized_only=True) if _is_in_transaction(db)]
 
@@ -60,7 +60,7 @@ def _is_in_transaction(db: Any) -> bool:
     if db.connection is None or db.closed_in_transaction:
         return False
     blocks = db.atomic_blocks[-1:]  # In one step, since the lease monitor asks too.
-    return not (blocks[0]._from_testcase if blocks else db.autocommit)
+    return not (_is_from_test_case(blocks[0]) if blocks else db.autocommit)
 
 
 def _of(db: Any) -> Transaction:
@@ -83,9 +83,13 @@ def _enter(enter: Callable[[Any], None], atomic: Any) -> None:
         _begun.set((*(other for other in begun if other.is_open()), _of(db)))
 
 
+def _is_from_test_case(block: Any) -> bool:
+    return bool(block._from_testcase)  # noqa: SLF001 - Django marks a TestCase's block only so.
+
+
 def _exit(leave: Callable[..., None], atomic: Any, *error: Any) -> None:
     db: Any = transaction.get_connection(atomic.using)
-    if not db.commit_on_exit or not all(block._from_testcase for block in db.atomic_blocks[:-1]):
+    if not db.commit_on_exit or not all(map(_is_from_test_case, db.atomic_blocks[:-1])):
         return leave(atomic, *error)  # A savepoint.
     try:
         try:

@@ -120,7 +120,7 @@ class RateLimit(Guard[Decision]):
         yield from apply_once(session, ResetRate(self._keys(session)[0], session.ids.take()))
 
     def _fitted_to(self, function: Callable[..., Any]) -> Self:
-        fitted = super()._fitted_to(function)
+        fitted: Self = super()._fitted_to(function)
         if fitted._decoration is None:
             names = (name if isinstance(name, str) else id(name) for name in self._names)
             name = (self.__session__, self._key_prefix, self._scene, self._is_per_client, *names)
