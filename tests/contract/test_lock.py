@@ -1,6 +1,8 @@
 import pytest
 
 import latchwork as lw
+from latchwork.protocol.commands import DescribeKey, InspectGrant
+from latchwork.protocol.reports import read_report
 from tests.support.lines import line_length, queue_up, seconds_left
 
 
@@ -150,9 +152,42 @@ async def test_wait_released_takes_nothing(do, client, other):
     async with do.block(client.rwlock("a").read):
         with pytest.raises(lw.Timeout, match="not released within"):
             await do(lock.wait_released, 0.001)
-        watcher = await queue_up(do, lock, do(lock.wait_released))
+        watcher = await start_watching(do, lock)
     await watcher
     assert await do(lock.try_acquire)
+
+
+async def start_watching(do, lock):
+    watcher, call = do.spawn(do(lock.wait_released)), lock.__session__().backend.call
+    look = DescribeKey(lock.key, 0, 0)
+    await do.until(lambda: read_report(look.result(call(look, 5)).report).waiters, "a watcher")
+    return watcher
+
+
+async def test_wait_released_neither_blocks_a_later_reader_nor_waits_for_it(do, client, other):
+    first = await do(client.rwlock("a").read.acquire)
+    watcher = await start_watching(do, other.lock("a"))
+    later = await do(other.rwlock("a").read.acquire, 0)
+    assert not watcher.done()
+    await do(first.release)
+    await watcher
+    await do(later.release)
+
+
+async def test_a_raised_token_outlasts_a_ticket(do, client, other):
+    hold = await do(client.lock("a", "b").acquire)
+    ticket, look = await do(hold.detach), InspectGrant(client.lock("a").key)
+    assert look.result(client.__session__().backend.call(look, 5)).token == hold.token
+    assert (await do(other.lock("a", "b").resume, ticket)).token == hold.token
+
+
+async def test_a_leader_keeps_its_value_through_a_ticket(do, client, other):
+    election, value = other.election("e"), "long\n" * 500
+    ticket = await do((await do(client.election("e").campaign(value).acquire)).detach)
+    assert await do(election.leader) == value
+    hold = await do(election.campaign("unused").resume, ticket)
+    assert await do(election.leader) == value
+    await do(hold.release)
 
 
 async def test_a_fixed_lease_runs_out_and_its_holder_harms_no_successor(do, client, other):

@@ -117,6 +117,19 @@ class Locks(Part):
         assert client.rwlock("shared").write.try_acquire()
 
 
+class WatchedLocks(Part):
+    def make(self, stage):
+        ticket = stage.client.rwlock("watched").read.acquire().detach(LEASE)
+        stage.park("watcher", lambda client: client.lock("watched").wait_released(600))
+        return {"ticket": ticket}
+
+    def check(self, stage, ticket):
+        later = stage.client.rwlock("watched").read.acquire(0)
+        stage.client.resume(ticket).release()
+        stage.actor("watcher").lock("watched").wait_released(0)
+        later.release()
+
+
 class Semaphores(Part):
     def make(self, stage):
         stage.actor("heavy").semaphore("pool", 5).acquire(weight=3)

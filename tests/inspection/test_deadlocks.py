@@ -4,6 +4,7 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from latchwork.inspection.deadlocks import find_deadlocks
 from latchwork.inspection.inspector import Inspector
@@ -50,10 +51,21 @@ def cycles(keys, later=None):
         ([key("rw", [("a", 1)], [("b", 1)]), key("2", "b", "a")], []),
         ([key("rw", [("a", 1)], [("c", W), ("b", 1)]), key("2", "b", "a")], ["abc"]),
         ([key("rw", [("a", 1), ("b", 1)], "ab")], ["ab"]),
+        # b only waits until the lock is released. That can deadlock too.
+        ([key("1", "a", [("b", 0)]), key("2", "b", "a")], ["ab"]),
     ],
 )
 def test_cycles(keys, expected):
     assert cycles(keys) == expected
+
+
+def test_a_watcher_does_not_wait_for_a_later_holder():
+    watched = key("rw", [("a", 1)], [("b", 0)])
+    [reader], [watcher] = watched.report.holding, watched.report.waiting
+    watched.report.holding = (replace(reader, token=7),)
+    for token, expected in [(6, []), (8, ["ab"])]:
+        watched.report.waiting = (replace(watcher, token=token),)
+        assert cycles([watched, key("2", "b", "a")]) == expected
 
 
 def test_readings_from_different_moments_make_no_cycle():

@@ -197,6 +197,7 @@ LOCK = c.Acquire(KEY, NEW, "me", 2 * SECOND, EXCLUSIVE, EXCLUSIVE, 9)
 READ_LOCK = replace(LOCK, weight=1)
 HELD, FREED = replace(LOCK, id=others(1)), c.Release(KEY, others(1))
 WRITER, READER = replace(LOCK, id=others(2)), replace(READ_LOCK, id=others(3))
+WATCHER = c.AwaitReleased(KEY, others(4), "", 9)
 GRANT = (
     [
         [],
@@ -211,7 +212,10 @@ GRANT = (
         [HELD, LOCK, FREED, LOCK],
         [HELD, LOCK, FREED, c.Withdraw(KEY, NEW)],
         [HELD, LOCK, WRITER, FREED],
-        [HELD, LOCK, replace(LOCK, id=others(2), weight=0), FREED],
+        [HELD, LOCK, WATCHER, FREED],
+        [HELD, WATCHER, FREED],
+        [HELD, WATCHER, FREED, LOCK],
+        [replace(HELD, lease_us=30 * SECOND), WATCHER, LOCK],
         [HELD, READ_LOCK, READER, FREED],
         [HELD, READ_LOCK, READER, LOCK, FREED],
         [HELD, LOCK, replace(LOCK, id=others(2), permits=EXCLUSIVE + 1, weight=1), FREED],
@@ -229,6 +233,8 @@ GRANT = (
         ),
         READ_LOCK,
         replace(LOCK, permits=1),
+        replace(LOCK, weight=0),
+        c.Renew(KEY, NEW, 1, 2 * START_US),
         replace(LOCK, max_waiters=0),
         *(c.Renew(KEY, NEW, lease_us, 0) for lease_us in (1, 30 * SECOND, HOUR)),
         c.Renew(KEY, NEW, 1, START_US + 99),

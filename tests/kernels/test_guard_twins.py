@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from latchwork.protocol import commands as c
-from latchwork.protocol.limits import EXCLUSIVE, RECEIPT_US
+from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER, RECEIPT_US
 from latchwork.protocol.replies import DONE
 from tests.kernels.histories import IDS, SECOND, histories, play, some_id
 from tests.kernels.twins import Twins
@@ -17,14 +17,18 @@ def test_grant(lua, random):
         lease_us = random.choice([20_000, SECOND, 5 * SECOND, 30 * SECOND, 2 * RECEIPT_US])
         weight = random.choice([0, 1, 1, 2, permits, permits])
         stated, seats = random.choice([permits] * 6 + [0, 2]), random.choice([0, 3, 100, 100])
+        ahead = max(twins.now_us, twins.engine.world.last_token) + random.choice([1, 5, SECOND])
+        owner = f"ö{step}" + random.choice(["", "\nvalue"])
         command = random.choice(
-            [c.Acquire(key, new_id, f"ö{step}", lease_us, weight, stated, seats)] * 4
+            [c.Acquire(key, new_id, owner, lease_us, weight, stated, seats)] * 4
             + [c.Acquire(key, old_id, "again", lease_us, weight, stated, seats)] * 2
             + [c.Release(key, old_id), c.Release(key, used[-1])] * 2
+            + [c.AwaitReleased(key, some, "watcher", seats) for some in (new_id, old_id, old_id)]
             + [
                 c.Withdraw(key, old_id),
-                c.Renew(key, old_id, lease_us, twins.engine.world.last_token),
-                c.Reweigh(key, old_id, 1),
+                c.Renew(key, old_id, lease_us, random.choice([0, 1, MAX_NUMBER])),
+                c.Renew(key, old_id, lease_us, ahead),
+                c.Reweigh(key, old_id, random.choice([0, 1, 1])),
                 c.Transfer(key, old_id, new_id, "heir", lease_us),
                 c.InspectGrant(key),
             ]

@@ -66,12 +66,14 @@ class Twins:
         self.engine = Engine()
         self._lua = lua
         self._journal = {}
+        self.wake_ups = []
 
     def apply(self, command):
         reply = self.engine.apply(command, self.now_us)
         lua_reply, lua_hints = self._lua.apply(command, self.now_us)
         assert as_fields(lua_reply) == as_fields(reply), command
-        assert lua_hints == self.engine.take_hints(), command
+        self.wake_ups = self.engine.take_hints()
+        assert lua_hints == self.wake_ups, command
         for row_id, row in self.engine.take_changes().items():
             self._journal[row_id] = row and encode_row(row)
         return reply

@@ -78,7 +78,9 @@ def test_a_read_only_token_changes_no_row(is_there):
     engine, screen = Engine(), Screen("t", "0" * 16, Rights("read-only"))
     makers = [c.Acquire, c.Charge, c.SetCell, c.Arrive, c.Register, c.Put]
     for kind in makers if is_there else ():
-        made = example(kind, c.TAGS[kind].partition("_")[0], ttl_us=0, condition=0, parties=2)
+        made = example(
+            kind, c.TAGS[kind].partition("_")[0], ttl_us=0, at_us=0, condition=0, parties=2
+        )
         assert engine.apply(made, 1).status in (DONE, WAIT)
     before = {row_id: row for row_id, row in stored(engine).items() if row_id[0] != "mark"}
     engine.take_changes()

@@ -49,6 +49,12 @@ class Describer:
             for i, hold in live[: self._most_entries]
         )
         self._line(kernel.line, report)
+        watching, lapsed = self._leases(kernel.watchers)
+        report.waiters += len(kernel.watchers) - len(lapsed)
+        report.waiting += tuple(
+            self._entry(i, watcher, r.WAITS, token=watcher.order)
+            for i, watcher in watching[: self._most_entries - len(report.waiting)]
+        )
         return False
 
     def rate(self, kernel: Rate, report: Report) -> bool:

@@ -69,9 +69,15 @@ class World:
             self._mark()
         return token
 
+    def pass_token(self, token: int) -> None:
+        """Make all later tokens exceed this one."""
+        self.last_token = max(self.last_token, token)
+        if token > self.ceiling:
+            self._mark()
+
     def note_time(self) -> None:
         """Called when a row stores the time of day."""
-        if self.now > self.ceiling:
+        if self.now > self._marked_at + _MARK_LEAD_US:
             self._mark()
 
     def note_passed(self, at: int) -> None:

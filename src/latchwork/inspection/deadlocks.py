@@ -7,7 +7,7 @@ report leaves out counts as able to go on, so a cut list may hide a deadlock but
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Final
 
@@ -64,9 +64,10 @@ def _in_both(old: Key, new: Key) -> Key:
 class _Play:
     """One key, as it would go if all who can went on."""
 
-    def __init__(self, key: Key) -> None:
+    def __init__(self, key: Key, holding: Iterable[Entry], waiting: Iterable[Entry]) -> None:
         self.key = key
-        self.line = deque(key.report.waiting)
+        self.holding = holding
+        self.line = deque(waiting)
         self.weights: Counter[Owner] = Counter()  # Of the holders who are still taken to be stuck.
         self.used = 0
 
@@ -74,8 +75,17 @@ class _Play:
         return self.used + seat.weight <= seat.permits
 
 
+def _plays(key: Key) -> Iterator[_Play]:
+    """A watcher holds nobody up and waits only for earlier holds, so each has a play to itself."""
+    holding, waiting = key.report.holding, key.report.waiting
+    yield _Play(key, holding, [entry for entry in waiting if entry.weight])
+    for watcher in (entry for entry in waiting if not entry.weight):
+        earlier = [hold for hold in holding if not watcher.token or hold.token < watcher.token]
+        yield _Play(key, earlier, [watcher])
+
+
 def _stuck(keys: list[Key]) -> dict[Owner, Wait]:
-    plays = [_Play(key) for key in keys]
+    plays = [play for key in keys for play in _plays(key)]
     # Under a label that is not of our making, there may be any number of threads.
     seats: dict[Owner, list[_Play]] = {}
     for play in plays:
@@ -84,7 +94,7 @@ def _stuck(keys: list[Key]) -> dict[Owner, Wait]:
                 seats.setdefault(owner, []).append(play)
     holds: dict[Owner, list[_Play]] = {}
     for play in plays:
-        for hold in play.key.report.holding:
+        for hold in play.holding:
             if (owner := owner_of(hold)) in seats and hold.weight:
                 play.weights[owner] += hold.weight
                 play.used += hold.weight

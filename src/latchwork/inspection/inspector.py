@@ -55,7 +55,8 @@ class Inspector:
 
     def describe(self, key: str) -> Key | None:
         """None if nothing is there, as with a lock that is free."""
-        data = self._call(DescribeKey(_checked(key), MOST_LOOKED, _SHOWN_BYTES)).values[0]
+        request = DescribeKey(_checked(key), MOST_LOOKED, _SHOWN_BYTES)
+        data = request.result(self._call(request)).report
         return self._naming.key_of(read_report(data, key)) if data else None
 
     def find(self, name: str, kind: str | None = None, preferred: Sequence[str] = ()) -> Key:
@@ -107,7 +108,7 @@ class Inspector:
         if self._scanner:
             return self._scanner.nodes()
         reply = self._call(ListNodes(self.prefixes[0]))
-        nodes = [msgspec.msgpack.decode(data, type=Node) for data in reply.values]
+        nodes = [msgspec.msgpack.decode(data, type=Node) for data in ListNodes.result(reply).nodes]
         for node in nodes:
             node.address = node.address or self._place.rstrip("/") or "this machine"
         return nodes
@@ -134,11 +135,11 @@ class Inspector:
         for _ in range(_MOST_RESTARTS):
             request.cursor = ""
             while (reply := self._call(request)).status != NO:
-                cursor, *reports = reply.values
-                yield Page(list(map(read_report, reports)))
-                if not cursor:
+                result = request.result(reply)
+                yield Page(list(map(read_report, result.reports)))
+                if not result.cursor:
                     return
-                request.cursor = cursor.decode()
+                request.cursor = result.cursor
         raise Unavailable(
             f"{self.backend_name} is busy with too many listings, or keeps restarting"
         )

@@ -7,6 +7,7 @@ from typing import Final
 import msgspec
 
 from latchwork.inspection.owners import Owner, read_owner
+from latchwork.protocol.candidates import Claimant
 from latchwork.protocol.commands.cell import TIMER_SHAPE
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.reports import FOREIGN, Entry, Report
@@ -54,12 +55,11 @@ class Key(msgspec.Struct, gc=False):
 
 
 def owner_of(entry: Entry) -> Owner:
-    return read_owner(entry.owner.partition("\n")[0])
+    return read_owner(Claimant.from_owner(entry.owner).label)
 
 
 def candidates_value(entry: Entry) -> str | None:
-    _, has_one, value = entry.owner.partition("\n")
-    return value if has_one else None
+    return Claimant.from_owner(entry.owner).value
 
 
 def outermost(prefixes: Iterable[str]) -> list[str]:
@@ -87,7 +87,7 @@ class Naming:
     def _kind_of(self, report: Report) -> str:
         if report.kernel == "grant":
             entry = (report.holding or report.waiting or (None,))[0]
-            if entry is not None and "\n" in entry.owner:
+            if entry is not None and candidates_value(entry) is not None:
                 return "election"
             for kind in self._grants_by_longest_prefix:
                 if report.key.startswith(self.prefixes[kind]):

@@ -57,7 +57,8 @@ class Atomic(Placeholder, Cell, Generic[T]):
             () if self._initial == self._BLANK else (self._encode(session, key, self._initial),)
         )
         reply: Reply = yield ReadCell(key, self._shape, self._ttl_us, 0, initial)
-        return self._decode(key, reply.values[0]) if reply.values else self._initial
+        data = ReadCell.result(reply).data
+        return self._initial if data is None else self._decode(key, data)
 
     @operation
     def set(self, session: Session, value: T) -> Recipe[None]:
@@ -69,7 +70,8 @@ class Atomic(Placeholder, Cell, Generic[T]):
         key = self._key(session, self.name)
         initial = self._encode(session, key, self._initial)
         reply = yield from self._write(session, value, c.ALWAYS, wants_old=True)
-        return self._decode(key, reply.values[0] if reply.values else initial)
+        old = SetCell.result(reply).data
+        return self._decode(key, initial if old is None else old)
 
     @operation
     def compare_and_set(self, session: Session, expected: T, value: T) -> Recipe[bool]:
@@ -82,10 +84,10 @@ class Atomic(Placeholder, Cell, Generic[T]):
             condition = c.IF_DATA_OR_ABSENT
         while True:
             reply = yield from self._write(session, value, condition, expected=data)
-            if reply.status == DONE or not reply.values:
+            if reply.status == DONE or (found := SetCell.result(reply).data) is None:
                 return reply.status == DONE
             # Equal values may be spelt differently, as dicts in another order are.
-            data = reply.values[0]
+            data = found
             if self._decode(key, data) != meant:
                 return False
 
@@ -148,7 +150,8 @@ class Atomic(Placeholder, Cell, Generic[T]):
         key = self._key(session, self.name)
         initial = self._encode(session, key, self._initial)
         reply: Reply = yield ReadCell(key, self._shape, self._ttl_us, 0, (initial,))
-        return Stamped(self._decode(key, reply.values[0]), reply.number)
+        cell = ReadCell.result(reply)
+        return Stamped(self._decode(key, cell.data or b""), cell.stamp)
 
     def _write(
         self,
@@ -226,7 +229,7 @@ class AtomicInt(Atomic[int]):
             )
             reply = yield from apply_once(session, request)
             if reply.status != NO:
-                return self._decode(key, reply.values[0]) if reply.values else reply.number
+                return request.result(reply).total
         raise Overflow(f"{key!r}: the sum would overflow {bits} bits", key)
 
     def _fitting(self, key: str, value: object, what: str) -> int:

@@ -79,7 +79,8 @@ class Barrier(Named):
             key, session.ids.take(), caller_label(session), lease_us, self.parties, has_action
         )
         reply = yield from ask(session, request, 0, _giving_up, concludes=False)
-        is_acting = has_action and reply.status == DONE and reply.number == self.parties - 1
+        is_last = reply.status == DONE and request.result(reply).arrival_index == self.parties - 1
+        is_acting = has_action and is_last
         has_timed_out = False
         if is_acting or reply.status == WAIT:
             holder, cause = Holder.new(session, Terms(), current_owner(), kind=_Arrival()), _GAVE_UP
@@ -106,15 +107,16 @@ class Barrier(Named):
             finally:
                 session.leases.release(holder)
         session.ids.finish(request.id)
+        result = request.result(reply)
         if reply.status == DONE:
-            return reply.number
-        if not reply.values:
+            return result.arrival_index
+        if result.cause is None:
             message = f"{key!r}: the backend no longer knows whether this round passed or broke"
             raise OutcomeUnknown(message, key)
-        if (cause := reply.values[0].decode(errors="replace")) == _TIMED_OUT and has_timed_out:
+        if result.cause == _TIMED_OUT and has_timed_out:
             message = f"{key!r} is broken: not all {self.parties} came within {describe(patience)}"
             raise BarrierTimeout(message, key)
-        raise BrokenBarrier(f"{key!r} is broken: {cause}", key)
+        raise BrokenBarrier(f"{key!r} is broken: {result.cause}", key)
 
     @operation
     def abort(self, session: Session) -> Recipe[None]:
@@ -129,13 +131,13 @@ class Barrier(Named):
     @query
     def broken(self, session: Session) -> Recipe[bool]:
         reply: Reply = yield InspectBarrier(self._key(session, self.name))
-        return bool(reply.values)
+        return InspectBarrier.result(reply).cause is not None
 
     @query
     def waiting(self, session: Session) -> Recipe[int]:
         """How many have arrived in the open round."""
         reply: Reply = yield InspectBarrier(self._key(session, self.name))
-        return reply.number
+        return InspectBarrier.result(reply).arrived
 
     def _break(self, session: Session, is_reset: bool) -> Recipe[None]:
         key = self._key(session, self.name)

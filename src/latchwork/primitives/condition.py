@@ -119,7 +119,8 @@ class Condition(Named, BlockManager[Hold]):
         self._callers_lease(session, caller)
         if count == 0:
             return 0
-        return (yield from apply_once(session, Notify(key, session.ids.take(), count or 0))).number
+        request = Notify(key, session.ids.take(), count or 0)
+        return request.result((yield from apply_once(session, request))).woken
 
     def _wait_once(self, session: Session, wait: float, caller: Owner) -> Recipe[Literal[True]]:
         if not (yield from self._await_signal(session, wait, caller)):

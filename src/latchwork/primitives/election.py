@@ -20,8 +20,9 @@ from latchwork.primitives.holds.acquiring import Acquisition
 from latchwork.primitives.holds.leased import LeaseOptions
 from latchwork.primitives.lock import Lock
 from latchwork.protocol.commands import AwaitSignal, Enlist, InspectGrant, Notify
+from latchwork.protocol.commands.grant import GrantResult
 from latchwork.protocol.ids import unattached_id
-from latchwork.protocol.replies import WAIT, Reply
+from latchwork.protocol.replies import WAIT
 
 T = TypeVar("T")
 
@@ -62,7 +63,7 @@ class Campaign(Lock):
         acquisition = super()._acquisition(session, timeout, raises_if_busy, generator)
         codec = codec_for(self._type)
         data = codec.encode(session, self.key, self._value)
-        acquisition.statement = "\n" + (base64.b64encode(data) if codec.is_raw else data).decode()
+        acquisition.value = (base64.b64encode(data) if codec.is_raw else data).decode()
         return acquisition
 
     def _take(
@@ -104,7 +105,7 @@ class Election(Named, Generic[T]):
     def leader(self, session: Session) -> Recipe[T | None]:
         """The leader's value, or None if nobody leads."""
         key = self._key(session, self.name)
-        return self._value_of(key, (yield InspectGrant(key)))
+        return self._value_of(key, GrantResult((yield InspectGrant(key))))
 
     def observe(self) -> "Observation[T]":
         """Iterate, with `for` or `async for`, over the leader's value each time that it changes."""
@@ -113,11 +114,12 @@ class Election(Named, Generic[T]):
     def _own_key(self, session: Session) -> str:
         return self._key(session, self.name)
 
-    def _value_of(self, key: str, reply: Reply) -> T | None:
-        data = reply.values[0].partition(b"\n")[2] if reply.number else None
-        if data is None or b"\n" not in reply.values[0]:  # A detached hold states nothing.
+    def _value_of(self, key: str, result: GrantResult) -> T | None:
+        # A backend of 0.2.0 drops the value of a hold that is detached.
+        if not result.token or result.holder is None or (value := result.holder.value) is None:
             return None
-        return self._codec.decode(key, base64.b64decode(data) if self._codec.is_raw else data)
+        data = base64.b64decode(value) if self._codec.is_raw else value.encode()
+        return self._codec.decode(key, data)
 
 
 class Observation(Generic[T]):
@@ -130,7 +132,7 @@ class Observation(Generic[T]):
         self,
         session: Callable[[], Session],
         key_in: Callable[[Session], str],
-        value_of: Callable[[str, Reply], T | None],
+        value_of: Callable[[str, GrantResult], T | None],
     ) -> None:
         self.__session__ = session
         self._key_in = key_in
@@ -152,11 +154,11 @@ class Observation(Generic[T]):
     @operation
     def _await_change(self, session: Session) -> Recipe[T | None]:
         key = self._key_in(session)
-        reply = yield from through_outages(session, key, lambda: self._watch(session, key))
-        self._token = reply.number
-        return self._value_of(key, reply)
+        result = yield from through_outages(session, key, lambda: self._watch(session, key))
+        self._token = result.token
+        return self._value_of(key, result)
 
-    def _watch(self, session: Session, key: str) -> Recipe[Reply]:
+    def _watch(self, session: Session, key: str) -> Recipe[GrantResult]:
         """A new leader sends a signal. One that leaves sends none, so look once a second."""
         signals, seats = _observers_key(key), session.settings.max_waiters
         request = Enlist(signals, session.ids.take(), caller_label(session), seats)
@@ -165,11 +167,11 @@ class Observation(Generic[T]):
             while True:
                 since = session.clock.waited()
                 yield request
-                reply: Reply = yield InspectGrant(key)
+                result = GrantResult((yield InspectGrant(key)))
                 # While the place is being handed to a waiter, it is not vacant.
-                if reply.number != self._token and (reply.number or not reply.values):
+                if result.token != self._token and (result.token or result.holder is None):
                     break
-                yield until_hinted(request, reply.wake_us, since)
+                yield until_hinted(request, result.reply.wake_us, since)
                 check_open(session, key)
                 if (yield AwaitSignal(signals, request.id)).status != WAIT:
                     session.ids.finish(request.id)
@@ -178,4 +180,4 @@ class Observation(Generic[T]):
             yield from clean_up(session, [leaving(request)], error, request.id)
             raise
         yield from clean_up(session, [leaving(request)], None, request.id)
-        return reply
+        return result

@@ -33,7 +33,7 @@ class Latch(Cell):
         """Gives what is left, which is never below 0."""
         key, by = self._key(session, self.name), check_count(n, "n", 1, MAX_COUNT)
         request = CountDown(key, session.ids.take(), self._shape, self._ttl_us, self._count, by)
-        return (yield from apply_once(session, request)).number
+        return request.result((yield from apply_once(session, request))).left
 
     @query
     def count(self, session: Session) -> Recipe[int]:
@@ -56,4 +56,4 @@ class Latch(Cell):
     def _read(self, session: Session) -> Recipe[int]:
         key = self._key(session, self.name)
         reply: Reply = yield ReadCell(key, self._shape, self._ttl_us, self._count, (b"",))
-        return reply.numbers[0]
+        return ReadCell.result(reply).number

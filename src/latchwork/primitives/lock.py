@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from latchwork.client.leases.records import Grant, Holder
 from latchwork.client.leases.terms import Terms
 from latchwork.client.operation import operation, query
-from latchwork.client.requests import ask, clean_up
+from latchwork.client.requests import ask
 from latchwork.client.session import Session
 from latchwork.client.spellings import MadeByFactory, make
 from latchwork.client.steps import Recipe
@@ -19,8 +19,8 @@ from latchwork.primitives.condition import Condition, LockAccess
 from latchwork.primitives.holds.acquiring import Acquisition, withdrawal
 from latchwork.primitives.holds.hold import Hold
 from latchwork.primitives.holds.leased import LeasedGuard, LeaseOptions
-from latchwork.protocol.commands import Acquire
-from latchwork.protocol.limits import EXCLUSIVE, SEAT_US
+from latchwork.protocol.commands import AwaitReleased
+from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import WAIT
 
 
@@ -61,12 +61,10 @@ class Lock(LeasedGuard):
         for key in self._keys(session):
             left = max(0.0, ends_at - clock.waited())
             seats = session.settings.max_waiters if left else 0
-            # A weight of nothing, out of no permits, fits only when nobody holds any.
-            request = Acquire(key, session.ids.take(), label, SEAT_US, 0, 0, seats)
+            request = AwaitReleased(key, session.ids.take(), label, seats)
             reply = yield from ask(session, request, left, withdrawal)
             if reply.status == WAIT:
                 raise Timeout(f"{key!r} was not released within {describe(patience)}", key)
-            yield from clean_up(session, [withdrawal(request)], None)
 
     def condition(self, name: str = "default", *, wait: Duration | None = None) -> Condition:
         """A line in which holders of this lock can give it up and wait until they are notified."""

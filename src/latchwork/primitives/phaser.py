@@ -93,8 +93,9 @@ class Party(Handle, metaclass=MadeByFactory):
         if reply.status == NO:
             lose(self._holder, self.key)
             self.check()
-        self.phase = max(self.phase, reply.numbers[0])
-        return reply.number
+        result = ArriveAtPhase.result(reply)
+        self.phase = max(self.phase, result.phase_now)
+        return result.arrived_at
 
 
 class Phaser(Named):
@@ -125,7 +126,8 @@ class Phaser(Named):
     @query
     def state(self, session: Session) -> Recipe[PhaserState]:
         reply: Reply = yield InspectPhase(self._key(session, self.name))
-        return PhaserState(reply.number, *reply.numbers)
+        tally = InspectPhase.result(reply)
+        return PhaserState(tally.phase, tally.registered, tally.arrived)
 
     def _register(
         self, session: Session, count: int, seconds: float, caller: Owner
@@ -135,7 +137,7 @@ class Phaser(Named):
         reply = yield from ask(session, request, 0, _leaving)
         holder = Holder.new(session, Terms(), caller, kind=_Membership())
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, make(Party, holder, reply.number, self._timeout))
+        return hand_over(holder, make(Party, holder, request.result(reply).phase, self._timeout))
 
 
 def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[int]:
@@ -143,4 +145,4 @@ def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[
     reply = yield from ask(session, request, wait, _leaving)
     if reply.status == WAIT:
         raise timed_out(key, f"is not past phase {phase}", wait)
-    return reply.number
+    return request.result(reply).phase

@@ -39,13 +39,13 @@ class Timer(Cell):
             raise TypeError("schedule needs delay or at")
         key, when = self._key(session, self.name), due_time(delay, at)
         request = Schedule(key, session.ids.take(), self._ttl_us, *when)
-        return _to_datetime((yield from apply_once(session, request)).number)
+        return _to_datetime(request.result((yield from apply_once(session, request))).due_us)
 
     @operation
     def cancel(self, session: Session) -> Recipe[bool]:
         """Whether it was pending. One that has fired stays fired."""
         request = CancelTimer(self._key(session, self.name), session.ids.take(), self._ttl_us)
-        return (yield from apply_once(session, request)).number > 0
+        return request.result((yield from apply_once(session, request))).was_pending
 
     @operation
     def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
@@ -65,9 +65,10 @@ class Timer(Cell):
         reply: Reply = yield ReadCell(
             self._key(session, self.name), TIMER_SHAPE, self._ttl_us, 0, ()
         )
-        if not reply.number:
+        cell = ReadCell.result(reply)
+        if not cell.stamp:
             return TimerState("unset")
-        due_us, now_us = reply.numbers
+        due_us, now_us = cell.number, cell.now_us
         if not due_us:
             return TimerState("cancelled")
         status: Literal["pending", "fired"] = "pending" if due_us > now_us else "fired"

@@ -27,6 +27,10 @@ MAX_LOWS: Final = 64
 EXCLUSIVE: Final = 1 << 31
 """A lock is a semaphore with this many permits: a writer takes all of them, a reader one."""
 
+MAX_TOKEN_LEAD_US: Final = 86_400_000_000
+"""How far ahead of the backend's clock a renewal may raise a token. The clocks of a Redis
+Cluster's nodes differ, but no client may use up the numbers."""
+
 REFRESH_US: Final = 1_000_000
 """How often a waiter sends its command again, which keeps its seat."""
 SEAT_US: Final = 3_000_000

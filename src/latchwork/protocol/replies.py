@@ -27,7 +27,7 @@ UNCLEAR_RENAME: Final = (
 
 
 class Reply(msgspec.Struct, array_like=True, gc=False):
-    """What the fields mean is given with each command."""
+    """Read `number`, `numbers` and `values` by name, through the `result` of its command."""
 
     status: int = DONE
     number: int = 0

@@ -37,6 +37,7 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     weight: int = 0
     permits: int = 0
     token: int = 0
+    """A watcher, which has no weight, waits for the holds below this, or with 0 for all."""
 
 
 class Usage(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):

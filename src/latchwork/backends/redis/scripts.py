@@ -11,8 +11,8 @@ from typing import Final, NamedTuple
 from latchwork.engine.kernels.meters import SLICES
 from latchwork.engine.kernels.queue import GRACES_PER_SEAT, MOST_STANDING_IN
 from latchwork.engine.kernels.topic import READ_BYTES
-from latchwork.protocol import ids, limits, replies, reports
-from latchwork.protocol.commands import admin, barrier, cell
+from latchwork.protocol import candidates, ids, limits, replies, reports
+from latchwork.protocol.commands import admin, barrier, base, cell, grant, queue
 
 HINT_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
@@ -39,6 +39,7 @@ _PARTS: Final = {
 BARRED: Final = "barred"
 """Names the script that goes in place of a command which the server must not decide."""
 
+_COMMAND_MODULES: Final = admin, barrier, base, cell, grant, queue
 _CONSTANTS: Final = {
     "FORMAT": FORMAT,
     "HINT_CHANNEL": HINT_CHANNEL,
@@ -51,7 +52,19 @@ _CONSTANTS: Final = {
     "BRIDGE_POLL_US": 20_000,
     **{
         name: value
-        for module in (ids, limits, replies, reports, admin, barrier, cell)
+        for module in (
+            candidates,
+            ids,
+            limits,
+            replies,
+            reports,
+            admin,
+            barrier,
+            base,
+            cell,
+            grant,
+            queue,
+        )
         for name, value in vars(module).items()
         if name.isupper()
     },

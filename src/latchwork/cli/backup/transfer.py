@@ -15,6 +15,7 @@ from latchwork.errors import ConfigError, LimitExceeded, OutcomeUnknown, Unautho
 from latchwork.protocol import frames
 from latchwork.protocol.ids import RequestIds
 from latchwork.protocol.replies import DENIED, FULL, NO, Reply
+from latchwork.protocol.results import BackupResult, RefusalResult
 from latchwork.settings import load_settings
 
 _STEP_SECONDS: Final = 300  # One step may commit the whole state.
@@ -45,11 +46,11 @@ def connect(url: str | None, config: Path | None) -> Iterator[Link]:
 
 
 def download(link: Link) -> Iterator[bytes]:
-    is_last = 0
+    is_last = False
     while not is_last:
-        reply = _take_step(link, frames.FETCH)
-        is_last = reply.number
-        yield reply.values[0]
+        result = BackupResult(_take_step(link, frames.FETCH))
+        is_last = result.is_last
+        yield result.piece
 
 
 def upload(link: Link, pieces: Iterable[bytes], force: bool) -> int:
@@ -57,12 +58,13 @@ def upload(link: Link, pieces: Iterable[bytes], force: bool) -> int:
     for piece in pieces:
         _take_step(link, frames.UPLOAD, piece)
     reply = _take_step(link, frames.RESTORE_BY_FORCE if force else frames.RESTORE)
+    names = BackupResult(reply).names
     if reply.status == NO:
         raise ConfigError(
-            f"the server has {reply.number:,} names in use, and nothing was restored; "
+            f"the server has {names:,} names in use, and nothing was restored; "
             "--force replaces them"
         )
-    return reply.number
+    return names
 
 
 def _take_step(link: Link, action: int, piece: bytes = b"") -> Reply:
@@ -77,5 +79,5 @@ def _take_step(link: Link, action: int, piece: bytes = b"") -> Reply:
         ) from None
     if reply.status > NO:
         kind = {FULL: LimitExceeded, DENIED: Unauthorized}.get(reply.status, ConfigError)
-        raise kind(f"the server refused the backup: {reply.values[0].decode(errors='replace')}")
+        raise kind(f"the server refused the backup: {RefusalResult(reply).cause}")
     return reply

@@ -12,6 +12,7 @@ from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import ROW_OVERHEAD_BYTES, Refused, Row, World, size_of_row
 from latchwork.protocol.commands import cell as c
+from latchwork.protocol.commands.base import DELAY_AND_TIME, NOT_ONE_VALUE
 from latchwork.protocol.limits import RECEIPT_US
 from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
 
@@ -41,6 +42,8 @@ class Cell(LastingKernel):
         self.value: Table[Value] = Table(world, "cell.value", key)
 
     def read(self, command: c.ReadCell) -> Reply:
+        if len(command.values) > 1:
+            raise Refused(INVALID, NOT_ONE_VALUE)
         value = self._open(command.shape)
         if value is None and command.values:
             value = self._store(command.shape, command.number, command.values[0])
@@ -48,6 +51,11 @@ class Cell(LastingKernel):
         return self._describe(DONE, value)
 
     def set(self, command: c.SetCell) -> Reply:
+        if command.condition > c.IF_DATA_OR_ABSENT:
+            raise Refused(INVALID, c.UNKNOWN_CONDITION)
+        compares = command.condition >= c.IF_DATA
+        if len(command.values) != 1 + compares:
+            raise Refused(INVALID, c.NOT_TWO_VALUES if compares else NOT_ONE_VALUE)
         if (receipt := self.receipts.recall(command.id)) is not None:
             if receipt.number == _DECLINED:
                 return self._describe(NO, self._open(command.shape))
@@ -65,12 +73,16 @@ class Cell(LastingKernel):
         return self.answer(command.id, new.stamp, (old.data,) if old and command.wants_old else ())
 
     def add(self, command: c.AddToCell) -> Reply:
+        if (command.low | command.initial_low) >> c.LOW_BITS:
+            raise Refused(INVALID, c.LOW_PART_TOO_HIGH)
         if (receipt := self.receipts.recall(command.id)) is not None:
             if receipt.number == _DECLINED:
                 return Reply(NO)
             return Reply(DONE, receipt.number, (), receipt.values)
         if (old := self._open(command.shape)) is None:
             total = (command.initial_high << c.LOW_BITS) + command.initial_low
+        elif len(old.data) != 8:
+            raise Refused(INVALID, c.NOT_AN_INTEGER)
         else:
             total = int.from_bytes(old.data, signed=True)
         total += (command.high << c.LOW_BITS) + command.low
@@ -85,6 +97,8 @@ class Cell(LastingKernel):
         return self.answer(command.id, total)
 
     def count_down(self, command: c.CountDown) -> Reply:
+        if not command.by:
+            raise Refused(INVALID, c.NO_STEP)
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, receipt.number)
         old = self._open(command.shape)
@@ -96,6 +110,8 @@ class Cell(LastingKernel):
         return self.answer(command.id, left)
 
     def schedule(self, command: c.Schedule) -> Reply:
+        if command.delay_us and command.at_us:
+            raise Refused(INVALID, DELAY_AND_TIME)
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, receipt.number)
         self._open(c.TIMER_SHAPE)
@@ -118,6 +134,8 @@ class Cell(LastingKernel):
         return self.answer(command.id, int(was_pending))
 
     def watch(self, command: c.WatchCell) -> Reply:
+        if command.until > c.UNTIL_DUE:
+            raise Refused(INVALID, c.UNKNOWN_CONDITION)
         self.tidy()
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, receipt.number)

@@ -5,25 +5,26 @@ the head of the line fits, its seat becomes a hold that lasts as long as the sea
 it gets a hint. Its next Acquire finds that hold and starts the real lease, exactly as the resend
 of a granted Acquire does. So whoever is in the line cannot proceed yet, and no command has to
 look further than its head.
+
+A watcher waits for those who held or waited when it came. It goes through the wait queue with no
+weight. At the head it steps aside and draws a token, and is done when no hold was granted before
+that.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar, Final
 
 from latchwork.engine.kernel import Kernel, soonest
+from latchwork.engine.line import Seat
 from latchwork.engine.receipts import Receipts
-from latchwork.engine.tables import LeasedRow, Timetable
-from latchwork.engine.world import Row, World
-from latchwork.protocol.commands import (
-    Acquire,
-    InspectGrant,
-    Release,
-    Renew,
-    Reweigh,
-    Transfer,
-    Withdraw,
-)
-from latchwork.protocol.limits import REFRESH_US
-from latchwork.protocol.replies import DONE, NO, WAIT, Reply
+from latchwork.engine.tables import LeasedRow, Table, Timetable
+from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol.candidates import SEPARATOR, Claimant
+from latchwork.protocol.commands import grant as c
+from latchwork.protocol.limits import MAX_TOKEN_LEAD_US, REFRESH_US
+from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
+
+# Stands in until somebody watches, as NO_LINE does.
+_NO_WATCHERS: Final[Timetable[Seat]] = Timetable(World(0), "", "")
 
 
 class Hold(LeasedRow):
@@ -33,24 +34,39 @@ class Hold(LeasedRow):
     weight: int
     collected: bool
     """False until the waiter that it was set aside for has heard of it."""
+    first_token: int = 0
+    """The token of its grant, if that has been raised while somebody watched."""
+
+    def is_before(self, watcher: Seat) -> bool:
+        return (self.first_token or self.order) < watcher.order
 
     def payload_bytes(self) -> int:
         return len(self.owner)
 
 
 class Grant(Kernel):
-    __slots__ = ("holds", "used")
+    __slots__ = ("holds", "used", "watchers")
 
     KIND = "grant"
-    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "holds": Hold}
+    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "holds": Hold, "watchers": Seat}
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
         Kernel.__init__(self, world, receipts, key)
         self.holds: Timetable[Hold] = Timetable(world, "grant.holds", key)
         self.used = 0  # The sum of the holds' weights.
+        self.watchers = _NO_WATCHERS
 
-    def acquire(self, command: Acquire) -> Reply:
+    def table(self, attribute: str) -> Table[Any]:
+        if attribute == "watchers" and self.watchers is _NO_WATCHERS:
+            self.watchers = Timetable(self.world, "grant.watchers", self.key)
+        return super().table(attribute)
+
+    def acquire(self, command: c.Acquire) -> Reply:
         world = self.world
+        if command.weight > command.permits:
+            raise Refused(INVALID, c.TOO_HEAVY)
+        if not command.weight:
+            raise Refused(INVALID, c.NO_WEIGHT if command.permits else c.NO_WEIGHT_OR_PERMITS)
         self.receipts.recall(command.id)
         if self.holds or self.line:
             self.tidy()
@@ -74,23 +90,38 @@ class Grant(Kernel):
             )
         return self._describe(WAIT)
 
-    def release(self, command: Release | Withdraw) -> Reply:
+    def release(self, command: c.Release | c.Withdraw) -> Reply:
         hold = self._remove(command.id)
         if self.holds or self.line:
             self.tidy()
         return Reply(NO if hold is None else DONE)
 
-    def withdraw(self, command: Withdraw) -> Reply:
+    def withdraw(self, command: c.Withdraw) -> Reply:
         self.receipts.void(command.id)
         self.line.drop(command.id)
+        self.watchers.drop(command.id)
         return self.release(command)
 
-    def renew(self, command: Renew) -> Reply:
+    def renew(self, command: c.Renew) -> Reply:
         self.tidy()
-        # All names share one counter, so `token` is behind it already.
-        return Reply(DONE if self.holds.prolong(command.id, command.lease_us) else NO)
+        hold = self.holds.get(command.id)
+        if hold is None:
+            return Reply(NO)
+        if command.token > hold.order:
+            # All names share one counter, so a token that is behind it already harms nobody.
+            if command.token > max(self.world.now + MAX_TOKEN_LEAD_US, self.world.last_token):
+                raise Refused(INVALID, c.TOKEN_TOO_HIGH)
+            self.world.pass_token(command.token)
+            if self.watchers:
+                hold.first_token = hold.first_token or hold.order
+            hold.order = command.token
+            self.holds.put(command.id, hold)
+        self.holds.prolong(command.id, command.lease_us)
+        return Reply(DONE)
 
-    def reweigh(self, command: Reweigh) -> Reply:
+    def reweigh(self, command: c.Reweigh) -> Reply:
+        if not command.weight:
+            raise Refused(INVALID, c.NO_WEIGHT)
         self.tidy()
         hold = self.holds.get(command.id)
         if hold is None:
@@ -102,20 +133,42 @@ class Grant(Kernel):
             self.tidy()
         return Reply(DONE)
 
-    def transfer(self, command: Transfer) -> Reply:
+    def transfer(self, command: c.Transfer) -> Reply:
+        if SEPARATOR in command.owner:
+            raise Refused(INVALID, c.LABEL_OF_TWO_LINES)
         self.receipts.recall(command.new_id)
         self.tidy()
+        if command.new_id in self.line:
+            raise Refused(INVALID, c.NEW_ID_IS_WAITING)
         hold = self.holds.get(command.new_id)
         if hold is None:
             hold = self._remove(command.id)
             if hold is None:
                 return Reply(NO)
-            hold.owner = command.owner
+            hold.owner = Claimant(command.owner, Claimant.from_owner(hold.owner).value).as_owner()
             self._add(command.new_id, hold)
             self._set_lease(command.new_id, hold, command.lease_us)
         return Reply(DONE, hold.order, (hold.weight,))
 
-    def inspect(self, command: InspectGrant) -> Reply:
+    def watch(self, command: c.AwaitReleased) -> Reply:
+        if self.receipts.recall(command.id) is not None:
+            return Reply(DONE)
+        self.tidy()
+        if (watcher := self.watchers.get(command.id)) is not None:
+            if not any(hold.is_before(watcher) for hold in self.holds.values()):
+                self.watchers.drop(command.id)
+                return self.answer(command.id, 0)
+            self.watchers.prolong(command.id, self.world.seat_us)
+        elif not self.holds:
+            return Reply(DONE)
+        elif command.max_waiters:
+            if command.id not in self.line and len(self.watchers) >= command.max_waiters:
+                raise Refused(FULL, f"{len(self.watchers)} are already waiting (max_waiters)")
+            self.open_line().sit(command.id, command.owner, command.max_waiters)
+            self.tidy()
+        return self._describe(WAIT)
+
+    def inspect(self, command: c.InspectGrant) -> Reply:
         self.tidy()
         reply, first = self._describe(DONE), self.holds.first()
         if first is not None and self.holds[first].collected:
@@ -123,22 +176,29 @@ class Grant(Kernel):
         return reply
 
     def tidy(self) -> None:
+        while self.watchers and (watcher_id := self.watchers.first_due()) is not None:
+            self.watchers.drop(watcher_id)
         while (hold_id := self.holds.first_due()) is not None:
             self._remove(hold_id)
         while (seat_id := self.line.head()) is not None:
             seat = self.line[seat_id]
-            if self.used + seat.weight > seat.permits:
+            if seat.weight and self.used + seat.weight > seat.permits:
                 break
             self.line.drop(seat_id)
             token = self.world.next_token()
-            self._add(seat_id, Hold(seat.at, token, seat.lease_us, seat.owner, seat.weight, False))
-            self.world.hints.append(seat_id)
+            lease = seat.at, token, seat.lease_us
+            if seat.weight:
+                self._add(seat_id, Hold(*lease, seat.owner, seat.weight, False))
+            else:
+                self.table("watchers").put(seat_id, Seat(*lease, seat.owner))
+            if seat.weight or not self.holds:
+                self.world.hints.append(seat_id)
 
     def restored(self) -> None:
         self.used = sum(hold.weight for hold in self.holds.values())
 
     def is_empty(self) -> bool:
-        return not self.holds and not self.line
+        return not self.holds and not self.line and not self.watchers
 
     def _add(self, hold_id: str, hold: Hold) -> None:
         self.holds.put(hold_id, hold)
@@ -148,6 +208,9 @@ class Grant(Kernel):
         hold = self.holds.drop(hold_id)
         if hold is not None:
             self.used -= hold.weight
+            if self.watchers:
+                later = [(w.order, i) for i, w in self.watchers.items() if hold.is_before(w)]
+                self.world.hints += [watcher_id for _, watcher_id in sorted(later)]
         return hold
 
     def _set_lease(self, hold_id: str, hold: Hold, lease_us: int) -> None:

@@ -20,8 +20,9 @@ from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
 from latchwork.engine.world import Refused, Row, World, size_of_row
 from latchwork.protocol.commands import queue as c
+from latchwork.protocol.commands.base import DELAY_AND_TIME
 from latchwork.protocol.limits import MAX_BATCH_BYTES, REFRESH_US, VALUE_OVERHEAD_BYTES
-from latchwork.protocol.replies import DONE, FULL, NO, WAIT, Reply
+from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 
 _PLACE: Final = struct.Struct(">qqq??")
 
@@ -73,6 +74,12 @@ class Queue(LastingKernel):
         self._latest = 0  # No item that was put without delay has a later time.
 
     def put(self, command: c.Put) -> Reply:
+        if command.delay_us and command.at_us:
+            raise Refused(INVALID, DELAY_AND_TIME)
+        if not command.capacity and not command.max_items:
+            raise Refused(INVALID, c.NO_BOUND)
+        if 0 < command.capacity < len(command.values):
+            raise Refused(INVALID, c.ABOVE_CAPACITY)
         if self.receipts.recall(command.id) is not None:
             return Reply(DONE)
         self.tidy()
@@ -111,6 +118,8 @@ class Queue(LastingKernel):
         return Reply(DONE)
 
     def take(self, command: c.Take) -> Reply:
+        if command.lease_us and command.most > 1:
+            raise Refused(INVALID, c.CLAIM_OF_SEVERAL)
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, 0, (), receipt.values[1:])
         self.tidy()

@@ -5,10 +5,11 @@ from typing import ClassVar, Final
 from latchwork.engine.lasting import ONLY, Data, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Row, World, size_of_row
+from latchwork.engine.world import Refused, Row, World, size_of_row
 from latchwork.protocol.commands import topic as c
+from latchwork.protocol.commands.base import NOT_ONE_VALUE
 from latchwork.protocol.limits import RECEIPT_US, VALUE_OVERHEAD_BYTES
-from latchwork.protocol.replies import DONE, WAIT, Reply
+from latchwork.protocol.replies import DONE, INVALID, WAIT, Reply
 
 READ_BYTES: Final = 1 << 20
 """A reply ends with the message that takes it past this."""
@@ -35,6 +36,8 @@ class Topic(LastingKernel):
         self.messages: Table[Data] = Table(world, "topic.messages", key)
 
     def publish(self, command: c.Publish) -> Reply:
+        if len(command.values) > 1:
+            raise Refused(INVALID, NOT_ONE_VALUE)
         if (receipt := self.receipts.recall(command.id)) is not None:
             return Reply(DONE, receipt.number)
         self.tidy()

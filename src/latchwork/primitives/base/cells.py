@@ -18,11 +18,11 @@ class Cell(Named):
     def delete(self, session: Session) -> Recipe[bool]:
         """Remove it, and say whether there was one. Its next use makes it anew."""
         request = DeleteCell(self._key(session, self.name), session.ids.take())
-        return (yield from apply_once(session, request)).number > 0
+        return request.result((yield from apply_once(session, request))).existed
 
     def _watch(self, session: Session, until: int, stamp: int, wait: float) -> Recipe[int | None]:
         """Gives how the wait ended, or None if it ran out."""
         key, request_id = self._key(session, self.name), session.ids.take()
         request = WatchCell(key, request_id, self._shape, until, stamp, *seat(session, wait))
         reply = yield from ask(session, request, wait, lambda _: LeaveCell(key, request_id))
-        return None if reply.status == WAIT else reply.number
+        return None if reply.status == WAIT else request.result(reply).outcome

@@ -24,6 +24,7 @@ from latchwork.guards.block import is_visible
 from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.holds.hold import Hold
+from latchwork.protocol.candidates import Claimant
 from latchwork.protocol.commands import Acquire, Renew, Request, Withdraw
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, WAIT, Reply
@@ -50,8 +51,8 @@ class Acquisition(msgspec.Struct):
     caller: Owner
     generator: "Owner | None" = None
     """A decorated generator is its own owner."""
-    statement: str = ""
-    """A second line for the owner's label, which a candidate in an election has."""
+    value: str | None = None
+    """What a candidate in an election stands for."""
     started_at: float = 0.0
 
     def run(self, keys: Sequence[str]) -> Recipe[Grant[Hold | None]]:
@@ -88,10 +89,11 @@ class Acquisition(msgspec.Struct):
         session, terms, seconds = self.session, self.terms, self._seconds()
         if terms.is_reentrant and session.leases.reenter(holder, key, _may_reenter):
             return True
+        label = session.label + label_of(owner)
         request = Acquire(
             key,
             session.ids.take(),
-            f"{session.label}{label_of(owner)}{self.statement}",
+            label if self.value is None else Claimant(label, self.value).as_owner(),
             to_micros(seconds),
             terms.weight,
             terms.permits,
@@ -101,7 +103,9 @@ class Acquisition(msgspec.Struct):
         if reply.status != WAIT and session.clock.now() - reply.asked_at > seconds / 2:
             request, reply = yield from self._start_afresh(request, reply)
         if reply.status != WAIT:
-            session.leases.grant(holder, key, request.id, reply, seconds, reply.number)
+            session.leases.grant(
+                holder, key, request.id, reply, seconds, request.result(reply).token
+            )
             return True
         if self.raises_if_busy:
             raise self._busy(request, reply, owner)
@@ -188,8 +192,8 @@ class Acquisition(msgspec.Struct):
 
     def _busy(self, request: Acquire, reply: Reply, owner: Owner) -> Busy:
         key, table, timeout = request.key, self.session.leases, self.timeout
-        label = reply.values[0].partition(b"\n")[0] if reply.values else b""
-        holder = without_number(label.decode(errors="replace")) or None
+        result = request.result(reply)
+        holder = (result.holder and without_number(result.holder.label)) or None
         message = f"was not granted within {describe(timeout)}" if timeout else "is busy"
         live = [lease for lease in table.leases(key) if not table.is_lost(lease)]
         if any(one.owner() is owner for lease in live for one in lease.holders):
@@ -198,7 +202,7 @@ class Acquisition(msgspec.Struct):
                 message += " (reentrant=True lets it enter again)"
         elif holder:
             message += f": it is held by {holder}"
-        if (ahead := reply.numbers[1] - (request.max_waiters > 0)) > 0:
+        if (ahead := result.waiters - (request.max_waiters > 0)) > 0:
             message += f", with {ahead} more waiting"
         _log.debug("%r %s", key, message)
         return Busy(f"{key!r} {message}", key, holder)

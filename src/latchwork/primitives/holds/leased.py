@@ -110,5 +110,5 @@ class LeasedGuard(Guard[Hold]):
         most = 0
         for key in self._keys(session):
             reply: Reply = yield InspectGrant(key)
-            most = max(most, reply.numbers[0])
+            most = max(most, InspectGrant.result(reply).weight_in_use)
         return most

@@ -43,8 +43,9 @@ def resume_ticket(
                 session.ids.finish(request.new_id)
                 if reply.status == NO:
                     raise _spent_ticket(key)
+                result = request.result(reply)
                 session.leases.grant(
-                    holder, key, request.new_id, reply, seconds, reply.number, reply.numbers[0]
+                    holder, key, request.new_id, reply, seconds, result.token, result.weight
                 )
         session.leases.raise_token(holder, max(lease.token for lease in holder.leases))
         check_held(holder)

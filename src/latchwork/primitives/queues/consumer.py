@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from typing import Any, Final, Generic, NoReturn, TypeVar, cast
 
 from latchwork.client.drivers import run_async, run_blocking
@@ -32,6 +32,7 @@ from latchwork.protocol.commands import (
     InspectQueue,
     Take,
 )
+from latchwork.protocol.commands.queue import QueueResult
 from latchwork.protocol.limits import MAX_BATCH_BYTES, MAX_COUNT, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import WAIT, Reply
 
@@ -118,19 +119,20 @@ class QueueConsumer(Named, Generic[T]):
         """The item that `get` would give now, or None."""
         key = self._key(session, self.name)
         reply: Reply = yield InspectQueue(key, self._ttl_us, self._IS_DEAD, True)
-        return self._codec.decode(key, reply.values[0]) if reply.values else None
+        data = QueueResult(reply).next_item
+        return None if data is None else self._codec.decode(key, data)
 
     @query
     def size(self, session: Session) -> Recipe[int]:
         """How many items wait, due or not. Those that are claimed do not."""
-        waiting, _, dead = yield from self._counts(session)
-        return dead if self._IS_DEAD else waiting
+        counts = yield from self._counts(session)
+        return counts.dead if self._IS_DEAD else counts.waiting
 
     @operation
     def delete(self, session: Session) -> Recipe[bool]:
         """Remove everything in it, and say whether there was anything."""
         request = DeleteQueue(self._key(session, self.name), session.ids.take(), self._IS_DEAD)
-        return (yield from apply_once(session, request)).number > 0
+        return request.result((yield from apply_once(session, request))).existed
 
     def __iter__(self) -> Iterator[Delivery[T]]:
         """Claims for ever. Each delivery must be entered or settled before the loop goes on."""
@@ -189,11 +191,9 @@ class QueueConsumer(Named, Generic[T]):
                     raise
                 _log.error("%s", error)
 
-    def _counts(self, session: Session) -> Recipe[tuple[int, int, int]]:
+    def _counts(self, session: Session) -> Recipe[QueueResult]:
         key = self._key(session, self.name)
-        reply: Reply = yield InspectQueue(key, self._ttl_us, self._IS_DEAD, False)
-        waiting, claimed, dead = reply.numbers
-        return waiting, claimed, dead
+        return QueueResult((yield InspectQueue(key, self._ttl_us, self._IS_DEAD, False)))
 
     def _remove(self, session: Session, most: int, wait: float) -> Recipe[list[T]]:
         """Each Take keeps its lane, and so its receipt, until the caller has all the items."""
@@ -209,9 +209,9 @@ class QueueConsumer(Named, Generic[T]):
                     yield from give_up(session, request, reply, wait, self._undo)
                     break
                 taken.append(request)
-                for data in reply.values:
+                for data in (batch := request.result(reply).items):
                     items.append(self._codec.decode(key, data))
-                if len(reply.values) < count and not _was_cut_short(reply):
+                if len(batch) < count and not _was_cut_short(batch):
                     break
         except BaseException as error:
             undoings: list[Command] = [self._undo(request) for request in taken]
@@ -237,8 +237,9 @@ class QueueConsumer(Named, Generic[T]):
             if must:
                 raise timed_out(key, "has no item due", wait)
             return REFUSED
+        result = request.result(reply)
         try:
-            value = self._codec.decode(key, reply.values[0])
+            value = self._codec.decode(key, result.items[0])
         except BaseException as error:
             blamed = isinstance(error, Undecodable)
             yield from clean_up(session, [self._undo(request, int(blamed))], error)
@@ -246,7 +247,7 @@ class QueueConsumer(Named, Generic[T]):
         claim = Claim(self._max_attempts, self._retry_delay_us)
         holder = Holder.new(session, _CLAIM_TERMS, caller, kind=claim)
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, make(Delivery, holder, claim, value, reply.number))
+        return hand_over(holder, make(Delivery, holder, claim, value, result.attempts))
 
     def _take(
         self, session: Session, key: str, most: int, lease_us: int, owner: str, seats: int
@@ -270,5 +271,5 @@ def _unsettled(key: str, form: str) -> Unsettled:
     )
 
 
-def _was_cut_short(reply: Reply) -> bool:
-    return sum(len(data) + VALUE_OVERHEAD_BYTES for data in reply.values) > MAX_BATCH_BYTES // 2
+def _was_cut_short(batch: Sequence[bytes]) -> bool:
+    return sum(len(data) + VALUE_OVERHEAD_BYTES for data in batch) > MAX_BATCH_BYTES // 2

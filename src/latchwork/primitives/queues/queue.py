@@ -73,8 +73,9 @@ class Queue(QueueConsumer[T]):
     @query
     def remaining_capacity(self, session: Session) -> Recipe[int]:
         """How many more items fit. Claimed ones take up room, since they may come back."""
-        waiting, claimed, _ = yield from self._counts(session)
-        return max(0, (self._capacity or session.settings.max_queue_items) - waiting - claimed)
+        counts = yield from self._counts(session)
+        used = counts.waiting + counts.claimed
+        return max(0, (self._capacity or session.settings.max_queue_items) - used)
 
     def _put(
         self, session: Session, items: Iterable[T], due: tuple[int, int], wait: float, must: bool

@@ -150,7 +150,8 @@ class Subscription(Generic[T], metaclass=MadeByFactory):
     def _take_in(self, reply: Reply, cursor: tuple[int, int]) -> None:
         if self._cursor != cursor:  # Another reader of this subscription was quicker.
             return
-        (old_epoch, position), epoch, start = self._cursor, reply.numbers[0], reply.number
+        result = ReadTopic.result(reply)
+        (old_epoch, position), epoch, start = self._cursor, result.epoch, result.position
         if epoch != old_epoch or start < position:
             message = (
                 f"{self.key!r} was deleted, expired or lost, and messages may have been missed"
@@ -163,8 +164,8 @@ class Subscription(Generic[T], metaclass=MadeByFactory):
                 f"{self.key!r}: {start - position} messages were dropped before they were read"
             )
             self._fetched.append(Lagged(message, self.key, start - position))
-        self._fetched += reply.values
-        self._cursor = epoch, start + len(reply.values)
+        self._fetched += result.messages
+        self._cursor = epoch, start + len(result.messages)
 
     def _check_open(self) -> None:
         if self._is_closed:

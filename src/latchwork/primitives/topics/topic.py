@@ -54,9 +54,9 @@ class Topic(Named, Generic[T]):
         key = self._key(session, self.name)
         dispatcher = None if callback is None else Dispatcher(session, callback, on_error)
         request = ReadTopic(key, session.ids.take(), self._ttl_us, 0, 0, 1, "", 0)
-        reply = yield from apply_once(session, request)
+        end = request.result((yield from apply_once(session, request)))
         source = Source(self.__session__, key, self._codec, self._ttl_us, self._patience)
-        subscription = make(Subscription, source, reply.numbers[0], reply.number)
+        subscription = make(Subscription, source, end.epoch, end.position)
         if dispatcher is not None:
             dispatcher.start(subscription)
         return subscription
@@ -65,4 +65,4 @@ class Topic(Named, Generic[T]):
     def delete(self, session: Session) -> Recipe[bool]:
         """Remove it and its messages, and say whether there was one."""
         request = DeleteTopic(self._key(session, self.name), session.ids.take())
-        return (yield from apply_once(session, request)).number > 0
+        return request.result((yield from apply_once(session, request))).existed

@@ -27,6 +27,7 @@ from latchwork.protocol.commands.cell import (
 )
 from latchwork.protocol.commands.grant import (
     Acquire,
+    AwaitReleased,
     InspectGrant,
     Release,
     Renew,
@@ -64,6 +65,7 @@ __all__ = [
     "Arrive",
     "ArriveAtPhase",
     "AwaitPhase",
+    "AwaitReleased",
     "AwaitRound",
     "AwaitSignal",
     "BreakBarrier",

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Final, TypeAlias
 
 from msgspec import Meta
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Command, Label, Request
 from latchwork.protocol.limits import MAX_KEY_BYTES
 from latchwork.protocol.reports import MOST_LOOKED
@@ -20,25 +21,34 @@ EntryCount: TypeAlias = Annotated[int, Meta(ge=0, le=MOST_LOOKED)]
 PreviewBytes: TypeAlias = Annotated[int, Meta(ge=0, le=4096)]
 
 
-class DescribeKey(Command, tag="admin_describe"):
-    """DONE: `values[0]` is its `Report`, or empty if it has nothing to show.
+class DescriptionResult(r.Result):
+    report = r.first_value()
+    """A packed `Report`, or empty if the key has nothing to show."""
 
-    The report lists `most_entries` holders and as many waiters, and `most_bytes` of a value.
-    """
+
+class DescribeKey(Command, tag="admin_describe"):
+    """The report lists `most_entries` holders and as many waiters, and `most_bytes` of a value."""
 
     most_entries: EntryCount
     most_bytes: PreviewBytes
 
     RIGHT: ClassVar[str] = INSPECT
     READ_ONLY = True
+    result = DescriptionResult
+
+
+class ListingResult(r.Result):
+    cursor = r.derived(lambda reply: reply.values[0].decode())
+    """For the next call. It is empty at the end."""
+    reports = r.derived(lambda reply: reply.values[1:])
+    """Packed. There may be none."""
 
 
 class ListKeys(Command, tag="admin_list"):
     """Describe some of the keys that start with `key` and have `containing` in them, in any case.
 
-    Start with an empty `cursor`. DONE: `values` has the next cursor, which is empty at the end,
-    and then the reports, of which there may be none. A key that is there all along comes once.
-    NO: the cursor is no longer known. Redis has SCAN in place of this.
+    Start with an empty `cursor`. A key that is there all along comes once. NO: the cursor is no
+    longer known. Redis has SCAN in place of this.
     """
 
     key: PartOfKey
@@ -49,15 +59,22 @@ class ListKeys(Command, tag="admin_list"):
 
     RIGHT: ClassVar[str] = INSPECT
     READ_ONLY = True
+    result = ListingResult
+
+
+class NodesResult(r.Result):
+    nodes = r.values()
+    """A packed `Node` for each server."""
 
 
 class ListNodes(Command, tag="admin_nodes"):
-    """DONE: `values` has a `Node` for each server. `key` is the caller's prefix, and unused."""
+    """`key` is the caller's prefix, and unused."""
 
     key: PartOfKey
 
     RIGHT: ClassVar[str] = INSPECT
     READ_ONLY = True
+    result = NodesResult
 
 
 class ForceRelease(Request, tag="grant_evict"):

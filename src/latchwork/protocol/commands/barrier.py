@@ -1,17 +1,23 @@
 """The commands of barriers.
 
-Arrive, AwaitRound and Depart share an id and answer alike. DONE: the round has passed, and `number`
-is the party's arrival index. NO: it is broken, and `values[0]` says why. NO with no value: the
-party is not known, or no longer.
+Arrive, AwaitRound and Depart share an id and answer alike. DONE: the round has passed. NO: it is
+broken, or without a cause, the party is not known.
 """
 
 from typing import Final
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Command, Label, Positive, Request
 
 DIED: Final = "a party died or was cut off"
 WAS_ABORTED: Final = "it was aborted"
 WAS_RESET: Final = "it was reset"
+
+
+class RoundResult(r.Result):
+    arrival_index = r.number()
+    cause = r.text()
+    """Why the round broke."""
 
 
 class Arrive(Request, tag="barrier_arrive"):
@@ -25,15 +31,21 @@ class Arrive(Request, tag="barrier_arrive"):
     parties: Positive
     has_action: bool
 
+    result = RoundResult
+
 
 class AwaitRound(Request, tag="barrier_collect"):
     """Learn how the round has ended, which also ends the lease."""
+
+    result = RoundResult
 
 
 class Depart(Request, tag="barrier_depart"):
     """End the round unless it has ended: broken with `cause`, or passed if that is empty."""
 
     cause: Label
+
+    result = RoundResult
 
 
 class RenewArrival(Request, tag="barrier_renew"):
@@ -48,7 +60,15 @@ class BreakBarrier(Request, tag="barrier_abort"):
     is_reset: bool
 
 
+class BarrierResult(r.Result):
+    arrived = r.number()
+    """In the open round."""
+    cause = r.text()
+    """Why the barrier is broken, if it is."""
+
+
 class InspectBarrier(Command, tag="barrier_inspect"):
-    """DONE: `number` is how many are in the open round. `values` has the cause if it is broken."""
+    """Read its state."""
 
     READ_ONLY = True
+    result = BarrierResult

@@ -25,6 +25,10 @@ Values: TypeAlias = Annotated[tuple[bytes, ...], Meta(max_length=_MOST_VALUES)]
 """Users' data. A command has it last, as `values`."""
 SomeValues: TypeAlias = Annotated[tuple[bytes, ...], Meta(min_length=1, max_length=_MOST_VALUES)]
 
+# Why a command is INVALID.
+DELAY_AND_TIME: Final = "give a delay or a time, not both"
+NOT_ONE_VALUE: Final = "it takes one value"
+
 
 class Command(msgspec.Struct, array_like=True, gc=False):
     key: Key

@@ -8,6 +8,7 @@ from typing import Annotated, Final
 
 from msgspec import Meta
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import (
     Command,
     Label,
@@ -40,13 +41,25 @@ EXPIRED: Final = 4
 LOW_BITS: Final = 48
 """An integer travels as `high << LOW_BITS | low`, since Lua's numbers hold only 53 bits."""
 
+# Why a command is INVALID.
+UNKNOWN_CONDITION: Final = "the condition is unknown"
+NOT_TWO_VALUES: Final = "a comparison takes two values, the new and the expected"
+LOW_PART_TOO_HIGH: Final = f"the low part of an integer has {LOW_BITS} bits"
+NOT_AN_INTEGER: Final = "its data is not an integer of eight bytes"
+NO_STEP: Final = "it must count down by at least 1"
+
+
+class CellResult(r.Result):
+    stamp = r.number()
+    """0 if there is no cell."""
+    data = r.first_value()
+    number = r.number_at(0)
+    """This and the time come only if the data is empty."""
+    now_us = r.number_at(1)
+
 
 class ReadCell(Command, tag="cell_read"):
-    """If there is none and `values` has data, make it with that and `number`.
-
-    DONE: `number` is the stamp, or 0 if there is no cell, and `values` the data. If that is empty,
-    `numbers` is the cell's number and the time.
-    """
+    """If there is none and `values` has data, make it with that and `number`."""
 
     shape: Label
     ttl_us: Natural
@@ -54,12 +67,13 @@ class ReadCell(Command, tag="cell_read"):
     values: Values
 
     READ_ONLY = True
+    result = CellResult
 
 
 class SetCell(Request, tag="cell_set"):
     """Store `values[0]`, on a condition about `stamp` or about the data `values[1]`.
 
-    DONE: `number` is the new stamp, and `values` the old data if wanted. NO: as for a ReadCell.
+    DONE has the new stamp, and the old data if wanted. NO has the cell as it is.
     """
 
     shape: Label
@@ -69,12 +83,17 @@ class SetCell(Request, tag="cell_set"):
     wants_old: bool
     values: SomeValues
 
+    result = CellResult
+
+
+class SumResult(r.Result):
+    total = r.derived(
+        lambda reply: int.from_bytes(reply.values[0], signed=True) if reply.values else reply.number
+    )
+
 
 class AddToCell(Request, tag="cell_add"):
-    """Add to data that is an integer of eight bytes. NO: the sum would not fit into `bits`.
-
-    DONE: the sum is `number` if its high part is 0, and else `values[0]`.
-    """
+    """Add to data that is an integer of eight bytes. NO: the sum would not fit into `bits`."""
 
     shape: Label
     ttl_us: Natural
@@ -84,35 +103,57 @@ class AddToCell(Request, tag="cell_add"):
     initial_high: Signed
     initial_low: Natural
 
+    result = SumResult
+
+
+class CountResult(r.Result):
+    left = r.number()
+
 
 class CountDown(Request, tag="cell_count_down"):
-    """Lower the number, which starts at `count`, but not below 0. DONE: `number` is the result."""
+    """Lower the number, which starts at `count`, but not below 0."""
 
     shape: Label
     ttl_us: Natural
     count: Natural
     by: Natural
 
+    result = CountResult
+
+
+class ScheduleResult(r.Result):
+    due_us = r.number()
+
 
 class Schedule(Request, tag="cell_schedule"):
-    """Set the number to the time `at_us`, or if that is 0 to `delay_us` from now.
-
-    DONE: `number` is that time.
-    """
+    """Set the number to the time `at_us`, or if that is 0 to `delay_us` from now."""
 
     ttl_us: Natural
     delay_us: Natural
     at_us: Natural
 
+    result = ScheduleResult
+
+
+class CancelResult(r.Result):
+    was_pending = r.flag()
+
 
 class CancelTimer(Request, tag="cell_cancel"):
-    """Set the number to 0 unless its time has come. DONE: `number` is 1 if it was pending."""
+    """Set the number to 0 unless its time has come."""
 
     ttl_us: Natural
 
+    result = CancelResult
+
+
+class WatchResult(r.Result):
+    outcome = r.number()
+    """REACHED, CANCELLED, DELETED or EXPIRED."""
+
 
 class WatchCell(Request, tag="cell_watch"):
-    """DONE: `number` says how the wait ended."""
+    """Wait for what `until` names."""
 
     shape: Label
     until: Natural
@@ -122,6 +163,7 @@ class WatchCell(Request, tag="cell_watch"):
 
     READ_ONLY = True
     NEEDS_RECEIPT = False
+    result = WatchResult
 
 
 class LeaveCell(Request, tag="cell_leave"):
@@ -129,4 +171,6 @@ class LeaveCell(Request, tag="cell_leave"):
 
 
 class DeleteCell(Request, tag="cell_delete"):
-    """DONE: `number` is 1 if there was one."""
+    """Remove it, and end all waits for it."""
+
+    result = r.DeletionResult

@@ -1,9 +1,11 @@
 """The commands of locks, semaphores and elections."""
 
-from typing import Annotated
+from typing import Annotated, Final
 
 from msgspec import Meta
 
+from latchwork.protocol import results as r
+from latchwork.protocol.candidates import Claimant
 from latchwork.protocol.commands.base import (
     Command,
     Id,
@@ -14,22 +16,46 @@ from latchwork.protocol.commands.base import (
 )
 from latchwork.protocol.limits import MAX_VALUE_BYTES
 
+# Why a command is INVALID.
+NO_WEIGHT: Final = "the weight must be at least 1"
+NO_WEIGHT_OR_PERMITS: Final = (
+    "the weight and the permits must be at least 1; if this is wait_released() of release 0.2.0 or "
+    "earlier, upgrade the client"
+)
+TOO_HEAVY: Final = "the weight is above the permits, so it can never fit"
+TOKEN_TOO_HIGH: Final = "the token is more than a day ahead of the backend's clock"
+NEW_ID_IS_WAITING: Final = "the new id is that of a waiter"
+LABEL_OF_TWO_LINES: Final = "the new owner must be one line"
+
+
+class GrantResult(r.Result):
+    token = r.number()
+    weight_in_use = r.number_at(0)
+    waiters = r.number_at(1)
+    _owner = r.text()
+
+    @property
+    def holder(self) -> Claimant | None:
+        """The one whose lease ends first."""
+        return None if (owner := self._owner) is None else Claimant.from_owner(owner)
+
 
 class Acquire(Request, tag="grant_acquire"):
     """Take `weight` of `permits`, in arrival order.
 
-    DONE: `number` is the fencing token. WAIT: `numbers` is the weight in use and the length of the
-    line, and `values` names a holder. With `max_waiters` of 0 the caller takes no seat.
+    DONE has the fencing token, and WAIT the rest of the result. With `max_waiters` of 0 the caller
+    does not join the wait queue.
     """
 
     owner: Annotated[str, Meta(max_length=2 * MAX_VALUE_BYTES)]
-    """A label. A candidate in an election adds a line with its value."""
+    """A `Claimant`."""
     lease_us: Positive
     weight: Natural
     permits: Natural
     max_waiters: Natural
 
     NEEDS_RECEIPT = False
+    result = GrantResult
 
 
 class Release(Request, tag="grant_release"):
@@ -41,7 +67,7 @@ class Withdraw(Request, tag="grant_withdraw"):
 
 
 class Renew(Request, tag="grant_renew"):
-    """Make a hold last `lease_us` at least, and later tokens exceed `token`. NO: it is gone."""
+    """Make a hold last `lease_us` at least, and raise its token to `token`. NO: it is gone."""
 
     lease_us: Positive
     token: Natural
@@ -53,21 +79,35 @@ class Reweigh(Request, tag="grant_reweigh"):
     weight: Natural
 
 
-class Transfer(Request, tag="grant_transfer"):
-    """Move a hold to `new_id`, with a fresh lease. NO: it is gone.
+class TransferResult(r.Result):
+    token = r.number()
+    weight = r.number_at(0)
 
-    DONE: `number` is its token, and `numbers` its weight.
+
+class Transfer(Request, tag="grant_transfer"):
+    """Move a hold to `new_id`, with a fresh lease and label. NO: it is gone.
+
+    A candidate in an election keeps its value.
     """
 
     new_id: Id
     owner: Label
     lease_us: Positive
 
+    result = TransferResult
+
+
+class AwaitReleased(Request, tag="grant_watch"):
+    """Wait until all who hold or wait now have gone, and hold nobody up. Withdraw undoes it."""
+
+    owner: Label
+    max_waiters: Natural
+
+    NEEDS_RECEIPT = False
+
 
 class InspectGrant(Command, tag="grant_inspect"):
-    """DONE: `numbers` and `values` are as in the WAIT of an Acquire.
-
-    `number` is the token of the holder that they name, or 0 if it has not heard of its grant.
-    """
+    """The result's token is its holder's, or 0 if that has not heard of its grant."""
 
     READ_ONLY = True
+    result = GrantResult

@@ -1,22 +1,35 @@
 """The commands of phasers."""
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Command, Id, Label, Natural, Positive, Request
 
 
+class PhaseResult(r.Result):
+    phase = r.number()
+
+
 class Register(Request, tag="phase_register"):
-    """Add a leased party that stands for `count` arrivals a phase. DONE: `number` is the phase."""
+    """Add a leased party that stands for `count` arrivals a phase."""
 
     owner: Label
     lease_us: Positive
     count: Positive
 
     NEEDS_RECEIPT = False
+    result = PhaseResult
+
+
+class ArrivalResult(r.Result):
+    arrived_at = r.number()
+    phase_now = r.number_at(0)
 
 
 class ArriveAtPhase(Request, tag="phase_arrive"):
-    """DONE: `number` is the phase arrived at, and `numbers` the phase now. NO: `party` is gone."""
+    """NO: `party` is gone."""
 
     party: Id
+
+    result = ArrivalResult
 
 
 class Deregister(Request, tag="phase_deregister"):
@@ -30,7 +43,7 @@ class RenewParty(Request, tag="phase_renew"):
 
 
 class AwaitPhase(Request, tag="phase_watch"):
-    """Wait until the phase is past this one. DONE: `number` is the phase."""
+    """Wait until the phase is past this one."""
 
     phase: Natural
     owner: Label
@@ -38,9 +51,17 @@ class AwaitPhase(Request, tag="phase_watch"):
 
     READ_ONLY = True
     NEEDS_RECEIPT = False
+    result = PhaseResult
+
+
+class TallyResult(r.Result):
+    phase = r.number()
+    registered = r.number_at(0)
+    arrived = r.number_at(1)
 
 
 class InspectPhase(Command, tag="phase_inspect"):
-    """DONE: `number` is the phase, and `numbers` how many are registered and have arrived."""
+    """Read its state."""
 
     READ_ONLY = True
+    result = TallyResult

@@ -4,7 +4,15 @@ With `dead`, a command is about the queue's dead letters. A `ttl_us` of 0 leaves
 it is.
 """
 
+from typing import Final
+
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Command, Label, Natural, Positive, Request, SomeValues
+
+# Why a command is INVALID.
+NO_BOUND: Final = "the capacity or max_items must be at least 1"
+ABOVE_CAPACITY: Final = "there are more items than the capacity, so they can never fit"
+CLAIM_OF_SEVERAL: Final = "a claim is for one item"
 
 
 class Put(Request, tag="queue_put"):
@@ -28,11 +36,14 @@ class LeavePut(Request, tag="queue_leave"):
     """Give up a Put. NO: it has been applied."""
 
 
-class Take(Request, tag="queue_take"):
-    """Remove up to `most` items that are due, or with `lease_us` claim one.
+class TakeResult(r.Result):
+    items = r.values()
+    attempts = r.number()
+    """Of a claim, this one included."""
 
-    DONE: `values` are the items. For a claim, `number` counts its attempts, this one included.
-    """
+
+class Take(Request, tag="queue_take"):
+    """Remove up to `most` items that are due, or with `lease_us` claim one."""
 
     ttl_us: Natural
     dead: bool
@@ -41,6 +52,8 @@ class Take(Request, tag="queue_take"):
     max_attempts: Positive
     owner: Label
     max_waiters: Natural
+
+    result = TakeResult
 
 
 class GiveBack(Request, tag="queue_give_back"):
@@ -64,20 +77,27 @@ class RenewClaim(Request, tag="queue_renew"):
     lease_us: Positive
 
 
-class InspectQueue(Command, tag="queue_inspect"):
-    """DONE: `numbers` counts the items that wait, the claimed and the dead.
+class QueueResult(r.Result):
+    waiting = r.number_at(0)
+    claimed = r.number_at(1)
+    dead = r.number_at(2)
+    next_item = r.first_value()
 
-    If it `peeks`, `values` has the item that a Take would get.
-    """
+
+class InspectQueue(Command, tag="queue_inspect"):
+    """Count the items. If it `peeks`, the result also has the item that a Take would get."""
 
     ttl_us: Natural
     dead: bool
     peeks: bool
 
     READ_ONLY = True
+    result = QueueResult
 
 
 class DeleteQueue(Request, tag="queue_delete"):
-    """Remove all items, or only the dead ones. DONE: `number` is 1 if there were any."""
+    """Remove all items, or only the dead ones."""
 
     dead: bool
+
+    result = r.DeletionResult

@@ -1,5 +1,6 @@
 """The commands of conditions. Enlist, AwaitSignal and LeaveSignal share an id."""
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Label, Natural, Positive, Request
 
 
@@ -20,7 +21,13 @@ class LeaveSignal(Request, tag="signal_leave"):
     """Give up the seat, and pass on any signal that it has had."""
 
 
+class NotifyResult(r.Result):
+    woken = r.number()
+
+
 class Notify(Request, tag="signal_notify"):
-    """Signal the first `count` waiters, or with 0 all. DONE: `number` is how many there were."""
+    """Signal the first `count` waiters, or with 0 all."""
 
     count: Natural
+
+    result = NotifyResult

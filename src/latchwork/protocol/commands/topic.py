@@ -4,23 +4,33 @@ Messages are numbered from 0 within an epoch, which changes if the topic is forg
 A `ttl_us` of 0 leaves the idle time as it is.
 """
 
+from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import Label, Natural, Positive, Request, SomeValues
 
 
+class PublishResult(r.Result):
+    position = r.number()
+
+
 class Publish(Request, tag="topic_publish"):
-    """Append `values[0]`, and keep the last `retain`. DONE: `number` is its position."""
+    """Append `values[0]`, and keep the last `retain`."""
 
     ttl_us: Natural
     retain: Positive
     values: SomeValues
 
+    result = PublishResult
+
+
+class LogResult(r.Result):
+    position = r.number()
+    """Of the first message. It is another than the one asked for if messages are gone."""
+    epoch = r.number_at(0)
+    messages = r.values()
+
 
 class ReadTopic(Request, tag="topic_read"):
-    """Read up to `most` from `position` on. An `epoch` of 0 asks only where the end is.
-
-    DONE: `number` is the position of the first of `values`, which is another than the one asked for
-    if messages are gone. `numbers` is the epoch.
-    """
+    """Read up to `most` from `position` on. An `epoch` of 0 asks only where the end is."""
 
     ttl_us: Natural
     epoch: Natural
@@ -31,6 +41,7 @@ class ReadTopic(Request, tag="topic_read"):
 
     READ_ONLY = True
     NEEDS_RECEIPT = False
+    result = LogResult
 
 
 class LeaveTopic(Request, tag="topic_leave"):
@@ -38,4 +49,6 @@ class LeaveTopic(Request, tag="topic_leave"):
 
 
 class DeleteTopic(Request, tag="topic_delete"):
-    """DONE: `number` is 1 if there was one."""
+    """Remove it and its messages."""
+
+    result = r.DeletionResult

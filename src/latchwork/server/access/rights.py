@@ -42,6 +42,7 @@ _TAGS_BY_RIGHT: Final = {
     READ: "grant_inspect rate_peek cell_read barrier_inspect phase_inspect queue_inspect",
     USE: """
         grant_acquire grant_release grant_withdraw grant_renew grant_reweigh grant_transfer
+        grant_watch
         rate_charge rate_refund rate_settle rate_reset
         cell_set cell_add cell_count_down cell_schedule cell_cancel cell_watch cell_leave
         cell_delete
@@ -126,9 +127,10 @@ class Screen:
         command.key = own[index]
         reply = engine.apply(command, now_us)
         if reply.status == DONE:
-            cursor, *reports = reply.values
-            index += not cursor
-            reply.values = (b"%d/%s" % (index, cursor) if index < len(own) else b"", *reports)
+            page = command.result(reply)
+            index += not page.cursor
+            cursor = f"{index}/{page.cursor}" if index < len(own) else ""
+            reply.values = (cursor.encode(), *page.reports)
         return reply
 
     def _refuse_key(self) -> Reply:
@@ -152,6 +154,6 @@ def _apply_leaving_no_trace(engine: Engine, command: Command, now_us: int) -> Re
         return engine.apply(command, now_us)
     command.values = ()
     reply = engine.apply(command, now_us)
-    if reply.status == DONE and not reply.number:
+    if reply.status == DONE and not command.result(reply).stamp:
         return refusal(DENIED, "it does not exist yet, and a read-only token cannot make it")
     return reply

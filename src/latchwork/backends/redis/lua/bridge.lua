@@ -18,9 +18,9 @@ end
 
 local bridge = {}
 
-function bridge.grant_acquire(_, _, lease_us, weight, _, max_waiters)
+function bridge.grant_acquire(_, _, lease_us, _, _, max_waiters)
   if holder and holder ~= id then return describe(WAIT, math.min(max_waiters, 1)) end
-  if weight > 0 then prolong(id, lease_us) end
+  prolong(id, lease_us)
   return 0
 end
 
@@ -48,6 +48,10 @@ function bridge.grant_transfer(_, new_id, _, lease_us)
   if holder ~= id and holder ~= new_id then return {NO} end
   set(new_id, lease_us)
   return {DONE, 0, {EXCLUSIVE}}
+end
+
+function bridge.grant_watch()
+  return holder and describe(WAIT, 0) or 0
 end
 
 function bridge.grant_inspect()

@@ -81,6 +81,7 @@ end
 local cell = {}
 
 function cell.cell_read(stated, ttl_us, initial)
+  if #ARGV > 2 then return refusal(INVALID, NOT_ONE_VALUE) end
   local refused = check(stated)
   if refused then return refused end
   if not shape and ARGV[2] then store(stated, initial, ARGV[2]) end
@@ -89,6 +90,9 @@ function cell.cell_read(stated, ttl_us, initial)
 end
 
 function cell.cell_set(_, stated, ttl_us, condition, expected_stamp, wants_old)
+  if condition > IF_DATA_OR_ABSENT then return refusal(INVALID, UNKNOWN_CONDITION) end
+  if condition >= IF_DATA and #ARGV ~= 3 then return refusal(INVALID, NOT_TWO_VALUES) end
+  if condition < IF_DATA and #ARGV ~= 2 then return refusal(INVALID, NOT_ONE_VALUE) end
   local receipt, refused = receipts.recall(id)
   if receipt and receipt.number ~= DECLINED then
     return {DONE, receipt.number, {}, receipts.values(receipt)}
@@ -108,12 +112,14 @@ function cell.cell_set(_, stated, ttl_us, condition, expected_stamp, wants_old)
 end
 
 function cell.cell_add(_, stated, ttl_us, bits, high, low, old_high, old_low)
+  if low >= LOW_END or old_low >= LOW_END then return refusal(INVALID, LOW_PART_TOO_HIGH) end
   local receipt, refused = receipts.recall(id)
   if receipt then
     return receipt.number == DECLINED and {NO} or {DONE, receipt.number, {}, receipts.values(receipt)}
   end
   refused = refused or check(stated)
   if refused then return refused end
+  if shape and #get('data') ~= 8 then return refusal(INVALID, NOT_AN_INTEGER) end
   if shape then old_high, old_low = struct.unpack('>i2I6', get('data')) end
   high, low = high + old_high, low + old_low
   if low >= LOW_END then high, low = high + 1, low - LOW_END end
@@ -128,6 +134,7 @@ function cell.cell_add(_, stated, ttl_us, bits, high, low, old_high, old_low)
 end
 
 function cell.cell_count_down(_, stated, ttl_us, count, by)
+  if by == 0 then return refusal(INVALID, NO_STEP) end
   local receipt, refused = receipts.recall(id)
   if receipt then return receipt.number end
   refused = refused or check(stated)
@@ -139,6 +146,7 @@ function cell.cell_count_down(_, stated, ttl_us, count, by)
 end
 
 function cell.cell_schedule(_, ttl_us, delay_us, at_us)
+  if delay_us > 0 and at_us > 0 then return refusal(INVALID, DELAY_AND_TIME) end
   local receipt, refused = receipts.recall(id)
   if receipt then return receipt.number end
   refused = refused or check(TIMER_SHAPE)
@@ -165,6 +173,7 @@ function cell.cell_cancel(_, ttl_us)
 end
 
 function cell.cell_watch(_, stated, until_what, seen, owner, max_waiters)
+  if until_what > UNTIL_DUE then return refusal(INVALID, UNKNOWN_CONDITION) end
   tidy()
   local receipt, refused = receipts.recall(id)
   if receipt then return receipt.number end

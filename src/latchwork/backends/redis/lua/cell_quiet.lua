@@ -1,10 +1,12 @@
 -- Short cuts for writing to a quiet cell.
 local is_add, is_schedule = tag == 'cell_add', tag == 'cell_schedule'
-if is_schedule and command[4] == 0 or command[5] == 0 and (is_add or tag == 'cell_count_down'
-    or tag == 'cell_set' and command[6] == ALWAYS and not command[8]) then
+if is_schedule and command[4] == 0 and (command[5] == 0 or command[6] == 0)
+    or command[5] == 0 and (is_add and command[8] < 2 ^ LOW_BITS and command[10] < 2 ^ LOW_BITS
+      or tag == 'cell_count_down' and command[7] > 0
+      or tag == 'cell_set' and command[6] == ALWAYS and not command[8] and #ARGV == 2) then
   local found, values = if_quiet('cell', is_add and 'data' or 'cell')
   local shape = is_schedule and TIMER_SHAPE or command[4]
-  if values == '' and string.sub(found[5], 17) == shape then
+  if values == '' and string.sub(found[5], 17) == shape and (not is_add or #found[6] == 8) then
     local stamp, number = struct.unpack('>dd', found[5])
     local result, data = nil, ''
     stamp = stamp < now and now or stamp + 1

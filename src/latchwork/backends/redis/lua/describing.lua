@@ -80,6 +80,13 @@ function kernels.grant()
     end)
   end
   line()
+  if get('watchers') then
+    local watching, _, count = leases('watchers', 'watcher:')
+    report.waiters, report.waiting = (report.waiters or 0) + count, report.waiting or {}
+    for index = 1, math.min(#watching, most_entries - #report.waiting) do
+      table.insert(report.waiting, entry(watching[index], WAITS, 0, watching[index].order))
+    end
+  end
 end
 
 function kernels.rate()

@@ -1,6 +1,7 @@
 -- The twin of engine/kernels/grant.py. 'state' has the last token and, unless the name is free, the
 -- weight in use. Each hold is a row 'hold:ID', and the timetable 'holds' has the ends of the leases.
-local foreign = open('state', 'solo', 'holds', 'line')
+-- A watcher that has stepped aside is a row 'watcher:ID', and the timetable 'watchers' has its token.
+local foreign = open('state', 'solo', 'holds', 'line', 'watchers')
 if foreign then return foreign end
 
 local last_token, used = 0, 0
@@ -25,25 +26,60 @@ local function add(hold_id, hold)
   used = used + hold.weight
 end
 
+local function was_granted_before(hold, token)
+  return (hold.first_token or hold.token) < token
+end
+
+local function is_held_since_before(token)
+  for place = 1, timetable.size('holds') do
+    if was_granted_before(row('hold:' .. row('holds#' .. place)[3]), token) then return true end
+  end
+end
+
+-- The entries of those who wait for this hold, in order of arrival.
+local function watchers_of(hold)
+  local later = {}
+  for place = 1, timetable.size('watchers') do
+    local entry = row('watchers#' .. place)
+    if was_granted_before(hold, entry[2]) then later[#later + 1] = entry end
+  end
+  table.sort(later, function(one, other) return one[2] < other[2] end)
+  return later
+end
+
+local function drop_watcher(watcher_id)
+  put('watcher:' .. watcher_id, false)
+  timetable.drop('watchers', watcher_id)
+end
+
 local function remove(hold_id)
   local hold = row('hold:' .. hold_id)
   if hold then
     put('hold:' .. hold_id, false)
     timetable.drop('holds', hold_id)
     used = used - hold.weight
+    if get('watchers') then
+      for _, entry in ipairs(watchers_of(hold)) do hints[#hints + 1] = entry[3] end
+    end
   end
   return hold
 end
 
 local function tidy()
+  while timetable.first_due('watchers') do drop_watcher(timetable.first_due('watchers')) end
   while timetable.first_due('holds') do remove(timetable.first_due('holds')) end
   while true do
     local seat_id = line.head()
     local seat = seat_id and line.seat(seat_id)
-    if not seat or used + seat.weight > seat.permits then break end
+    if not seat or not seat.watches and used + seat.weight > seat.permits then break end
     line.drop(seat_id)
-    add(seat_id, {at = seat.at, token = next_token(), owner = seat.owner, weight = seat.weight})
-    hints[#hints + 1] = seat_id
+    if seat.watches then
+      put('watcher:' .. seat_id, {owner = seat.owner})
+      timetable.put('watchers', seat_id, seat.at, next_token())
+    else
+      add(seat_id, {at = seat.at, token = next_token(), owner = seat.owner, weight = seat.weight})
+    end
+    if not seat.watches or not get('holds') then hints[#hints + 1] = seat_id end
   end
 end
 
@@ -69,6 +105,8 @@ end
 local grant = {}
 
 function grant.grant_acquire(_, owner, lease_us, weight, permits, max_waiters)
+  if weight > permits then return refusal(INVALID, TOO_HEAVY) end
+  if weight == 0 then return refusal(INVALID, permits > 0 and NO_WEIGHT or NO_WEIGHT_OR_PERMITS) end
   local _, refused = receipts.recall(id)
   if refused then return refused end
   tidy()
@@ -100,6 +138,7 @@ end
 function grant.grant_withdraw()
   receipts.void(id)
   line.drop(id)
+  if get('watchers') and get('watcher:' .. id) then drop_watcher(id) end
   return grant.grant_release()
 end
 
@@ -107,12 +146,18 @@ function grant.grant_renew(_, lease_us, token)
   tidy()
   local hold = row('hold:' .. id)
   if not hold then return {NO} end
+  if token > hold.token then
+    if token > math.max(now + MAX_TOKEN_LEAD_US, last_token) then return refusal(INVALID, TOKEN_TOO_HIGH) end
+    if #watchers_of(hold) > 0 then hold.first_token = hold.first_token or hold.token end
+    hold.token, last_token = token, math.max(last_token, token)
+    save(id, hold)
+  end
   prolong(id, hold, lease_us)
-  last_token = math.max(last_token, token)
   return 0
 end
 
 function grant.grant_reweigh(_, weight)
+  if weight == 0 then return refusal(INVALID, NO_WEIGHT) end
   tidy()
   local hold = row('hold:' .. id)
   if not hold then return {NO} end
@@ -125,18 +170,51 @@ function grant.grant_reweigh(_, weight)
 end
 
 function grant.grant_transfer(_, new_id, owner, lease_us)
+  if string.find(owner, SEPARATOR, 1, true) then return refusal(INVALID, LABEL_OF_TWO_LINES) end
   local _, refused = receipts.recall(new_id)
   if refused then return refused end
   tidy()
+  if line.seat(new_id) then return refusal(INVALID, NEW_ID_IS_WAITING) end
   local hold = row('hold:' .. new_id)
   if not hold then
     hold = remove(id)
     if not hold then return {NO} end
-    hold.owner = owner
+    local value_at = string.find(hold.owner, SEPARATOR, 1, true)
+    hold.owner = value_at and owner .. string.sub(hold.owner, value_at) or owner
     add(new_id, hold)
     set_lease(new_id, hold, lease_us)
   end
   return {DONE, hold.token, {hold.weight}}
+end
+
+function grant.grant_watch(_, owner, max_waiters)
+  local receipt, stale = receipts.recall(id)
+  if stale or receipt then return stale or 0 end
+  tidy()
+  local place, size, hold = get('watchers@' .. id), timetable.size('watchers'), row('hold:' .. id)
+  if hold and hold.weight == 0 then -- So the scripts of 0.2.0 serve a watcher, once all others have gone.
+    remove(id)
+    tidy()
+    return answer(0)
+  elseif place then
+    if not is_held_since_before(row('watchers#' .. place)[2]) then
+      drop_watcher(id)
+      return answer(0)
+    end
+    timetable.prolong('watchers', id, SEAT_US)
+  elseif not get('holds') then
+    return 0
+  elseif max_waiters > 0 then
+    local is_queued = line.seat(id)
+    if not is_queued and size >= max_waiters then
+      return refusal(FULL, size .. ' are already waiting (max_waiters)')
+    end
+    local refused = line.sit(id, owner, max_waiters, 0, 0)
+    if refused then return refused end
+    if not is_queued then line.seat(id).watches = true end
+    tidy()
+  end
+  return describe(WAIT)
 end
 
 function grant.grant_inspect()
@@ -154,8 +232,8 @@ if get('solo') then
 end
 
 local reply = grant[tag](unpack(command, 3))
-local is_free = not get('holds') and not get('line')
+local is_free = not get('holds') and not get('line') and not get('watchers')
 local state = is_free and struct.pack('>d', last_token) or struct.pack('>dd', last_token, used)
 if last_token > 0 and state ~= get('state') then put('state', state) end
 if is_free then retire() end
-return finish(reply, tag == 'grant_acquire')
+return finish(reply, tag == 'grant_acquire' or tag == 'grant_watch' and type(reply) == 'table')

@@ -6,8 +6,8 @@
 local answer, ends_at, expires_at
 local field, value, other_field, other_value = 'state', nil, 'solo', nil
 
-if tag == 'grant_acquire' and fifth <= RECEIPT_US then
-  local owner, lease_us, weight, permits = fourth, fifth, sixth, seventh
+if tag == 'grant_acquire' and fifth <= RECEIPT_US and sixth > 0 and sixth <= seventh then
+  local owner, lease_us, weight = fourth, fifth, sixth
   local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
   local header, state, solo, receipt = found[1], found[2], found[3], found[4]
   local token
@@ -31,11 +31,11 @@ if tag == 'grant_acquire' and fifth <= RECEIPT_US then
       end
     end
   end
-  if token and weight <= permits then
+  if token then
     local numbers = struct.pack('>ddd', ends_at, token, weight)
     answer, value, other_value = token, string.sub(numbers, 9, 16), id .. numbers .. owner
   end
-elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
+elseif tag == 'grant_renew' and fourth <= RECEIPT_US and fifth <= now + MAX_TOKEN_LEAD_US then
   local lease_us, token = fourth, fifth
   local header, state, solo = unpack(call('HMGET', key, 'latchwork', 'state', 'solo'))
   local at = header and solo and string.sub(header, 9) == SIGNATURE
@@ -43,8 +43,9 @@ elseif tag == 'grant_renew' and fourth <= RECEIPT_US then
   if at and at > now then
     if lease_us == 1 and token == 0 then return 0 end -- A check, which prolongs nothing.
     answer, ends_at, expires_at = 0, math.max(at, now + lease_us), struct.unpack('>d', header)
+    -- A lone hold has the last token, so the two rise together.
     value = token > struct.unpack('>d', state) and struct.pack('>d', token) or state
-    other_value = id .. struct.pack('>d', ends_at) .. string.sub(solo, ID_LENGTH + 9)
+    other_value = id .. struct.pack('>d', ends_at) .. value .. string.sub(solo, ID_LENGTH + 17)
     call('HDEL', key, '') -- As in store.lua, for when Redis is out of memory.
   end
 end

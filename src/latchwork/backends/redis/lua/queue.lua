@@ -97,6 +97,9 @@ end
 local queue = {}
 
 function queue.queue_put(_, ttl_us, delay_us, at_us, capacity, max_items, owner, max_waiters)
+  if delay_us > 0 and at_us > 0 then return refusal(INVALID, DELAY_AND_TIME) end
+  if capacity == 0 and max_items == 0 then return refusal(INVALID, NO_BOUND) end
+  if capacity > 0 and capacity < #ARGV - 1 then return refusal(INVALID, ABOVE_CAPACITY) end
   local receipt, stale = receipts.recall(id)
   if stale or receipt then return stale or 0 end
   tidy()
@@ -130,6 +133,7 @@ function queue.queue_leave()
 end
 
 function queue.queue_take(_, ttl_us, dead, most, lease_us, max_attempts, owner, max_waiters)
+  if lease_us > 0 and most > 1 then return refusal(INVALID, CLAIM_OF_SEVERAL) end
   local receipt, stale = receipts.recall(id)
   if stale or receipt then return stale or {DONE, 0, {}, receipts.values(receipt, 2)} end
   tidy()

@@ -49,6 +49,7 @@ end
 local topic, grows = {}, false
 
 function topic.topic_publish(_, ttl_us, retain)
+  if #ARGV > 2 then return refusal(INVALID, NOT_ONE_VALUE) end
   local receipt, stale = receipts.recall(id)
   if stale or receipt then return stale or receipt.number end
   tidy()

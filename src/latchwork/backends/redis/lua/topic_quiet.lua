@@ -1,5 +1,5 @@
 -- A short cut for publishing to a quiet topic.
-if tag == 'topic_publish' and command[4] == 0 then
+if tag == 'topic_publish' and command[4] == 0 and #ARGV == 2 then
   local found = if_quiet('log')
   if found then
     local epoch, first, last = struct.unpack('>ddd', found[5])
