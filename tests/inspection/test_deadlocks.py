@@ -21,7 +21,14 @@ def key(name, holders, waiters, permits=W, era=0):
     def entries(parties, role):
         pairs = [(thread, permits) for thread in parties] if isinstance(parties, str) else parties
         return tuple(
-            Entry(f"{who}{role}{era}", f"'h' pid 1 thread '{who}' #1", role, 1, weight, permits)
+            Entry(
+                f"{who}{role}{era}",
+                f"'h' pid 1 thread '{who}' #1",
+                role,
+                1,
+                weight,
+                weight and permits,
+            )
             for who, weight in pairs
         )
 
