@@ -17,7 +17,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 
 import latchwork as lw
 from tests.signals.alarms import Alarm, Faults, note_unraisable
-from tests.signals.scenarios import LEASE, SCENARIOS
+from tests.signals.scenarios import LEASE, SCENARIOS, STALL_SECONDS
 
 CONNECTIONS = 2
 STRIKES_PER_AUDIT = 4000
@@ -57,6 +57,7 @@ class Run:
         for number, cell in enumerate(self.cells):
             cell.set(number)
         self._other.lock("occupied").acquire()
+        self._shares = dict(SCENARIOS)
         self._seconds = {}  # How long each scenario's work takes.
 
     def new_client(self, **settings):
@@ -68,7 +69,8 @@ class Run:
             self.faults.note("a reply went to the wrong caller", f"{got} for {expected}")
 
     def strike(self, name):
-        [kind] = self.random.choices(list(SCENARIOS), list(SCENARIOS.values()))
+        [kind] = self.random.choices(list(self._shares), list(self._shares.values()))
+        began_at = time.monotonic()
         is_cold = self.random.random() < _COLD_SHARE and kind in self._seconds
         scenario = kind(self, name)
         with self._noting("a later call failed"):
@@ -85,6 +87,9 @@ class Run:
             self.faults.note(f"replaced by {type(caught).__name__}", caught, raised)
         with self._noting("a later call failed"):
             scenario.recover()
+        if time.monotonic() > began_at + STALL_SECONDS:
+            self.faults.note(f"{kind.__name__}: stalled", raised)
+            self._shares[kind] = 0  # Or the run might never end.
         return scenario, time.monotonic(), raised
 
     def audit(self, strikes):

@@ -5,13 +5,13 @@ They use the public API alone, so that they also run on earlier releases.
 
 import asyncio
 import contextlib
-import functools
 import itertools
 import threading
 
 import latchwork as lw
 
 LEASE = 1.5
+STALL_SECONDS = 15
 WAITER_LEASE = 3
 """What was set aside for a waiter that has gone is kept for so long."""
 
@@ -78,8 +78,7 @@ class Semaphore(Scenario):
 class Decorator(Scenario):
     def __init__(self, run, name):
         super().__init__(run, name)
-        guarded = self.client.lock("{name}", lease=LEASE)(lambda name: None)
-        self.work = functools.partial(guarded, name)
+        self.work = self.lock(lambda: None)
 
 
 class WithAcquire(Scenario):
@@ -231,7 +230,7 @@ class EventLoop(Scenario):
         loop.set_exception_handler(lambda _, context: errors.append(context["exception"]))
         jobs = [self._hold(), *map(self._read, range(self.run.random.randrange(3)))]
         tasks = [loop.create_task(self._noting(job, errors)) for job in jobs]
-        finished = loop.create_task(asyncio.wait(tasks, timeout=30))
+        finished = loop.create_task(asyncio.wait(tasks, timeout=STALL_SECONDS))
         while not finished.done():
             try:
                 loop.run_until_complete(finished)

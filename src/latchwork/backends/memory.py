@@ -4,11 +4,14 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Final
+from typing import Any, Final
 
 from latchwork.backends.base import OnHints
 from latchwork.common.clock import BackendClock
-from latchwork.engine.engine import Engine
+from latchwork.common.signals import raise_if_from_handler, synchronized
+from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
+from latchwork.engine.tables import LeasedRow
+from latchwork.engine.world import RowId
 from latchwork.errors import Unavailable
 from latchwork.protocol.commands import Command, Refund, Release, Reweigh, Withdraw
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -18,7 +21,12 @@ _COMMANDS_PER_SWEEP: Final = 64
 
 
 class MemoryStore:
-    """An engine that several clients and threads can share."""
+    """An engine that several clients and threads can share.
+
+    An exception from a signal handler can stop the engine half way through a command. So the store
+    keeps the rows as the last whole command left them, and then starts a new engine from those, as
+    a server does after a crash.
+    """
 
     def __init__(self, engine: Engine, now_us: Callable[[], int]) -> None:
         self.engine = engine
@@ -26,10 +34,12 @@ class MemoryStore:
         self.listeners: dict[str, OnHints] = {}
         self.is_down = False
         # Re-entrant, since a finalizer or a signal handler may release in mid-command.
-        self._lock = threading.RLock()
+        self._mutex = threading.RLock()
         self._is_in_command = False
         self._postponed: list[Command] = []
         self._applied = 0
+        self._committed: dict[RowId, bytes | None] = {}
+        self._is_torn = False
 
     def apply(self, command: Command) -> Reply:
         if self.is_down:
@@ -37,27 +47,63 @@ class MemoryStore:
         return self.apply_even_if_down(command)
 
     def apply_even_if_down(self, command: Command) -> Reply:
-        with self._lock:
-            if self._is_in_command:
-                return self._postpone(command)
-            try:
-                self._is_in_command = True
-                now_us = self.now_us()
-                reply = self.engine.apply(command, now_us)
-                self._applied += 1
-                if not self._applied % _COMMANDS_PER_SWEEP:
-                    # Faster than commands can add names, so that no thread is needed for it.
-                    self.engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
-                self.engine.take_changes()
-                hints = self.engine.take_hints()
-            finally:
-                self._is_in_command = False
-            while self._postponed:
-                self.apply_even_if_down(self._postponed.pop(0))
+        reply, hints = self._decide(command)
         for hint in hints:
             if on_hints := self.listeners.get(hint[:INBOX_LENGTH]):
                 on_hints((hint,))
         return reply
+
+    @synchronized
+    def _decide(self, command: Command) -> tuple[Reply, Sequence[str]]:
+        if self._is_in_command:
+            return self._postpone(command), ()
+        try:
+            self._is_in_command = True
+            now_us = self.now_us()
+            if self._is_torn:
+                try:
+                    self._restart(now_us)
+                except DamagedRow as error:
+                    raise_if_from_handler(error.__context__ or error)
+                    raise
+            engine, self._is_torn = self.engine, True
+            reply = engine.apply(command, now_us)
+            self._applied += 1
+            if not self._applied % _COMMANDS_PER_SWEEP:
+                # Faster than commands can add names, so that no thread is needed for it.
+                engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
+            self._commit()
+            hints = engine.take_hints()
+        finally:
+            self._is_in_command = False
+        while self._postponed:
+            hints += self._decide(self._postponed.pop(0))[1]
+        return reply, hints
+
+    def _commit(self) -> None:
+        changes: dict[RowId, Any] = self.engine.take_changes()
+        for row_id, row in changes.items():
+            if row is not None:
+                changes[row_id] = encode_row(row)
+        self._committed |= changes  # In one step, deletions included.
+        self._is_torn = False
+        for row_id, data in changes.items():
+            if data is None:
+                del self._committed[row_id]
+
+    def _restart(self, now_us: int) -> None:
+        """A restore starts each lease afresh, so each is given just the time that it had left."""
+        stored = ((row_id, data) for row_id, data in self._committed.items() if data is not None)
+        rows, former = decode_rows(stored), dict(self.engine.leases())
+        leases = [(row, former[i]) for i, row in rows if i in former and isinstance(row, LeasedRow)]
+        lengths = [row.lease_us for row, _ in leases]
+        for row, latest in leases:
+            row.lease_us = latest.at - now_us
+        engine = Engine(seat_us=self.engine.world.seat_us)
+        engine.restore(rows, now_us)
+        for (row, _), length in zip(leases, lengths, strict=True):
+            row.lease_us = length
+        self.engine = engine
 
     def _postpone(self, command: Command) -> Reply:
         """The engine is half way through another command, and cannot be entered."""

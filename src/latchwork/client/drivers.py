@@ -12,6 +12,7 @@ from latchwork.backends.base import LinkError
 from latchwork.client.resend import error_for, probe, resend
 from latchwork.client.session import Session
 from latchwork.client.steps import Attempt, AttemptAll, Await, Backoff, Chore, Recipe
+from latchwork.common.signals import raise_if_from_handler
 from latchwork.errors import BlockingWaitWarning
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import NO
@@ -112,7 +113,8 @@ async def _perform_async(session: Session, step: Chore) -> object:
                 if isinstance(step, Attempt):
                     return await session.backend.submit(*step)
                 return await _submit_all(session, *step)
-        except TimeoutError:
+        except TimeoutError as error:
+            raise_if_from_handler(error)
             raise LinkError("timed out", sent=True) from None
     if isinstance(step, Await):
         return await step.awaitable

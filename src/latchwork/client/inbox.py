@@ -1,7 +1,6 @@
 """Where hints meet the threads and tasks that wait for them."""
 
 import asyncio
-import contextlib
 import functools
 import math
 import threading
@@ -9,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Final
 
 from latchwork.client.steps import Pause
+from latchwork.common.signals import raise_if_from_handler, synchronized
 
 _MOST_EARLY_HINTS: Final = 10_000
 
@@ -16,23 +16,23 @@ _MOST_EARLY_HINTS: Final = 10_000
 class Inbox:
     def __init__(self, now: Callable[[], float]) -> None:
         self._now = now
-        self._lock = threading.RLock()
+        self._mutex = threading.RLock()
         self._sleepers: dict[str, Callable[[], object]] = {}
         self._early: set[str] = set()  # Hints that came before their waiter had paused.
         self._missed_at = -math.inf
 
+    @synchronized
     def deliver(self, waiters: Sequence[str] | None) -> None:
         """Wake these waiters, or all of them. It never blocks."""
-        with self._lock:
-            if waiters is None or len(self._early) > _MOST_EARLY_HINTS:
-                self._missed_at = self._now()
-                self._early.clear()
-                waiters = list(self._sleepers)
-            for waiter in waiters:
-                if wake := self._sleepers.pop(waiter, None):
-                    wake()
-                else:
-                    self._early.add(waiter)
+        if waiters is None or len(self._early) > _MOST_EARLY_HINTS:
+            self._missed_at = self._now()
+            self._early.clear()
+            waiters = list(self._sleepers)
+        for waiter in waiters:
+            if wake := self._sleepers.pop(waiter, None):
+                wake()
+            else:
+                self._early.add(waiter)
 
     def pause(self, step: Pause) -> None:
         asleep = threading.Lock()
@@ -48,19 +48,19 @@ class Inbox:
         woken: asyncio.Future[None] = loop.create_future()
         timer = loop.call_later(step.seconds, _resolve, woken)
         try:
-            if self._enrol(step, functools.partial(_resolve_from_any_thread, woken)):
+            if self._enrol(step, functools.partial(call_soon_if_open, loop, _resolve, woken)):
                 await woken
         finally:
             timer.cancel()
             self._sleepers.pop(step.waiter, None)
 
+    @synchronized
     def _enrol(self, step: Pause, wake: Callable[[], object]) -> bool:
-        with self._lock:
-            if step.waiter in self._early or self._missed_at >= step.since:
-                self._early.discard(step.waiter)
-                return False
-            self._sleepers[step.waiter] = wake
-            return True
+        if step.waiter in self._early or self._missed_at >= step.since:
+            self._early.discard(step.waiter)
+            return False
+        self._sleepers[step.waiter] = wake
+        return True
 
 
 def _resolve(future: "asyncio.Future[None]") -> None:
@@ -68,6 +68,11 @@ def _resolve(future: "asyncio.Future[None]") -> None:
         future.set_result(None)
 
 
-def _resolve_from_any_thread(future: "asyncio.Future[None]") -> None:
-    with contextlib.suppress(RuntimeError):  # Its loop has closed.
-        future.get_loop().call_soon_threadsafe(_resolve, future)
+def call_soon_if_open(
+    loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *args: object
+) -> None:
+    """From any thread."""
+    try:
+        loop.call_soon_threadsafe(callback, *args)
+    except RuntimeError as error:  # The loop has closed.
+        raise_if_from_handler(error)

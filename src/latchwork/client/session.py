@@ -17,6 +17,7 @@ from latchwork.client.leases.table import LeaseTable
 from latchwork.client.owners import follow_patching
 from latchwork.client.steps import Observer, Recipe
 from latchwork.common.clock import Clock
+from latchwork.common.signals import shielded
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands.admin import EVICTED
 from latchwork.protocol.ids import RequestIds
@@ -37,7 +38,7 @@ class Session:
         self.pid = os.getpid()
         self.label = f"{socket.gethostname()!r:.100} pid {self.pid} "
         self.ids = RequestIds()
-        self.backend = open_backend(self.ids.inbox)
+        self.backend = shielded(lambda: open_backend(self.ids.inbox))  # It imports and parses.
         self.attempt_timeout = settings.attempt_timeout
         self.inbox = Inbox(clock.waited)
         self.leases = LeaseTable(self.backend, clock, settings.attempt_timeout, self.listen)
@@ -52,8 +53,8 @@ class Session:
 
     def listen(self) -> None:
         """Only a client that has had to wait, or has held for a while, pays for this connection."""
-        if self._is_listening.acquire(blocking=False):
-            self.backend.listen(self._take_hints)
+        if not self._is_listening.locked():
+            shielded(self._start_listening)
 
     def close(self) -> None:
         """Release what nobody is using. The rest is renewed until its holders release it."""
@@ -80,6 +81,10 @@ class Session:
         """The same recipe, measured if metrics or spans are on."""
         observer = self.observer
         return recipe if observer is None else observer.follow(recipe, target, call, template)
+
+    def _start_listening(self) -> None:
+        if self._is_listening.acquire(blocking=False):
+            self.backend.listen(self._take_hints)
 
     def _take_hints(self, waiters: Sequence[str] | None) -> None:
         self.inbox.deliver(waiters)

@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
+from latchwork.common.signals import raise_if_from_handler, shielded
+
 # A lease runs on while the machine sleeps. Linux counts that time in BOOTTIME, macOS in MONOTONIC.
 steady_seconds: Callable[[], float] = functools.partial(
     time.clock_gettime, getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -22,10 +24,20 @@ Job: TypeAlias = Callable[[], float]
 def start_thread(name: str, task: Callable[[], object]) -> None:
     """Python 3.12 starts none in an `atexit` handler. A short hold there works without."""
     try:
-        threading.Thread(target=task, name=name, daemon=True).start()
-    except RuntimeError:
+        shielded(lambda: threading.Thread(target=task, name=name, daemon=True).start())
+    except RuntimeError as error:
+        raise_if_from_handler(error)
         if threading.main_thread().is_alive():
             raise
+
+
+def run_aside(name: str, task: Callable[[], object]) -> None:
+    """On a thread. Where none is to be had, as in an `atexit` handler, the caller does it."""
+    try:
+        shielded(lambda: threading.Thread(target=task, name=name, daemon=True).start())
+    except RuntimeError as error:
+        raise_if_from_handler(error)
+        task()
 
 
 class Worker(Protocol):
@@ -81,16 +93,20 @@ class _ThreadWorker:
     def run_by(self, when: float) -> None:
         if when < self._due:
             self._requests.put(when)
-            if self._is_running.acquire(blocking=False):
-                try:
-                    start_thread(self._name, self._loop)
-                except RuntimeError:
-                    self._is_running.release()
-                    raise
+            if not self._is_running.locked():
+                shielded(self._start)
 
     def retire(self) -> None:
         self._lingers = False
         self._requests.put(0)
+
+    def _start(self) -> None:
+        if self._is_running.acquire(blocking=False):
+            try:
+                start_thread(self._name, self._loop)
+            except RuntimeError:
+                self._is_running.release()
+                raise
 
     def _loop(self) -> None:
         while True:

@@ -1,7 +1,6 @@
 """The stretch of code that a grant covers, and how the code within it finds that grant."""
 
 import asyncio
-import contextlib
 import weakref
 from collections.abc import Awaitable, Iterator
 from contextvars import ContextVar
@@ -11,6 +10,7 @@ import msgspec
 
 from latchwork.client.drivers import run_async
 from latchwork.client.forks import is_ours
+from latchwork.client.inbox import call_soon_if_open
 from latchwork.client.leases.records import Evidence, Grant, Holder
 from latchwork.client.leases.releasing import finish_release, raise_if_lost
 from latchwork.client.session import Session
@@ -50,8 +50,7 @@ class TaskCanceller:
     def interrupt(self) -> None:
         """From any thread."""
         if (armed := self._task) and (task := armed()) is not None:
-            with contextlib.suppress(RuntimeError):  # Its loop has closed.
-                task.get_loop().call_soon_threadsafe(self._cancel)
+            call_soon_if_open(task.get_loop(), self._cancel)
 
     def _cancel(self) -> None:
         task = self._task() if self._task else None

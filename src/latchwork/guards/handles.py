@@ -43,6 +43,9 @@ class Handle(BlockManager[Any]):
         yield from prolong(self._holder, dict.fromkeys(self._holder.leases, seconds))
         self.check()
 
+    def __holder__(self) -> Holder:
+        return self._holder
+
     def __session__(self) -> Session:
         return self._holder.session
 

@@ -105,7 +105,10 @@ class BlockManager(Generic[T]):
     def _exit(self, block: Block, kind: object, error: BaseException | None, _: object) -> None:
         if not block.was_entered:
             block = self._take_entry(_getframe(1))
-        if release := block.leave(CLOSED if type(error) is GeneratorExit else error):
+        self._leave(block, CLOSED if type(error) is GeneratorExit else error)
+
+    def _leave(self, block: Block, error: BaseException | None) -> None:
+        if release := block.leave(error):
             run_blocking(*release)
 
     def _exit_async(

@@ -3,13 +3,13 @@
 import logging
 import re
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from latchwork.client.leases.records import Grant
 from latchwork.client.steps import Recipe
 from latchwork.common.extras import needing_extra
+from latchwork.common.signals import raise_if_from_handler
 from latchwork.errors import LatchworkError
 from latchwork.primitives.decision import Decision
 from latchwork.primitives.holds.hold import Hold
@@ -54,7 +54,6 @@ class Observer:
     def __init__(self, recorders: Sequence[Recorder]) -> None:
         self._recorders = recorders
         self._names: set[str] = set()
-        self._subjects: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
 
     def follow(
         self, recipe: Recipe[T], target: Any, operation: str, template: str = ""
@@ -62,26 +61,25 @@ class Observer:
         subject = self._subject(target, template)
         is_try = operation.startswith("try_") or operation == "acquire"
         operation = _ITERATIONS.get(operation, operation).removeprefix("try_")
-        span = _Span(self._recorders, subject, operation)
+        end = _Span(self._recorders, subject, operation)
         try:
             given = yield from recipe
         except BaseException as error:
-            span.end(_outcome_of(error))
+            end(_outcome_of(error))
             raise
         result = given.result if isinstance(given, Grant) else given
         if isinstance(result, Decision) and operation == "acquire":
-            span.end("degraded" if result.degraded else "ok" if result else "refused")
+            end("degraded" if result.degraded else "ok" if result else "refused")
         else:
             is_refused = result is False if operation == "put" else result is None
-            span.end("refused" if is_try and is_refused else "ok")
+            end("refused" if is_try and is_refused else "ok")
         if isinstance(given, Grant) and (holder := given.holder) is not None:
-            holder.session.leases.observe(holder, _Span(self._recorders, subject, HOLD).end)
-            self._subjects[result] = subject
+            holder.session.leases.observe(holder, _Span(self._recorders, subject, HOLD))
         return given
 
     def _subject(self, target: Any, template: str) -> Subject:
-        if isinstance(target, Hold) and target in self._subjects:
-            return self._subjects[target]
+        if isinstance(target, Hold) and isinstance(span := target.__holder__().on_end, _Span):
+            return span.subject
         kind = getattr(target, "KIND", None) or _KINDS.get(type(target).__name__, "lock")
         name = "#".join(filter(None, (getattr(target, "_scene", None), template)))
         if name not in self._names:
@@ -92,24 +90,27 @@ class Observer:
 
 
 class _Span:
-    """It ends once. A recorder that fails must not cost the caller its result, or a release."""
+    """A call ends it, once. A recorder that fails must not cost a result or a release."""
 
     def __init__(self, recorders: Sequence[Recorder], subject: Subject, operation: str) -> None:
+        self.subject = subject
         self._started_at = time.perf_counter()
         self._ends: list[End] = []
         for recorder in recorders:
             try:
                 self._ends.append(recorder.start(subject, operation))
-            except Exception:
+            except Exception as error:
+                raise_if_from_handler(error)
                 _log.exception("cannot record a call")
 
-    def end(self, outcome: str) -> None:
+    def __call__(self, outcome: str) -> None:
         ends, self._ends = self._ends, []
         seconds = time.perf_counter() - self._started_at
         for end in ends:
             try:
                 end(outcome, seconds)
-            except Exception:
+            except Exception as error:
+                raise_if_from_handler(error)
                 _log.exception("cannot record a call")
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import os
+import socket
 import threading
 import weakref
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,6 +16,7 @@ from latchwork.backends.transport.channel import Channel
 from latchwork.backends.transport.link import Dialer, Link
 from latchwork.backends.transport.listener import Listener
 from latchwork.backends.transport.pool import Pool
+from latchwork.common.signals import shielded, synchronized
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
@@ -34,6 +37,12 @@ class _TrackingDialer:
         self._links = links
 
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+        """Logging in runs much code, in libraries too, that an exception must not cut short."""
+        dial = functools.partial(self._dial, timeout, hints_for)
+        # One of gevent's sockets belongs to the thread that has made it.
+        return shielded(dial) if socket.socket.__module__ == "socket" else dial()
+
+    def _dial(self, timeout: float, hints_for: str | None) -> Link:
         link = self._dialer.dial(timeout, hints_for)
         self._links.add(link)
         return link
@@ -50,7 +59,7 @@ class SocketBackend:
         self._urgent_pool = Pool(self._dialer, 2)
         # By the id of their loop, which keeps them alive. A loop may be dropped and never closed.
         self._channels: dict[int, weakref.ref[Channel]] = {}
-        self._opening = threading.Lock()
+        self._mutex = threading.RLock()
         self._listeners: list[Listener] = []
         self._stalled: _Carrier | None = None  # It used up the time of the last urgent call.
         self.call = self._pool.call
@@ -132,14 +141,14 @@ class SocketBackend:
             tracking = _TrackingDialer(dialer, self._links)
             self._listeners.append(Listener(tracking, self._inbox, self._timeout, on_hints))
 
+    @synchronized
     def _open_channel(self, loop: asyncio.AbstractEventLoop) -> Channel:
         channel = Channel(loop, self._dialer, self._timeout)
-        with self._opening:
-            for loop_id, known in list(self._channels.items()):
-                if (other := known()) is None or other.loop.is_closed():
-                    del self._channels[loop_id]
-                    if other:
-                        other.close()
-            self._channels[id(loop)] = weakref.ref(channel)
+        for loop_id, known in list(self._channels.items()):
+            if (other := known()) is None or other.loop.is_closed():
+                del self._channels[loop_id]
+                if other:
+                    other.close()
+        self._channels[id(loop)] = weakref.ref(channel)
         channel.keeps_link = self._pool.keeps_links
         return channel

@@ -1,15 +1,19 @@
-"""The one connection that all tasks of an event loop share."""
+"""The one connection that all tasks of an event loop share.
+
+Replies are matched to calls by their order. An exception from a signal handler can spoil that
+order, so a step that was cut short costs the connection, and its calls are sent again.
+"""
 
 import asyncio
 import concurrent.futures
 import contextlib
 import copy
+import math
 import ssl
-import threading
 import types
 import weakref
 from collections import deque
-from collections.abc import Awaitable, Generator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import Any, Final
 
 from latchwork.backends.base import LinkError
@@ -19,8 +23,11 @@ from latchwork.backends.transport.link import (
     RECEIVE_BYTES,
     Dialer,
     Link,
+    no_answer,
     put_off,
 )
+from latchwork.common.clock import run_aside
+from latchwork.common.signals import raise_if_from_handler, shielded
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
@@ -43,30 +50,30 @@ class Channel:
         self._is_flush_due = False
         self._is_write_blocked = False
         self._was_alone = False  # Whether the last answer was the only one due.
-        self._commands: list[Command] = []
-        self._unsent: list[asyncio.Future[Reply]] = []  # One for each of the commands.
+        self._is_in_step = True
+        self._unsent: dict[asyncio.Future[Reply], Command] = {}
         self._unanswered: deque[asyncio.Future[Reply]] = deque()
         self._output = bytearray()
         self._watchdog: asyncio.TimerHandle | None = None
+        self._watched_until = -math.inf
         self._progress_at = 0.0
         self.keeps_link = True
+        self._dialed: list[Link | Exception] = []  # Until the loop takes it.
         self._dialed_last: list[Link] = []
         weakref.finalize(self, _close_all, self._dialed_last).atexit = False
 
     def submit(self, command: Command) -> Awaitable[Reply]:
         future = self.loop.create_future()
-        self._commands.append(command)
-        self._unsent.append(future)
+        self._unsent[future] = command
         if self._was_alone:  # Then no company is likely, and waiting for it would cost a turn.
             self._was_alone = False
-            self._flush()
+            self._step(self._flush)
             if self._link is not None and self._link.is_near:
                 return self._await_from_nearby(self._link, future)
         elif not self._is_flush_due:
-            self._is_flush_due = True
-            self.loop.call_soon(self._end_turn)
-        elif len(self._commands) >= _COMMANDS_PER_WRITE:
-            self._flush()
+            self._flush_soon()
+        elif len(self._unsent) >= _COMMANDS_PER_WRITE:
+            self._step(self._flush)
         return future
 
     def _is_on_its_loop(self) -> bool:
@@ -84,11 +91,10 @@ class Channel:
         def send() -> None:
             if outcome.set_running_or_notify_cancel():
                 futures = [self.loop.create_future() for _ in commands]
-                self._commands += commands
-                self._unsent += futures
+                self._unsent.update(zip(futures, commands, strict=True))
                 answered = asyncio.gather(*futures, return_exceptions=True)
                 answered.add_done_callback(lambda _: outcome.set_result(answered.result()))
-                self._flush()
+                self._step(self._flush)
 
         try:
             self.loop.call_soon_threadsafe(send)
@@ -122,98 +128,107 @@ class Channel:
             future.cancel()
             raise
         if self._link is link and not future.done() and link.poll_briefly():
-            self._read()
+            self._step(self._read)
         return (yield from future)
+
+    def _step(self, work: Callable[[], None]) -> None:
+        """All sending and receiving goes through here."""
+        if not self._is_in_step:
+            self._get_in_step()
+        try:
+            self._is_in_step = False
+            work()
+            self._is_in_step = True
+        except BaseException:
+            self._get_in_step()
+            raise
+
+    def _get_in_step(self) -> None:
+        self._is_flush_due = False
+        self._fail(LinkError("it was interrupted", sent=True))
+        self._is_in_step = True
 
     def _end_turn(self) -> None:
         self._is_flush_due = False
-        self._flush()
+        self._step(self._flush)
 
     def _flush(self) -> None:
-        link = self._link
-        if not self._commands:
+        link = self._link or self._connect()
+        if link is None or not self._unsent or (link.takes_turns and self._unanswered):
             return
-        if link is None:
-            if not self._is_dialing:
-                self._is_dialing = True
-                # On a thread, so that connecting is written once. Not the loop's executor, which
-                # may be full of calls that wait for us.
-                try:
-                    threading.Thread(target=self._dial, name="latchwork-dial", daemon=True).start()
-                except RuntimeError:  # No thread is to be had, as in an `atexit` handler.
-                    self._dial()
-            return
-        if link.takes_turns and self._unanswered:
-            return
-        commands, self._commands = self._commands, []
         if not self._unanswered:
-            self._progress_at = self.loop.time()
-            if self._watchdog is None:
-                self._watchdog = self.loop.call_later(self._timeout, self._check_progress)
-        self._unanswered += self._unsent
-        self._unsent.clear()
+            self._progress_at = self._watch()
+        calls, self._unsent = self._unsent, {}
+        self._unanswered += calls
         try:
-            self._output += link.codec.encode_all(commands)
+            self._output += link.codec.encode_all([*calls.values()])
         except Exception as error:
+            raise_if_from_handler(error)
             self._fail(error)
             return
         if not self._is_write_blocked:
             self._write()
 
-    def _dial(self) -> None:
-        outcome: Link | Exception
-        try:
-            outcome = self._dialer.dial(self._timeout)
-            self._dialed_last[:] = [outcome]
-        except Exception as error:
-            outcome = error
-        try:
-            self.loop.call_soon_threadsafe(self._dialed, outcome)
-        except RuntimeError:  # The loop has closed.
-            if isinstance(outcome, Link):
-                outcome.close()
-
-    def _dialed(self, outcome: Link | Exception) -> None:
-        self._is_dialing = False
-        waiting = [
-            (command, future)
-            for command, future in zip(self._commands, self._unsent, strict=True)
-            if not future.done()
-        ]
-        if isinstance(outcome, Exception):
-            self._commands, self._unsent = [], []
-            for _, future in waiting:
+    def _connect(self) -> Link | None:
+        """Takes up the link that has been dialed, or else has one dialed."""
+        if self._is_dialing:
+            return None
+        if not self._dialed:
+            if self._unsent:
+                shielded(self._start_dialing)
+            return None
+        self._unsent = {future: call for future, call in self._unsent.items() if not future.done()}
+        if isinstance(outcome := self._dialed.pop(), Exception):
+            for future in self._unsent:
                 future.set_exception(copy.copy(outcome))
-            return
-        self._commands = [command for command, _ in waiting]
-        self._unsent = [future for _, future in waiting]
+            self._unsent = {}
+            return None
         self._link = outcome
         outcome.sock.setblocking(False)
-        self.loop.add_reader(outcome.sock.fileno(), self._read)
-        self._flush()
-        if not self.keeps_link:
-            self._drop_link_if_idle()
+        self.loop.add_reader(outcome.sock.fileno(), self._step, self._read)
+        if not self.keeps_link and not self._unsent:
+            self._drop_link()
+        return self._link
+
+    def _start_dialing(self) -> None:
+        # On a thread, so that connecting is written once. Not the loop's executor, which may be
+        # full of calls that wait for us.
+        self._is_dialing = True
+        run_aside("latchwork-dial", self._dial)
+
+    def _dial(self) -> None:
+        try:
+            self._dialed_last[:] = [self._dialer.dial(self._timeout)]
+            self._dialed[:] = self._dialed_last
+        except Exception as error:
+            self._dialed[:] = [error]
+        self._is_dialing = False
+        try:
+            self.loop.call_soon_threadsafe(self._end_turn)
+        except RuntimeError:  # The loop has closed.
+            _close_all(self._dialed_last)
 
     def _write(self) -> None:
-        assert self._link is not None
+        if self._link is None:
+            return
         sock = self._link.sock
         try:
             del self._output[: sock.send(self._output)]
-        except _NOT_READY:
-            pass
+        except _NOT_READY as error:
+            raise_if_from_handler(error)
         except OSError as error:
-            self._fail(LinkError(str(error), sent=True))
+            self._fail(no_answer(error))
             return
         if bool(self._output) != self._is_write_blocked:
             self._is_write_blocked = bool(self._output)
             if self._is_write_blocked:
-                self.loop.add_writer(sock.fileno(), self._write)
+                self.loop.add_writer(sock.fileno(), self._step, self._write)
             else:
                 self.loop.remove_writer(sock.fileno())
 
     def _read(self) -> None:
-        link = self._link
-        assert link is not None
+        if (link := self._link) is None:
+            return
         try:
             # More than a TLS record, so nothing stays behind in the TLS layer unseen by the loop.
             data = link.sock.recv(RECEIVE_BYTES)
@@ -222,52 +237,70 @@ class Channel:
             replies = link.codec.decode(data)
             if len(replies) > len(self._unanswered):
                 raise ConnectionResetError("the server answered a call that was not made")
-        except _NOT_READY:
+        except _NOT_READY as error:
+            raise_if_from_handler(error)
             return
         except (*NO_ANSWER, LinkError) as error:
-            self._fail(LinkError(str(error), sent=True))
+            self._fail(no_answer(error))
             return
         self._progress_at = self.loop.time()
-        self._was_alone = len(self._unanswered) == 1 and len(replies) == 1 and not self._commands
-        next_future = self._unanswered.popleft
+        self._was_alone = len(self._unanswered) == 1 and len(replies) == 1 and not self._unsent
+        unanswered = self._unanswered
         for reply in replies:
-            future = next_future()
-            if future.done():
-                continue
-            if reply.status == NOT_YET:
+            if (future := unanswered[0]).done():
+                pass
+            elif reply.status == NOT_YET:
                 future.set_exception(put_off(reply))
             else:
                 future.set_result(reply)
+            unanswered.popleft()
         if link.takes_turns:
             self._flush_soon()
         if not self.keeps_link:
             self._drop_link_if_idle()
 
+    def _watch(self) -> float:
+        """Has progress checked within the timeout, and gives the time."""
+        now = self.loop.time()
+        # By the time and not by a flag, which a callback that was cut short would leave set.
+        if now > self._watched_until + self._timeout:
+            self._check_at((self._progress_at if self._unanswered else now) + self._timeout)
+        return now
+
+    def _check_at(self, when: float) -> None:
+        if self._watchdog is not None:
+            self._watchdog.cancel()
+        self._watchdog = self.loop.call_at(when, self._step, self._check_progress)
+        self._watched_until = when
+
     def _check_progress(self) -> None:
-        self._watchdog = None
+        self._watched_until = -math.inf
         if self._unanswered:
             self._read()  # The loop, not the server, may have been the slow one.
         if self._unanswered:
-            left = self._progress_at + self._timeout - self.loop.time()
-            if left > 0.001:
-                self._watchdog = self.loop.call_later(left, self._check_progress)
+            if self._progress_at + self._timeout > self.loop.time() + 0.001:
+                self._check_at(self._progress_at + self._timeout)
             else:
                 self._fail(LinkError("timed out", sent=True))
+        if self._unsent:  # An exception may have ended the callback that was to send them.
+            self._is_flush_due = False
+            self._flush_soon()
 
     def _fail(self, error: Exception) -> None:
         self._drop_link()
-        while self._unanswered:
-            future = self._unanswered.popleft()
+        for future in self._unanswered:
             if not future.done():
                 # A copy each, or every task would add to one traceback.
                 future.set_exception(copy.copy(error))
+        self._unanswered.clear()
         self._flush_soon()
 
     def _flush_soon(self) -> None:
-        """For commands that were held back. The tasks just answered can still add theirs."""
-        if self._commands and not self._is_flush_due:
-            self._is_flush_due = True
+        """At the end of this turn of the loop, so that other tasks can still add their commands."""
+        if self._unsent and not self._is_flush_due:
+            self._watch()
             self.loop.call_soon(self._end_turn)
+            self._is_flush_due = True
 
     def _drop_link_if_idle(self) -> None:
         # A loop that has only paused still gets its answers, and drops the link after the last.
@@ -275,15 +308,13 @@ class Channel:
             self._drop_link()
 
     def _drop_link(self) -> None:
-        link, self._link = self._link, None
-        if link is None:
+        if (link := self._link) is None:
             return
         if not self.loop.is_closed():
             self.loop.remove_reader(link.sock.fileno())
             self.loop.remove_writer(link.sock.fileno())
+        self._link, self._output, self._is_write_blocked = None, bytearray(), False
         link.close()
-        self._output.clear()
-        self._is_write_blocked = False
 
 
 def _close_all(links: list[Link]) -> None:

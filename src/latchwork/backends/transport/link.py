@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Final, Protocol
 
 from latchwork.backends.base import LinkError
+from latchwork.common.signals import raise_if_from_handler
 from latchwork.protocol.addresses import is_loopback
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
@@ -80,7 +81,7 @@ class Link:
             if (sent := self.sock.send(request) if self._is_plain else 0) < len(request):
                 self._send_slowly(memoryview(request)[sent:], timeout)
         except OSError as error:
-            raise LinkError(str(error), sent=True) from None
+            raise no_answer(error) from None
         self._idle_at = now + _IDLE_SECONDS
 
     def receive_one(self, timeout: float, is_alone: bool) -> Reply:
@@ -93,7 +94,7 @@ class Link:
                 return reply
             return self._receive(self.codec.decode(data), 1, timeout)[0]
         except NO_ANSWER as error:
-            raise LinkError(str(error), sent=True) from None
+            raise no_answer(error) from None
 
     def poll_briefly(self) -> bool:
         """A server on this machine answers in less time than a thread takes to sleep and wake.
@@ -136,7 +137,7 @@ class Link:
             if len(replies) > count:
                 raise ConnectionResetError("the server answered a call that was not made")
         except NO_ANSWER as error:
-            raise LinkError(str(error), sent=True) from None
+            raise no_answer(error) from None
         return replies
 
     def _send_slowly(self, data: memoryview, timeout: float) -> None:
@@ -146,6 +147,12 @@ class Link:
         sock.sendall(data)
         if self._is_plain:
             sock.setblocking(False)
+
+
+def no_answer(error: Exception) -> LinkError:
+    """For what a socket or a decoder seems to have raised."""
+    raise_if_from_handler(error)
+    return LinkError(str(error), sent=True)
 
 
 def put_off(reply: Reply, sent: bool = False) -> LinkError:

@@ -2,16 +2,23 @@
 
 When all are in use, calls wait in line. The first to get one takes the others along in one batch,
 so that a few connections serve any number of threads.
+
+An exception from a signal handler can cut any of this short. A link becomes idle only once all its
+replies have been read, so no caller gets another's. A loan ends by an assignment, which cannot be
+skipped, so the pool never shrinks. At worst a waiter is not woken, and tries again at its timeout.
 """
 
 import threading
-import weakref
 from collections import deque
 from collections.abc import Sequence
+from operator import attrgetter, methodcaller
 from typing import Final
+
+import msgspec
 
 from latchwork.backends.base import LinkError
 from latchwork.backends.transport.link import NOT_YET, Dialer, Link, put_off
+from latchwork.common.signals import raise_if_from_handler, synchronized
 from latchwork.protocol.commands import Command
 from latchwork.protocol.replies import Reply
 
@@ -20,27 +27,22 @@ _MOST_PASSENGERS: Final = 64
 _LIGHT_LENGTH: Final = 32 << 10
 
 
-class _Place:
-    """The right to one connection."""
+class _Loan(msgspec.Struct, eq=False):
+    """One call's right to a connection."""
 
-    def __init__(self) -> None:
-        self.link: Link | None = None
-
-    def empty(self) -> None:
-        link, self.link = self.link, None
-        if link is not None:
-            link.close()
+    link: Link | None = None
+    is_over: bool = False
 
 
 class _Borrower:
-    """It is served with a place, or else with the outcome of its command."""
+    """It is served with its loan, or else with the outcome of its command."""
 
     def __init__(self, commands: Sequence[Command], timeout: float, may_dial: bool) -> None:
         self.commands = commands
         self.timeout = timeout
         self.may_dial = may_dial
         self.is_light = len(commands) == 1 and _is_light(commands[0])
-        self.place: _Place | None = None
+        self.loan = _Loan()
         self.outcome: Reply | LinkError | None = None
         self.served = threading.Lock()
         self.served.acquire()
@@ -51,34 +53,38 @@ class _Borrower:
 
 
 class Pool:
-    """A fixed number of places, each empty or with a link. The last used is the next used."""
+    """It has at most `size` loans, and so links. The link used last is the next to be used."""
 
     def __init__(self, dialer: Dialer, size: int) -> None:
         self._dialer = dialer
         self._size = size
-        self._free = [_Place() for _ in range(size)]
-        # Ctrl-C can strike between any two steps. A place that it makes a call drop is replaced.
-        self._places = weakref.WeakSet(self._free)
+        self._idle: list[Link] = []
+        self._loans: set[_Loan] = set()
         self._borrowers: deque[_Borrower] = deque()
-        self._lock = threading.RLock()  # A free place is taken and returned without it.
+        self._mutex = threading.RLock()  # A call that need not wait does without it.
         self.keeps_links = True
 
     def call(self, command: Command, timeout: float) -> Reply:
+        loan, loans, reply = _Loan(), self._loans, None
         try:
-            place = self._free.pop()
-        except IndexError:
-            place = None  # Not handled here, or each error of the call would show this one too.
-        if place is None:
-            return self.call_all((command,), timeout)[0]
-        try:
-            if (link := place.link) is None:
-                link = place.link = self._dialer.dial(timeout)
-            link.send(link.codec.encode(command), timeout)
-            reply = link.receive_one(timeout, len(self._free) == self._size - 1)
-        except BaseException as error:
-            self._discard(place, error)
+            loans.add(loan)
+            if not self._borrowers and len(loans) <= self._size:
+                link = loan.link = self._take_idle() or self._dialer.dial(timeout)
+                link.send(link.codec.encode(command), timeout)
+                reply = link.receive_one(timeout, len(loans) == 1)
+                self._take_back(loan, link)
+        except LinkError:
+            self._note_failure(loan)
             raise
-        self._give_back(place)
+        finally:
+            loan.is_over = True
+            if loan.link is not None:
+                loan.link.close()
+            loans.discard(loan)
+            if self._borrowers:
+                self._serve_borrowers()
+        if reply is None:
+            return self.call_all((command,), timeout)[0]
         if reply.status == NOT_YET:
             raise put_off(reply)
         return reply
@@ -88,118 +94,116 @@ class Pool:
     ) -> list[Reply]:
         """Without `may_dial` it waits for a connection that is open, so long as there is one."""
         me = _Borrower(commands, timeout, may_dial)
-        self._wait_to_be_served(me)
-        if me.place is not None:
-            replies = self._carry(me, me.place)
-        elif isinstance(me.outcome, Reply):
-            replies = [me.outcome]
-        else:
-            raise me.outcome or LinkError("timed out", sent=True)
+        try:
+            self._wait_to_be_served(me)
+            if me.loan in self._loans:
+                replies = self._carry(me)
+            elif isinstance(me.outcome, Reply):
+                replies = [me.outcome]
+            else:
+                raise me.outcome or LinkError("timed out, or was interrupted", sent=True)
+        finally:
+            me.loan.is_over = True
+            self._serve_borrowers()
         if unready := [reply for reply in replies if reply.status == NOT_YET]:
             raise put_off(unready[0], sent=len(unready) < len(replies))
         return replies
 
     def is_connected(self) -> bool:
-        with self._lock:
-            return any(place.link for place in self._places)
+        return bool(self._idle) or any(loan.link for loan in self._loans.copy())
 
     def close_idle(self) -> None:
-        for place in list(iter(self._take_place, None)):
-            place.empty()
-            self._give_back(place)
+        while link := self._take_idle():
+            link.close()
+        self._serve_borrowers()
 
     def _wait_to_be_served(self, me: _Borrower) -> None:
-        try:
-            self._borrowers.append(me)
-            self._serve_borrowers()
-            if not me.served.acquire(timeout=me.timeout):
-                if self._leave_line(me):
-                    raise LinkError("all our connections are waiting for answers", sent=False)
-                # It has been taken along, and has as long for its answer as its carrier may have.
-                me.served.acquire(timeout=me.timeout)
-        except BaseException:
-            if not self._leave_line(me) and me.place is not None:
-                self._give_back(me.place)
-            raise
+        self._borrowers.append(me)
+        self._serve_borrowers()
+        if not me.served.acquire(timeout=me.timeout):
+            if self._leave_line(me):
+                raise LinkError("all our connections are waiting for answers", sent=False)
+            # It has been taken along, and has as long for its answer as its carrier may have.
+            me.served.acquire(timeout=me.timeout)
 
+    @synchronized
     def _leave_line(self, me: _Borrower) -> bool:
-        with self._lock:
-            if is_in_line := me in self._borrowers:
-                self._borrowers.remove(me)
+        if is_in_line := me in self._borrowers:
+            self._borrowers.remove(me)
         return is_in_line
 
-    def _carry(self, me: _Borrower, place: _Place) -> list[Reply]:
-        line, passengers = self._borrowers, list[_Borrower]()
+    def _carry(self, me: _Borrower) -> list[Reply]:
+        passengers: list[_Borrower] = []
+        waking = map(methodcaller("release"), map(attrgetter("served"), passengers))
         try:
-            if (link := place.link) is None:
-                link = place.link = self._dialer.dial(me.timeout)
-            with self._lock:
-                while line and me.can_take(line[0]) and len(passengers) < _MOST_PASSENGERS:
-                    passengers.append(line.popleft())
+            link = me.loan.link = me.loan.link or self._dialer.dial(me.timeout)
+            self._board(me, passengers)
             batch = [command for rider in (me, *passengers) for command in rider.commands]
             replies = link.exchange(link.codec.encode_all(batch), len(batch), me.timeout)
-        except BaseException as error:
-            self._discard(place, error)
-            # Whatever else went wrong is ours, and to them only an attempt without an answer.
-            cause = error if isinstance(error, LinkError) else LinkError("it was interrupted")
-            _tell(passengers, [LinkError(str(cause), cause.sent) for _ in passengers])
+            self._take_back(me.loan, link)
+            for passenger, reply in zip(passengers, replies[len(me.commands) :], strict=True):
+                passenger.outcome = reply
+        except LinkError as error:
+            self._note_failure(me.loan)
+            for passenger in passengers:
+                passenger.outcome = LinkError(str(error), error.sent)
             raise
-        self._give_back(place)
-        _tell(passengers, replies[len(me.commands) :])
+        finally:
+            list(waking)  # One call into C wakes them all, with an outcome or without.
         return replies[: len(me.commands)]
 
-    def _take_place(self) -> _Place | None:
+    @synchronized
+    def _board(self, carrier: _Borrower, passengers: list[_Borrower]) -> None:
+        line = self._borrowers
+        while line and carrier.can_take(line[0]) and len(passengers) < _MOST_PASSENGERS:
+            if not line[0].loan.is_over:
+                passengers += [line[0]]
+            del line[0]
+
+    def _take_idle(self) -> Link | None:
         try:
-            return self._free.pop()
-        except IndexError:
+            return self._idle.pop()
+        except IndexError as error:
+            raise_if_from_handler(error)
             return None
 
-    def _give_back(self, place: _Place) -> None:
-        if place.link is not None and self.keeps_links:
-            self._free.append(place)
-        else:
-            place.empty()
-            self._free.insert(0, place)
-        if self._borrowers:
-            self._serve_borrowers()
+    def _take_back(self, loan: _Loan, link: Link) -> None:
+        """A link that stays with its loan is closed at the end of that."""
+        if self.keeps_links:
+            loan.link = None
+            self._idle.append(link)
 
-    def _discard(self, place: _Place, error: BaseException) -> None:
-        was_connected = place.link is not None
-        place.empty()
+    def _note_failure(self, loan: _Loan) -> None:
         # Whatever broke this one has likely broken the others. But a server that takes no more
         # connections still serves those that it has.
-        if was_connected and isinstance(error, LinkError):
+        if loan.link is not None:
             self.close_idle()
-        self._give_back(place)
 
+    @synchronized
     def _serve_borrowers(self) -> None:
-        """Hand places over directly, or a busy thread would keep taking its own back."""
-        with self._lock:
-            while len(self._places) < self._size:
-                self._places.add(replacement := _Place())
-                self._free.insert(0, replacement)
-            while self._borrowers and (place := self._take_place()):
-                borrower = self._next_for(place)
-                if borrower is None:
-                    self._free.insert(0, place)
-                    break
+        """Hand links over directly, or a busy thread would keep taking its own back."""
+        for loan in self._loans.copy():
+            if loan.is_over:
+                if loan.link is not None:
+                    loan.link.close()
+                self._loans.discard(loan)
+        while len(self._loans) < self._size and (borrower := self._next_borrower()):
+            borrower.loan.link = borrower.loan.link or self._take_idle()
+            try:
+                self._loans |= {borrower.loan}
                 self._borrowers.remove(borrower)
-                borrower.place = place
+            finally:
                 borrower.served.release()
 
-    def _next_for(self, place: _Place) -> _Borrower | None:
-        first = self._borrowers[0]
-        if place.link or first.may_dial or not self.is_connected():
-            return first
-        return next((other for other in self._borrowers.copy() if other.may_dial), None)
+    def _next_borrower(self) -> _Borrower | None:
+        line = self._borrowers
+        while line and line[0].loan.is_over:
+            line.popleft()
+        if line and (self._idle or line[0].may_dial or not self.is_connected()):
+            return line[0]
+        return next((one for one in line.copy() if one.may_dial and not one.loan.is_over), None)
 
 
 def _is_light(command: Command) -> bool:
     texts = (command.key, getattr(command, "owner", ""), *getattr(command, "values", ()))
     return len(texts) <= 16 and sum(map(len, texts)) <= _LIGHT_LENGTH
-
-
-def _tell(passengers: Sequence[_Borrower], outcomes: Sequence[Reply | LinkError]) -> None:
-    for passenger, outcome in zip(passengers, outcomes, strict=True):
-        passenger.outcome = outcome
-        passenger.served.release()

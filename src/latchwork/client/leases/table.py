@@ -216,10 +216,11 @@ class LeaseTable:
         holder.state, holder.is_in_use, holder.interrupt = RELEASED, no_evidence, None
         commands: list[Command] = []
         for lease in holder.leases:
-            if len(lease.holders) > 1 and (rest := tuple(filter(Holder.counts, lease.holders))):
+            # A holder without evidence may have been dropped already, by another's release.
+            if lease.holders != (holder,) and (rest := tuple(filter(Holder.counts, lease.holders))):
                 lease.holders = rest
                 commands += _lighten(lease)
-            else:
+            elif lease.state is not ENDED:
                 self._end(lease)
                 commands.append(lease.kind.ending(lease))
         for watcher in holder.watchers:

@@ -10,17 +10,20 @@ import functools
 import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeVar, Unpack, cast
+from types import FrameType
+from typing import Any, NoReturn, TypeVar, Unpack, cast
 
 from django.db import connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 import latchwork as lw
-from latchwork.client.leases.records import Holder
+from latchwork.client.drivers import run_blocking
+from latchwork.client.leases.records import Grant, Holder
 from latchwork.client.leases.transactions import Transaction, follow_transactions
 from latchwork.common.callbacks import is_async, is_generator
-from latchwork.guards.block import innermost
+from latchwork.guards.block import Block, innermost
 from latchwork.guards.misplaced import note_decoration
+from latchwork.guards.statements import BlockManager
 from latchwork.guards.templates import Name
 from latchwork.integrations.wrapping import wrap
 from latchwork.primitives.lock import LockOptions
@@ -66,7 +69,12 @@ def _is_in_transaction(db: Any) -> bool:
 def _of(db: Any) -> Transaction:
     if _ATTRIBUTE not in vars(db):
         alive = weakref.ref(db)
-        begun = Transaction(lambda: (db := alive()) is not None and _is_in_transaction(db))
+
+        def is_running() -> bool:
+            db = alive()
+            return db is not None and vars(db).get(_ATTRIBUTE) is begun and _is_in_transaction(db)
+
+        begun = Transaction(is_running)
         vars(db).setdefault(_ATTRIBUTE, begun)
     return cast(Transaction, vars(db)[_ATTRIBUTE])
 
@@ -78,9 +86,13 @@ def _end(db: Any) -> None:
 
 def _enter(enter: Callable[[Any], None], atomic: Any) -> None:
     enter(atomic)
-    db, begun = transaction.get_connection(atomic.using), _begun.get()
-    if _is_in_transaction(db) and _of(db) not in begun:
-        _begun.set((*(other for other in begun if other.is_open()), _of(db)))
+    try:
+        db, begun = transaction.get_connection(atomic.using), _begun.get()
+        if _is_in_transaction(db) and _of(db) not in begun:
+            _begun.set((*[other for other in begun if other.is_open()], _of(db)))
+    except BaseException as error:  # A signal handler's, after which nothing would end the block.
+        atomic.__exit__(type(error), error, error.__traceback__)
+        raise
 
 
 def _is_from_test_case(block: Any) -> bool:
@@ -157,11 +169,12 @@ def locked_atomic(
     return LockedAtomic(lock, using, savepoint, durable)
 
 
-class LockedAtomic:
+class LockedAtomic(BlockManager[lw.Hold]):
     def __init__(self, lock: lw.Lock, using: str | None, savepoint: bool, durable: bool) -> None:
         self._lock = lock.with_options(on_lost="raise")
         self._atomic = transaction.atomic(using, savepoint, durable)
         self._using = using
+        self._entered_by_hand = []
 
     def __call__(self, function: F) -> F:
         if is_async(function) or is_generator(function):
@@ -174,36 +187,48 @@ class LockedAtomic:
 
         @functools.wraps(function)
         def run(*args: Any, **kwargs: Any) -> Any:
-            with self._checked():
-                return function(*args, **kwargs)
+            grant = innermost(lw.Hold)
+            with self._atomic:
+                self._pin(grant)
+                result = function(*args, **kwargs)
+                _leave_to_transaction(grant.result)
+                return result
 
         return cast(F, self._lock(run))
 
-    def __enter__(self) -> lw.Hold:
-        with contextlib.ExitStack() as stack:
-            hold = stack.enter_context(self._lock.with_options())  # A copy, for this entry alone.
-            stack.enter_context(self._checked())
-            self._entries().append(stack.pop_all())
+    def _acquire_for_block(self) -> Grant[lw.Hold]:
+        lock, session = self._lock, self._lock.__session__()
+        recipe: Any = lw.Lock.acquire.recipe(lock, session)
+        return run_blocking(session, session.observed(recipe, lock, "acquire"))
+
+    def _acquire_for_async_block(self) -> NoReturn:
+        raise TypeError("a transaction cannot cover `async with`; use locked_atomic with `with`")
+
+    def _enter(
+        self, block: Block, frame: FrameType, grant: Grant[lw.Hold], is_async: bool
+    ) -> lw.Hold:
+        with contextlib.ExitStack() as undoing:
+            hold = super()._enter(block, frame, grant, is_async)
+            undoing.push(lambda _, error, __: super(LockedAtomic, self)._leave(block, error))
+            undoing.enter_context(self._atomic)
+            self._pin(grant)
+            undoing.pop_all()
         return hold
 
-    def __exit__(self, *error: Any) -> None:
-        self._entries().pop().__exit__(*error)
+    def _leave(self, block: Block, error: BaseException | None) -> None:
+        steps = contextlib.ExitStack()  # The last comes first, and each sees the error so far.
+        steps.push(lambda _, error, __: super(LockedAtomic, self)._leave(block, error))
+        steps.push(self._atomic)
+        if error is None and block.grant is not None:
+            steps.callback(_leave_to_transaction, block.grant.result)
+        steps.__exit__(None if error is None else type(error), error, None)
 
-    def _entries(self) -> list[contextlib.ExitStack]:
-        """They nest as the connection's atomic blocks do, and are as private to a thread."""
-        db = transaction.get_connection(self._using)
-        entries: list[contextlib.ExitStack] = vars(db).setdefault("_latchwork_entries", [])
-        return entries
+    def _pin(self, grant: Grant[lw.Hold]) -> None:
+        _of(transaction.get_connection(self._using)).keep(cast(Holder, grant.holder))
 
-    @contextlib.contextmanager
-    def _checked(self) -> Iterator[None]:
-        """Just inside the lock's block."""
-        grant = innermost(lw.Hold)
-        hold = grant.result
-        with self._atomic:
-            _of(transaction.get_connection(self._using)).keep(cast(Holder, grant.holder))
-            yield
-            # It raises a loss. The transaction keeps the lock up to its commit, and no longer:
-            # an on_commit callback may well start a task that wants it.
-            if hold.lost or hold.remaining:
-                hold.release()
+
+def _leave_to_transaction(hold: lw.Hold) -> None:
+    """This raises a loss. The transaction keeps the lock up to its commit, and no longer: an
+    on_commit callback may well start a task that wants it."""
+    if hold.lost or hold.remaining:
+        hold.release()

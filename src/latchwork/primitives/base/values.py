@@ -8,6 +8,7 @@ from typing import Any, Final, Generic, TypeVar
 import msgspec
 
 from latchwork.client.session import Session
+from latchwork.common.signals import raise_if_from_handler
 from latchwork.errors import LimitExceeded, Undecodable
 
 T = TypeVar("T")
@@ -50,6 +51,7 @@ class Codec(Generic[T]):
         try:
             value: T = self._decode(data)
         except Exception as error:  # A type's own validation may raise anything.
+            raise_if_from_handler(error)
             raise Undecodable(
                 f"{key!r} has a value that is no {self._title}: {error}", key, data
             ) from error
@@ -61,14 +63,17 @@ class Codec(Generic[T]):
         try:
             return _encode(value)
         except (TypeError, NotImplementedError, msgspec.EncodeError) as error:
+            raise_if_from_handler(error)
             raise TypeError(f"{key!r}: the value cannot be written as JSON: {error}") from None
         except (ValueError, OverflowError, RecursionError) as error:
+            raise_if_from_handler(error)
             raise ValueError(f"{key!r}: the value cannot be written as JSON: {error}") from None
 
     def _check(self, key: str, value: object, data: bytes) -> None:
         try:
             read = self._decode(data)
         except (ValueError, TypeError) as error:
+            raise_if_from_handler(error)
             _refuse_lossy(key, value, data)
             raise TypeError(f"{key!r} takes {self._title}: {error}") from None
         if read != value:
