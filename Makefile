@@ -3,7 +3,7 @@ PYTHON ?= $(shell scripts/find-python)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e
 
-.PHONY: demo test test-versions lint bench redis-soak trials simulate chaos samples proto pins programs
+.PHONY: demo test test-versions lint bench redis-soak trials simulate signals chaos samples proto pins programs
 
 demo: .venv/has-core
 	$(BIN)/latchwork demo
@@ -27,6 +27,11 @@ bench: programs .venv/has-bench
 # A thousand seeds take about a minute: make simulate SEEDS=0-9999, or SEEDS='17 --trace'
 simulate: .venv/has-dev
 	$(BIN)/python -m tests.simulation $(SEEDS)
+
+# 20,000 exceptions from a signal handler on each backend, and 2,000 of Celery's soft time limits,
+# which take a quarter of an hour: make signals SIGNALS='redis --count 5000 --seed 7'
+signals: programs .venv/has-dev
+	$(BIN)/python -m tests.signals $(SIGNALS)
 
 # Ten Sentinel failovers and ten reshards under load, which take a few minutes.
 redis-soak: programs .venv/has-dev

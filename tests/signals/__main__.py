@@ -51,7 +51,7 @@ def _run(target, options):
         if target == "celery":
             from tests.signals.soft_limits import limit_tasks
 
-            return limit_tasks(directory, options.count, options.seed, options.python)
+            return limit_tasks(directory, options.count // 10, options.seed, options.python)
         url = "memory://"
         if target != "memory":
             url = stack.enter_context(SERVERS[target](directory)).url
@@ -61,7 +61,7 @@ def _run(target, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", default=["memory", *SERVERS, "celery"])
-    parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("--count", type=int, default=20_000, help="Celery gets a tenth")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--python", default=sys.executable, help="the one that is interrupted")
     options, has_failed = parser.parse_args(), False

@@ -3,6 +3,7 @@
 import collections
 import errno
 import functools
+import gc
 import signal
 import sys
 import traceback
@@ -37,6 +38,9 @@ class Faults(collections.Counter):
         if fault not in self.examples:
             self.examples[fault] = "".join(map(_describe, evidence))
 
+    def summary(self):
+        return {fault: [count, self.examples[fault]] for fault, count in self.items()}
+
 
 def _describe(evidence):
     if isinstance(evidence, BaseException):
@@ -63,12 +67,15 @@ class Alarm:
         """
         error, self._spared = self._random.choice(KINDS)(), spared
         self.raised.append(error)
+        gc.disable()  # Python drops an exception that lands in anybody's finalizer.
         try:
             self._repeat(work, error, self._random.uniform(1e-6, seconds))
         except BaseException as caught:
             self._pending = None
             signal.setitimer(signal.ITIMER_REAL, 0)
             return error, caught
+        finally:
+            gc.enable()
         return error, None
 
     def _repeat(self, work, error, seconds):

@@ -39,7 +39,7 @@ def strike(url, count, seed):
             if not run.faults:
                 last = min(count, first + STRIKES_PER_AUDIT)
                 run.audit([run.strike(f"n{number}") for number in range(first, last)])
-    return {fault: [n, run.faults.examples[fault]] for fault, n in run.faults.items()}
+    return run.faults.summary()
 
 
 class Run:

@@ -20,6 +20,7 @@ import latchwork as lw
 from latchwork.client.drivers import run_blocking
 from latchwork.client.leases.records import Grant, Holder
 from latchwork.client.leases.transactions import Transaction, follow_transactions
+from latchwork.client.steps import Recipe
 from latchwork.common.callbacks import is_async, is_generator
 from latchwork.guards.block import Block, innermost
 from latchwork.guards.misplaced import note_decoration
@@ -198,7 +199,7 @@ class LockedAtomic(BlockManager[lw.Hold]):
 
     def _acquire_for_block(self) -> Grant[lw.Hold]:
         lock, session = self._lock, self._lock.__session__()
-        recipe: Any = lw.Lock.acquire.recipe(lock, session)
+        recipe = cast(Recipe[Grant[lw.Hold]], lw.Lock.acquire.recipe(lock, session))
         return run_blocking(session, session.observed(recipe, lock, "acquire"))
 
     def _acquire_for_async_block(self) -> NoReturn:
