@@ -92,10 +92,13 @@ class MemoryStore:
                 del self._committed[row_id]
 
     def _restart(self, now_us: int) -> None:
-        """A restore starts each lease afresh, so each is given just the time that it had left."""
+        """A restore starts each lease afresh, so each is given just the time that it had left.
+
+        Only the former engine knows of renewals. A lease that it no longer has was ending anyway.
+        """
         stored = ((row_id, data) for row_id, data in self._committed.items() if data is not None)
         rows, former = decode_rows(stored), dict(self.engine.leases())
-        leases = [(row, former[i]) for i, row in rows if i in former and isinstance(row, LeasedRow)]
+        leases = [(row, former.get(i, row)) for i, row in rows if isinstance(row, LeasedRow)]
         lengths = [row.lease_us for row, _ in leases]
         for row, latest in leases:
             row.lease_us = latest.at - now_us
