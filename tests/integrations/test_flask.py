@@ -148,7 +148,7 @@ def test_an_async_function_is_awaited_or_under_gevent_always_refused():
     assert run_child(three_requests_with_an_async_exempt, True) == [500] * 3
 
 
-def test_a_guard_above_the_route_is_an_error_and_not_an_open_door(app, box, caplog):
+def test_a_guard_above_the_route_is_an_error_and_not_an_unguarded_route(app, box, caplog):
     @lw.rate_limit("b", "1/hour")
     @app.get("/above")
     def above():

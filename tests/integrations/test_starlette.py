@@ -204,7 +204,7 @@ async def test_fastapis_optional_values_are_the_visitors_to_omit():
     assert [response.status_code for response in responses] == [400, 400, 400, 500]
 
 
-async def test_a_guard_above_the_route_is_an_error_and_not_an_open_door():
+async def test_a_guard_above_the_route_is_an_error_and_not_an_unguarded_route():
     app, router = FastAPI(), APIRouter()
 
     @lw.lock("a").or_skip()

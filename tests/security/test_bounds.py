@@ -12,14 +12,16 @@ from latchwork.protocol import frames
 from latchwork.protocol.commands import InspectGrant, ReadCell, SetCell
 from latchwork.protocol.frames import TRY_AGAIN
 from latchwork.protocol.replies import DONE
-from latchwork.server.access import door
+from latchwork.server import rationed_log
+from latchwork.server.access.connection_limits import ConnectionLimits
 from latchwork.server.service import Service
 from tests.support.secured import CLIENT, SECOND, SecuredServer, open_wire
 from tests.support.servers import eventually
 from tests.support.wire import Wire
 
 MODULES = (
-    "from latchwork.server import connection; from latchwork.server.access import capacity, guest"
+    "from latchwork.server import connection; "
+    "from latchwork.server.access import connection_limits, unauthenticated"
 )
 
 
@@ -37,7 +39,7 @@ def has_ended(sock):
 
 def test_slow_handshakes_frames_and_readers_are_dropped_and_idle_clients_are_not(start, ca):
     with (
-        start("guest.GREETING_SECONDS = 2; connection._STALL_SECONDS = 0.5") as server,
+        start("unauthenticated.GREETING_SECONDS = 2; connection._STALL_SECONDS = 0.5") as server,
         open_wire(server.port, CLIENT, ca) as idle,
         open_wire(server.port, CLIENT, ca) as halfway,
         open_wire(server.port, CLIENT, ca) as deaf,
@@ -55,7 +57,7 @@ def test_slow_handshakes_frames_and_readers_are_dropped_and_idle_clients_are_not
 
 
 def test_a_crowd_is_bounded_and_others_are_served(start, ca):
-    limits = "capacity.MOST_STRANGERS = 8; connection._MOST_WAITING_BYTES = 1 << 20"
+    limits = "connection_limits.MOST_UNAUTHENTICATED = 8; connection._MOST_WAITING_BYTES = 1 << 20"
     with (
         start(limits, LATCHWORK_SERVER__MAX_CONNECTIONS="4") as server,
         contextlib.ExitStack() as stack,
@@ -65,8 +67,8 @@ def test_a_crowd_is_bounded_and_others_are_served(start, ca):
             return stack.enter_context(open_wire(server.port, token, ca))
 
         address = ("127.0.0.1", server.port)
-        strangers = [stack.enter_context(socket.create_connection(address)) for _ in range(100)]
-        eventually(lambda: all(map(has_ended, strangers[:-8])), "the oldest strangers' end")
+        silent = [stack.enter_context(socket.create_connection(address)) for _ in range(100)]
+        eventually(lambda: all(map(has_ended, silent[:-8])), "the end of the oldest")
 
         idlest, *greedy = [opened(CLIENT) for _ in range(5)]
         assert "max_connections" in idlest.rest()[-1].failure.message
@@ -110,9 +112,9 @@ async def test_a_flood_of_calls_is_applied_a_part_at_a_time():
 
 
 async def test_other_work_runs_between_handshakes():
-    gate, order = door.Door(), []
+    limits, order = ConnectionLimits(), []
     for _ in range(3):
-        gate.take_turn(lambda: order.append("handshake"))
+        limits.take_turn(lambda: order.append("handshake"))
     for _ in range(3):
         await asyncio.sleep(0)
         order.append("calls")
@@ -120,8 +122,8 @@ async def test_other_work_runs_between_handshakes():
 
 
 async def test_the_log_says_how_much_it_left_out_and_then_goes_on(caplog, monkeypatch):
-    monkeypatch.setattr(door, "_SPELL_SECONDS", 0)
-    log = door.RationedLog()
+    monkeypatch.setattr(rationed_log, "_SPELL_SECONDS", 0)
+    log = rationed_log.RationedLog()
     for _ in range(25):
         log.write(logging.WARNING, "line")
     await asyncio.sleep(0.01)

@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from latchwork.console.connections import let_in
 from latchwork.console.gate import Gate
 from latchwork.console.pages import Pages
 from latchwork.console.rendering import render
 from latchwork.console.surveyor import Surveyor
-from latchwork.console.visitors import let_in
 from latchwork.inspection.inspector import Inspector
 
 _HEADERS: Final = {

@@ -12,9 +12,9 @@ from typing import Any, Final, cast
 import uvicorn
 
 from latchwork.console.app import make_app
+from latchwork.console.connections import ProtocolFactory
 from latchwork.console.gate import Gate
 from latchwork.console.surveyor import Surveyor
-from latchwork.console.visitors import Reception
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
 from latchwork.protocol.addresses import format_address
@@ -43,7 +43,7 @@ def serve(
         gate = Gate(token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}")
         config = uvicorn.Config(
             make_app(inspector, surveyor, gate),
-            http=cast(Any, Reception(tls)),
+            http=cast(Any, ProtocolFactory(tls)),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -19,9 +19,9 @@ from latchwork.protocol.frames import (
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_FRAME_BYTES
 from latchwork.protocol.replies import Reply
-from latchwork.server.access.guest import Guest
 from latchwork.server.access.rights import UNLIMITED, Rights, Screen
 from latchwork.server.access.tokens import digest_of
+from latchwork.server.access.unauthenticated import UnauthenticatedConnection
 from latchwork.server.backups import BackupSession
 from latchwork.server.service import BULKY_BYTES, Service
 
@@ -29,20 +29,20 @@ _STALL_SECONDS: Final = 60
 _MOST_WAITING_BYTES: Final = 256 << 20
 
 
-class Connection(Guest):
+class Connection(UnauthenticatedConnection):
     _backup_step: asyncio.Task[None]  # The loop would not keep it alive.
 
     def __init__(self, service: Service) -> None:
-        super().__init__(service.door)
+        super().__init__(service.limits)
         self._service = service
         self._reader = FrameReader(TAGS)
-        self._is_trusted = self.door.tokens is None  # With the addresses of the cluster's nodes.
+        self._is_trusted = self.limits.tokens is None  # With the addresses of the cluster's nodes.
         self._is_greeted = self._is_congested = self._is_paused = False
         self._screen: Screen | None = None
         self._pack_replies: Callable[[Sequence[Reply]], bytes] = frames.pack_replies
         self._backlog: list[Command] = []  # While there is any, nothing more is read.
         self._backlog_bytes = 0
-        self._waiting_bytes = 0  # Our part of the door's.
+        self._waiting_bytes = 0  # Our part of `limits.waiting_bytes`.
         self._stall: asyncio.TimerHandle | None = None
         self._has_progressed = False
         self._was_used = False  # Since it was last asked to make room.
@@ -82,7 +82,7 @@ class Connection(Guest):
         except FrameError as error:
             if error.cause != TRY_AGAIN:
                 reason = "token" if error.cause == UNAUTHORIZED else "protocol"
-                self.door.note_drop(self._transport, reason, str(error))
+                self.limits.note_drop(self._transport, reason, str(error))
             # Without its traceback, which holds on to the frame and to any token in it.
             self._ending = FrameError(error.cause, str(error))
         self.proceed()
@@ -137,13 +137,13 @@ class Connection(Guest):
 
     def review(self, has_new_authorities: bool) -> None:
         """The tokens or the certificates have been reloaded."""
-        if self._screen and self.door.tokens:
+        if self._screen and self.limits.tokens:
             digest = cast(bytes, self._service.tenants.group_of[self])
-            if rights := self.door.tokens.recheck(digest):
+            if rights := self.limits.tokens.recheck(digest):
                 self._screen.rights = rights
             else:
                 self._backlog.clear()
-                self.door.note_drop(self._transport, "token", "its token has been revoked")
+                self.limits.note_drop(self._transport, "token", "its token has been revoked")
                 self.end(UNAUTHORIZED, "the token has been revoked")
         if has_new_authorities:
             self._backlog.clear()
@@ -153,7 +153,7 @@ class Connection(Guest):
         """Whether it is idle, and has been so since this was last asked."""
         was_used, self._was_used = self._was_used, False
         if self.wants_hints:
-            return self._service.listener_count > self.door.most_connections // 2
+            return self._service.listener_count > self.limits.most_connections // 2
         is_busy = self._backlog or self._unanswered or self._reader.unfinished or self._backup
         return not (was_used or is_busy or self._is_congested)
 
@@ -181,7 +181,7 @@ class Connection(Guest):
         self._service.part(self)
         self._backlog.clear()
         self._reader = FrameReader(TAGS)
-        self.door.waiting_bytes -= self._waiting_bytes
+        self.limits.waiting_bytes -= self._waiting_bytes
         self._waiting_bytes = 0
         if self._stall:
             self._stall.cancel()
@@ -190,9 +190,9 @@ class Connection(Guest):
         unfinished = len(self._reader.unfinished)
         waiting = max(self._backlog_bytes, unfinished) if self._backlog else unfinished
         growth, self._waiting_bytes = waiting - self._waiting_bytes, waiting
-        self.door.waiting_bytes += growth
+        self.limits.waiting_bytes += growth
         is_hoarding = growth > 0 and unfinished > BULKY_BYTES
-        if is_hoarding and self.door.waiting_bytes > _MOST_WAITING_BYTES:
+        if is_hoarding and self.limits.waiting_bytes > _MOST_WAITING_BYTES:
             self.turn_away("overload", "too many large frames are on their way")
         elif unfinished:
             self._watch_for_stall()
@@ -260,7 +260,7 @@ class Connection(Guest):
         )
 
     def _authenticate(self, token: str) -> Rights:
-        tokens = self.door.tokens
+        tokens = self.limits.tokens
         if (rights := tokens.check(token) if tokens else UNLIMITED) is None:
             cause = "the token is not valid" if token else "a token is needed: set LATCHWORK_TOKEN"
             raise FrameError(UNAUTHORIZED, cause)
@@ -274,7 +274,7 @@ class Connection(Guest):
         just opens another. Hints are only a help, so they get at most half of the places.
         """
         tenants = self._service.tenants
-        if len(tenants) >= self.door.most_connections:
+        if len(tenants) >= self.limits.most_connections:
             message = f"the server has its {len(tenants):,} connections (max_connections)"
             oldest = cast(Connection, tenants.oldest_of_the_largest())
             largest = tenants.group_of[oldest]
@@ -285,7 +285,7 @@ class Connection(Guest):
             else:
                 other = self._find_idle(digest)
             if other is None:
-                self.door.note_drop(self._transport, "overload", message)
+                self.limits.note_drop(self._transport, "overload", message)
                 raise FrameError(TRY_AGAIN, message)
             other.turn_away("overload", message)
             other.close_now()

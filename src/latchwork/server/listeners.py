@@ -15,9 +15,8 @@ from latchwork.common.extras import needing_extra
 from latchwork.errors import ConfigError
 from latchwork.protocol.addresses import Address, format_address
 from latchwork.server.access import exposure
-from latchwork.server.access.capacity import share_out_files
+from latchwork.server.access.connection_limits import ConnectionLimits
 from latchwork.server.access.credentials import Credentials
-from latchwork.server.access.door import Door
 from latchwork.server.access.tls import TlsLayer
 from latchwork.server.connection import Connection
 from latchwork.server.monitoring import probes
@@ -52,8 +51,8 @@ class Listeners:
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, service.stop)
         loop.add_signal_handler(signal.SIGHUP, credentials.reload_soon)
-        service.door.tokens = credentials.tokens
-        share_out_files(service.door, self._settings.max_connections, probes.MOST_CONNECTIONS)
+        service.limits.tokens = credentials.tokens
+        service.limits.fit_to_open_files(self._settings.max_connections, probes.MOST_CONNECTIONS)
         with contextlib.ExitStack() as stack:
             watching = asyncio.create_task(
                 credentials.watch(functools.partial(self._review, service))
@@ -76,12 +75,13 @@ class Listeners:
     async def _open_http(
         self, stack: contextlib.ExitStack, service: Service, address: Address
     ) -> None:
-        credentials, is_guarded, door = self._credentials, self._is_http_guarded, Door()
-        door.most_strangers, door.dropped = probes.MOST_CONNECTIONS, service.door.dropped
+        credentials, is_guarded = self._credentials, self._is_http_guarded
+        limits = ConnectionLimits(probes.MOST_CONNECTIONS)
+        limits.dropped = service.limits.dropped
         render = self._make_metrics(service, credentials).render
 
         def accept() -> asyncio.Protocol:
-            probe, tls = probes.Probe(door, service, render, is_guarded), credentials.tls
+            probe, tls = probes.Probe(limits, service, render, is_guarded), credentials.tls
             return TlsLayer(probe, tls.http_context) if tls and is_guarded else probe
 
         place = format_address(await _listen(stack, address, accept))
@@ -89,11 +89,12 @@ class Listeners:
         _log.info("/metrics, /healthz and /readyz are at %s://%s", scheme, place)
 
     def _review(self, service: Service, has_new_authorities: bool) -> None:
-        service.door.tokens = self._credentials.tokens
+        service.limits.tokens = self._credentials.tokens
         for peer in list(service.peers):
             cast(Connection, peer).review(has_new_authorities)
-        for stranger in list(service.door.strangers.group_of) if has_new_authorities else ():
-            stranger.abort()  # Its handshake is under the old ones.
+        if has_new_authorities:
+            for transport in list(service.limits.unauthenticated.group_of):
+                transport.abort()  # Its handshake is under the old ones.
 
 
 async def _listen(

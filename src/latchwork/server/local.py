@@ -29,7 +29,6 @@ from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
 from latchwork.protocol.process import Process
 from latchwork.server import disk
-from latchwork.server.access.capacity import share_out_files
 from latchwork.server.connection import Connection
 from latchwork.server.journals import Journal, JournalError
 from latchwork.server.journals.sqlite import SqliteJournal
@@ -57,7 +56,7 @@ class LocalService(Service):
 
     def __init__(self, journal: Journal, idle_seconds: float) -> None:
         super().__init__(journal, DEFAULT_BUDGET_BYTES)
-        share_out_files(self.door)
+        self.limits.fit_to_open_files()
         self._idle_seconds = idle_seconds
         self._active_at = self._checked_at = self._loop.time()
         self._applied_by_last_round = 0

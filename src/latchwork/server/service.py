@@ -16,7 +16,7 @@ from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
-from latchwork.server.access.door import Crowd, Door, RationedLog
+from latchwork.server.access.connection_limits import ConnectionLimits, GroupedSet, RationedLog
 from latchwork.server.access.rights import Screen
 from latchwork.server.grace import Grace
 from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
@@ -84,9 +84,9 @@ class Service:
         self._journal = journal
         self.budget_bytes = budget_bytes
         self._loop = asyncio.get_running_loop()
-        self.door = Door()
+        self.limits = ConnectionLimits()
         self.peers: set[Peer] = set()
-        self.tenants: Crowd[Peer] = Crowd()
+        self.tenants: GroupedSet[Peer] = GroupedSet()
         """The peers by their tokens' digests."""
         self._listeners: dict[str, Peer] = {}
         self._unsent: dict[Peer, list[Reply]] = {}

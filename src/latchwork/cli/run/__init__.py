@@ -9,7 +9,7 @@ import typer
 from latchwork.backends import split_url
 from latchwork.cli.options import Config, Namespace, Url, open_client
 from latchwork.cli.output import warn
-from latchwork.cli.run.job import Job, LostWhileRunning, Warden
+from latchwork.cli.run.job import Job, LostWhileRunning, Watchdog
 from latchwork.common.durations import to_lease, to_seconds
 from latchwork.errors import Busy, LatchworkError, Unavailable
 from latchwork.primitives.holds.hold import Hold
@@ -71,12 +71,12 @@ def run(
             else:
                 guard = client.semaphore(name, permits, wait=wait, lease=lease, on_lost="ignore")
             seconds = to_lease(lease or client.settings.kinds[guard.KIND].lease)
-            with Warden(to_seconds(grace, "grace"), seconds) as warden:
+            with Watchdog(to_seconds(grace, "grace"), seconds) as watchdog:
                 if split_url(client.settings.url or "")[0] == "local":
                     from latchwork.backends.native.local import LocalDialer
 
-                    LocalDialer.lives_as = warden.pid
-                status = _hold_and_run(guard, command, warden)
+                    LocalDialer.lives_as = watchdog.pid
+                status = _hold_and_run(guard, command, watchdog)
     except Busy as error:
         status = _complain(error, os.EX_TEMPFAIL)
     except Unavailable as error:
@@ -88,8 +88,8 @@ def run(
     raise typer.Exit(status)
 
 
-def _hold_and_run(guard: Lock | Semaphore, command: list[str], warden: Warden) -> int:
-    job = Job(command, warden)
+def _hold_and_run(guard: Lock | Semaphore, command: list[str], watchdog: Watchdog) -> int:
+    job = Job(command, watchdog)
     with guard as hold:
         try:
             job.start(_environment(hold), hold)

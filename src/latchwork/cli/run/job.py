@@ -10,7 +10,7 @@ import time
 from types import FrameType
 from typing import Final, Self
 
-from latchwork.cli.run import warden
+from latchwork.cli.run import watchdog
 from latchwork.errors import LockLost
 from latchwork.primitives.holds.hold import Hold
 
@@ -25,8 +25,8 @@ class LostWhileRunning(Exception):
     """The command has been stopped, since nothing protected it any more."""
 
 
-class Warden:
-    """Our end of warden.py."""
+class Watchdog:
+    """Our end of watchdog.py."""
 
     def __init__(self, grace: float, lease: float) -> None:
         self.grace = grace
@@ -37,7 +37,7 @@ class Warden:
         # It inherits the mask. A service manager signals all our processes, and it must go last.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING + _OTHERS)
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", warden.__file__, str(grace), str(notice)],
+            [sys.executable, "-I", "-S", watchdog.__file__, str(grace), str(notice)],
             stdin=reader,
             stdout=writer,
             start_new_session=True,
@@ -82,9 +82,9 @@ class Job:
 
     _process: "subprocess.Popen[bytes]"
 
-    def __init__(self, command: list[str], its_warden: Warden) -> None:
+    def __init__(self, command: list[str], its_watchdog: Watchdog) -> None:
         self._command = command
-        self._warden = its_warden
+        self._watchdog = its_watchdog
         self._signals: list[int] | None = None  # Those that are still to be passed on.
         self._was_told_to_end = False
         self._terminal: int | None = None
@@ -95,7 +95,7 @@ class Job:
     def start(self, environment: dict[str, str], hold: Hold) -> None:
         self._signals = []
         self._catch(_OTHERS)
-        self._warden.allow(hold.remaining)
+        self._watchdog.allow(hold.remaining)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # Ignored, it would discard the exit status.
         try:
             self._process = subprocess.Popen(
@@ -104,10 +104,10 @@ class Job:
                 process_group=0,
                 close_fds=False,  # Ours are not inheritable, and those that we were given are its.
                 # The child reports itself, or it would go unwatched if we were killed just now.
-                preexec_fn=lambda: self._warden.tell(f"group {os.getpid()}"),
+                preexec_fn=lambda: self._watchdog.tell(f"group {os.getpid()}"),
             )
         except OSError:
-            self._warden.tell("group 0")
+            self._watchdog.tell("group 0")
             raise
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # To take the terminal back, and to write.
         self._offer_terminal()
@@ -117,13 +117,13 @@ class Job:
         patience = _FIRST_TICK_SECONDS
         try:
             while not (cause := self._cause_to_stop(hold)):
-                self._warden.allow(hold.remaining)
+                self._watchdog.allow(hold.remaining)
                 self._pass_signals_on()
                 if self._has_ended():
                     if cause := self._cause_to_stop(hold):
                         break
                     return self._conclude(hold)
-                self._warden.has_stepped_in(patience)
+                self._watchdog.has_stepped_in(patience)
                 patience = min(2 * patience, _TICK_SECONDS)
             self._stop(hold)
             raise LostWhileRunning(cause)
@@ -135,32 +135,32 @@ class Job:
             hold.check()
         except LockLost as loss:
             return str(loss)
-        if self._warden.has_stepped_in():
+        if self._watchdog.has_stepped_in():
             return f"{hold.key!r} could not be kept safe: its lease was about to end"
         return None
 
     def _stop(self, hold: Hold) -> None:
-        self._warden.allow(self._warden.grace if hold.lost else hold.remaining)
-        self._warden.hang_up()
-        while not self._warden.has_ended():
-            self._process.poll()  # Until it is collected, the warden counts it as running.
+        self._watchdog.allow(self._watchdog.grace if hold.lost else hold.remaining)
+        self._watchdog.hang_up()
+        while not self._watchdog.has_ended():
+            self._process.poll()  # Until it is collected, the watchdog counts it as running.
             time.sleep(_TICK_SECONDS)
-        if self._process.poll() is None:  # The warden has been killed.
-            warden.signal_group(self._process.pid, signal.SIGKILL)
+        if self._process.poll() is None:  # The watchdog has been killed.
+            watchdog.signal_group(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
     def _conclude(self, hold: Hold) -> int:
         """A shell dies of a signal at once, while its children may still be cleaning up."""
         status = self._process.returncode
         if status < 0 or self._was_told_to_end:
-            group, kill_at = self._process.pid, time.monotonic() + self._warden.grace
+            group, kill_at = self._process.pid, time.monotonic() + self._watchdog.grace
             if not self._was_told_to_end:
-                warden.signal_group(group, signal.SIGTERM)
-            while time.monotonic() < kill_at and warden.signal_group(group, 0) and not hold.lost:
-                self._warden.allow(hold.remaining)
+                watchdog.signal_group(group, signal.SIGTERM)
+            while time.monotonic() < kill_at and watchdog.signal_group(group, 0) and not hold.lost:
+                self._watchdog.allow(hold.remaining)
                 time.sleep(_TICK_SECONDS)
-            warden.await_group(group, kill_at=0)
-        self._warden.tell("group 0")
+            watchdog.await_group(group, kill_at=0)
+        self._watchdog.tell("group 0")
         return status if status >= 0 else _SIGNALLED - status
 
     def _has_ended(self) -> bool:
@@ -183,7 +183,7 @@ class Job:
             os.kill(0 if had_terminal else os.getpid(), signal.SIGTSTP)
             signal.signal(signal.SIGTSTP, handler)
             self._offer_terminal()
-        warden.signal_group(group, signal.SIGCONT)
+        watchdog.signal_group(group, signal.SIGCONT)
 
     def _offer_terminal(self) -> None:
         """In a pipeline another program may need it, so there the command gets it on demand."""
@@ -201,10 +201,10 @@ class Job:
     def _pass_signals_on(self) -> None:
         while self._signals:
             number = self._signals.pop(0)
-            warden.signal_group(self._process.pid, number)
+            watchdog.signal_group(self._process.pid, number)
             if number in _ENDING:
                 self._was_told_to_end = True
-                warden.signal_group(self._process.pid, signal.SIGCONT)
+                watchdog.signal_group(self._process.pid, signal.SIGCONT)
 
     def _catch(self, numbers: tuple[signal.Signals, ...]) -> None:
         for number in numbers:

@@ -1,4 +1,4 @@
-"""TLS between a socket and a guest.
+"""TLS between a socket and one of the server's connections.
 
 The event loop's own layer would not do: it hangs up without sending the alert that tells a client
 why, cannot answer a client that speaks no TLS, and hides a connection until its handshake is over.
@@ -9,7 +9,7 @@ import contextlib
 import ssl
 from typing import Any, Final, cast
 
-from latchwork.server.access.guest import Guest
+from latchwork.server.access.unauthenticated import UnauthenticatedConnection
 
 _HANDSHAKE_RECORD: Final = 0x16
 _MOST_HANDSHAKE_BYTES: Final = 64 << 10
@@ -18,12 +18,12 @@ _PIECE_BYTES: Final = 64 << 10  # OpenSSL's buffers never shrink, so they get no
 
 
 class TlsLayer(asyncio.Protocol, asyncio.Transport):
-    """The socket's protocol, and the guest's transport."""
+    """The socket's protocol, and the connection's transport."""
 
     _socket: asyncio.Transport
 
-    def __init__(self, guest: Guest, context: ssl.SSLContext) -> None:
-        self._guest = guest
+    def __init__(self, connection: UnauthenticatedConnection, context: ssl.SSLContext) -> None:
+        self._connection = connection
         self._input, self._output = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._input, self._output, server_side=True)
         self._handshake_bytes = 0
@@ -31,12 +31,14 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
-        self._guest.connection_made(self)
+        self._connection.connection_made(self)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._is_over = True
-        self._guest.connection_lost(error)
-        del self._guest  # It refers to us, and OpenSSL's memory should not wait for the collector.
+        self._connection.connection_lost(error)
+        del (
+            self._connection
+        )  # It refers to us, and OpenSSL's memory should not wait for the collector.
 
     def data_received(self, data: bytes) -> None:
         if self._is_over:
@@ -54,16 +56,16 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
             self._input.write(data)
             if not self._awaits_turn:
                 self._awaits_turn = True
-                self._guest.door.take_turn(self._shake_hands)
+                self._connection.limits.take_turn(self._shake_hands)
 
     def eof_received(self) -> bool:
-        return self._is_secure and not self._is_over and bool(self._guest.eof_received())
+        return self._is_secure and not self._is_over and bool(self._connection.eof_received())
 
     def pause_writing(self) -> None:
-        self._guest.pause_writing()
+        self._connection.pause_writing()
 
     def resume_writing(self) -> None:
-        self._guest.resume_writing()
+        self._connection.resume_writing()
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if self._is_plain:
@@ -138,10 +140,10 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
             self._fail(f"TLS failed: {_explain(error)}")
             return
         if plain := b"".join(pieces):
-            self._guest.data_received(plain)
+            self._connection.data_received(plain)
         if has_ended and not self._is_over:
             self._is_over = True
-            if not self._guest.eof_received():
+            if not self._connection.eof_received():
                 self._socket.close()
 
     def _flush(self) -> None:
@@ -151,7 +153,7 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
     def _fail(self, message: str) -> None:
         self._flush()  # The alert.
         self._is_over, self._is_secure = True, False
-        self._guest.turn_away("tls", message)
+        self._connection.turn_away("tls", message)
 
 
 def _explain(error: ssl.SSLError) -> str:

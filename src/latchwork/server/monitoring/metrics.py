@@ -75,16 +75,16 @@ class Metrics:
         yield CounterMetricFamily(
             "latchwork_commit_failures", "Batches that could not be stored.", service.failed_commits
         )
-        door = service.door
+        limits = service.limits
         yield _labelled(
             GaugeMetricFamily("latchwork_connections", "Open connections.", labels=["state"]),
-            {"admitted": len(service.peers), "greeting": len(door.strangers)},
+            {"admitted": len(service.peers), "greeting": len(limits.unauthenticated)},
         )
         yield _labelled(
             CounterMetricFamily(
                 "latchwork_connections_dropped", "Connections turned away.", labels=["reason"]
             ),
-            door.dropped,
+            limits.dropped,
         )
 
     def _of_the_node(self) -> Iterator[Metric]:
@@ -94,7 +94,7 @@ class Metrics:
             "names": (len(service.engine.names), "Names in use."),
             "state_bytes": (world.stored_bytes, "The size of the state."),
             "state_limit_bytes": (service.budget_bytes, "The budget for state, max_bytes."),
-            "connections_limit": (service.door.most_connections, "How many may be admitted."),
+            "connections_limit": (service.limits.most_connections, "How many may be admitted."),
             "healthy": (not service.why_unhealthy(), "Whether /healthz passes."),
             "ready": (not service.why_unready(), "Whether this node takes calls."),
             "term": (

@@ -9,8 +9,8 @@ from http import HTTPStatus
 from typing import Final
 
 from latchwork.protocol.commands.admin import INSPECT
-from latchwork.server.access.door import Door
-from latchwork.server.access.guest import Guest
+from latchwork.server.access.connection_limits import ConnectionLimits
+from latchwork.server.access.unauthenticated import UnauthenticatedConnection
 from latchwork.server.service import Service
 
 DEFAULT_PORT: Final = 9412
@@ -25,13 +25,17 @@ _EXTRA_HEADERS: Final = {
 }
 
 
-class Probe(Guest):
+class Probe(UnauthenticatedConnection):
     """With `is_guarded`, /metrics needs a token. The others tell too little to need one."""
 
     def __init__(
-        self, door: Door, service: Service, metrics: Callable[[], bytes], is_guarded: bool
+        self,
+        limits: ConnectionLimits,
+        service: Service,
+        metrics: Callable[[], bytes],
+        is_guarded: bool,
     ) -> None:
-        super().__init__(door)
+        super().__init__(limits)
         self._service = service
         self._metrics = metrics
         self._is_guarded = is_guarded
@@ -45,7 +49,7 @@ class Probe(Guest):
         if end := re.search(b"\n\r?\n", self._request):
             del self._request[end.end() :]
             self._is_whole = True
-            self.door.take_turn(self._answer)
+            self.limits.take_turn(self._answer)
         elif len(self._request) >= _MOST_REQUEST_BYTES:
             self.turn_away("protocol", "the HTTP request is too long")
 
@@ -72,11 +76,11 @@ class Probe(Guest):
         if path != b"/metrics":
             return HTTPStatus.NOT_FOUND, b"there are /metrics, /healthz and /readyz\n"
         if self._is_guarded:
-            bearer, tokens = _BEARER.search(self._request), service.door.tokens
+            bearer, tokens = _BEARER.search(self._request), service.limits.tokens
             rights = tokens.check(bearer[1].decode()) if bearer and tokens else None
             if rights is None or not rights.has_everywhere(INSPECT):
                 status = HTTPStatus.FORBIDDEN if rights else HTTPStatus.UNAUTHORIZED
-                self.door.note_drop(self._transport, "token", "it may not read /metrics")
+                self.limits.note_drop(self._transport, "token", "it may not read /metrics")
                 return status, b"this takes a read-only or admin token that has no prefixes\n"
         return HTTPStatus.OK, self._metrics()
 

@@ -8,7 +8,7 @@ seconds. Its input has lines:
     until T     the lease is safe until this monotonic time
 
 At the end of the input, or with only the notice left of the lease, the group gets SIGTERM. It gets
-SIGKILL after the grace, or when the lease ends if that is sooner. The warden exits once the group
+SIGKILL after the grace, or when the lease ends if that is sooner. The watchdog exits once the group
 is gone, and on `local://` the hold lasts exactly that long.
 """
 

@@ -3,17 +3,21 @@
 import asyncio
 from typing import cast
 
-from latchwork.server.access.door import FAREWELL_SECONDS, GREETING_SECONDS, Door
+from latchwork.server.access.connection_limits import (
+    FAREWELL_SECONDS,
+    GREETING_SECONDS,
+    ConnectionLimits,
+)
 
 
-class Guest(asyncio.Protocol):
-    """It is a stranger at the door, with a deadline, until its subclass lets it in."""
+class UnauthenticatedConnection(asyncio.Protocol):
+    """A connection with a deadline and a limit of its own, until its subclass lets it in."""
 
     _transport: asyncio.Transport
     _timer: asyncio.TimerHandle
 
-    def __init__(self, door: Door) -> None:
-        self.door = door
+    def __init__(self, limits: ConnectionLimits) -> None:
+        self.limits = limits
         self._is_dismissed = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -21,21 +25,21 @@ class Guest(asyncio.Protocol):
         self._timer = asyncio.get_running_loop().call_later(
             GREETING_SECONDS, self.turn_away, "slow", f"no greeting came in {GREETING_SECONDS}s"
         )
-        self.door.receive(self._transport)
+        self.limits.receive(self._transport)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._is_dismissed = True
         self._timer.cancel()
-        self.door.strangers.discard(self._transport)
+        self.limits.unauthenticated.discard(self._transport)
 
     def let_in(self) -> None:
-        self.door.strangers.discard(self._transport)
+        self.limits.unauthenticated.discard(self._transport)
         self._timer.cancel()
 
     def turn_away(self, reason: str, message: str) -> None:
-        """`reason` is one of the door's."""
+        """`reason` is one of `connection_limits.REASONS`."""
         if not self._is_dismissed:
-            self.door.note_drop(self._transport, reason, message)
+            self.limits.note_drop(self._transport, reason, message)
             self._refuse(reason, message)
 
     def close_now(self) -> None:

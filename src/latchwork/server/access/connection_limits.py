@@ -1,33 +1,35 @@
 """What all of a listener's connections share, so that no few of them can use it up.
 
-A connection is a stranger until it has said who it is. Strangers have a deadline and a bound of
-their own, so they can never take the places of those who have been let in.
+A connection is unauthenticated until it has said who it is. Such connections have a deadline and a
+bound of their own, so they can never take the places of those that have been let in.
 """
 
 import asyncio
+import contextlib
 import logging
+import resource
 from collections import Counter, deque
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
 from latchwork.server.access.tokens import Tokens
+from latchwork.server.rationed_log import RationedLog
 
 GREETING_SECONDS: Final = 10
 FAREWELL_SECONDS: Final = 1
-MOST_STRANGERS: Final = 1024
+MOST_UNAUTHENTICATED: Final = 1024
 MOST_CONNECTIONS: Final = 50_000
 
 REASONS: Final = ("token", "tls", "protocol", "slow", "overload")
 
-_LINES_PER_SPELL: Final = 20
-_SPELL_SECONDS: Final = 60
+_SPARE_FILES: Final = 64
 
 _log = logging.getLogger("latchwork.server")
 
 T = TypeVar("T")
 
 
-class Crowd(Generic[T]):
+class GroupedSet(Generic[T]):
     """Members in groups, each group in order of arrival."""
 
     def __init__(self) -> None:
@@ -62,31 +64,12 @@ class Crowd(Generic[T]):
         return next(iter(max(self._groups.values(), key=len)))
 
 
-class RationedLog:
-    """For lines that a client can cause at will."""
-
-    def __init__(self) -> None:
-        self._lines = 0
-
-    def write(self, level: int, message: str, *args: object, exc_info: bool = False) -> None:
-        if not self._lines:
-            asyncio.get_running_loop().call_later(_SPELL_SECONDS, self._end_spell)
-        self._lines += 1
-        if self._lines <= _LINES_PER_SPELL:
-            _log.log(level, message, *args, exc_info=exc_info)
-
-    def _end_spell(self) -> None:
-        if (left_out := self._lines - _LINES_PER_SPELL) > 0:
-            _log.warning("left out %d more such lines in %d seconds", left_out, _SPELL_SECONDS)
-        self._lines = 0
-
-
-class Door:
-    def __init__(self) -> None:
+class ConnectionLimits:
+    def __init__(self, most_unauthenticated: int = MOST_UNAUTHENTICATED) -> None:
         self.tokens: Tokens | None = None
-        self.most_strangers = MOST_STRANGERS
+        self.most_unauthenticated = most_unauthenticated
         self.most_connections = MOST_CONNECTIONS
-        self.strangers: Crowd[asyncio.Transport] = Crowd()
+        self.unauthenticated: GroupedSet[asyncio.Transport] = GroupedSet()
         """By host: the connections that have not been let in."""
         self.waiting_bytes = 0
         """What connections have sent, and has not been applied."""
@@ -94,13 +77,31 @@ class Door:
         self._log = RationedLog()
         self._turns: deque[Callable[[], None]] = deque()
 
+    def fit_to_open_files(self, max_connections: int | None = None, for_probes: int = 0) -> None:
+        """Connections must never take the descriptors that the journal and the probes need."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        others = for_probes + _SPARE_FILES
+        wanted = (max_connections or MOST_CONNECTIONS) + MOST_UNAUTHENTICATED + others
+        for attempt in (wanted, hard, 10_240):  # The last is all that macOS may give.
+            if 0 <= soft < attempt <= wanted:
+                with contextlib.suppress(ValueError, OSError):
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (attempt, hard))
+                    soft = attempt
+        room = max(8, (wanted if soft < 0 else min(soft, wanted)) - others)
+        self.most_unauthenticated = min(MOST_UNAUTHENTICATED, room // 4)
+        self.most_connections = min(
+            max_connections or MOST_CONNECTIONS, room - self.most_unauthenticated
+        )
+        if max_connections and self.most_connections < max_connections:
+            _log.warning("`ulimit -n` leaves room for only %d connections", self.most_connections)
+
     def receive(self, transport: asyncio.Transport) -> None:
-        """When it is crowded, the host with most strangers loses its oldest."""
+        """When it is crowded, the host with most unauthenticated connections loses its oldest."""
         address = transport.get_extra_info("peername")
-        self.strangers.add(transport, address[0] if isinstance(address, tuple) else "")
-        if len(self.strangers) > self.most_strangers:
-            oldest = self.strangers.oldest_of_the_largest()
-            self.strangers.discard(oldest)
+        self.unauthenticated.add(transport, address[0] if isinstance(address, tuple) else "")
+        if len(self.unauthenticated) > self.most_unauthenticated:
+            oldest = self.unauthenticated.oldest_of_the_largest()
+            self.unauthenticated.discard(oldest)
             self.note_drop(oldest, "overload", "too many connections have yet to say who they are")
             oldest.abort()
 

@@ -1,4 +1,4 @@
-"""The server's bounds on strangers, before uvicorn, which would wait for a request for ever."""
+"""The server's connection limits, in front of uvicorn, which would wait for a request for ever."""
 
 import asyncio
 import ssl
@@ -7,37 +7,38 @@ from typing import Any, Final
 from starlette.requests import Request
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from latchwork.server.access.door import Door
-from latchwork.server.access.guest import Guest
+from latchwork.server.access.connection_limits import ConnectionLimits
 from latchwork.server.access.tls import TlsLayer
+from latchwork.server.access.unauthenticated import UnauthenticatedConnection
 
-_MOST_STRANGERS: Final = 128
-_VISITOR: Final = "latchwork.visitor"
+_MOST_UNAUTHENTICATED: Final = 128
+_CONNECTION: Final = "latchwork.connection"
 
 
-class Reception:
+class ProtocolFactory:
     """It stands in for uvicorn's class of protocol."""
 
     def __init__(self, context: ssl.SSLContext | None) -> None:
         self._context = context
-        self._door = Door()
-        self._door.most_strangers = _MOST_STRANGERS
+        self._limits = ConnectionLimits(_MOST_UNAUTHENTICATED)
 
     def __call__(self, **for_uvicorn: Any) -> asyncio.Protocol:
-        visitor = _Visitor(self._door, **for_uvicorn)
-        return TlsLayer(visitor, self._context) if self._context else visitor
+        connection = _ConsoleConnection(self._limits, **for_uvicorn)
+        return TlsLayer(connection, self._context) if self._context else connection
 
 
 def let_in(request: Request) -> None:
     """Its connection has shown the token."""
-    request.scope["state"][_VISITOR].let_in()
+    request.scope["state"][_CONNECTION].let_in()
 
 
-class _Visitor(Guest):
-    def __init__(self, door: Door, app_state: dict[str, Any], **for_uvicorn: Any) -> None:
-        super().__init__(door)
+class _ConsoleConnection(UnauthenticatedConnection):
+    def __init__(
+        self, limits: ConnectionLimits, app_state: dict[str, Any], **for_uvicorn: Any
+    ) -> None:
+        super().__init__(limits)
         # Unlike httptools, h11 has a limit on the size of headers.
-        self._http = H11Protocol(app_state={**app_state, _VISITOR: self}, **for_uvicorn)
+        self._http = H11Protocol(app_state={**app_state, _CONNECTION: self}, **for_uvicorn)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
