@@ -20,7 +20,7 @@ import redis
 from latchwork.cli.backup import backup, files, restore
 from latchwork.common import localdir
 from latchwork.server.blocks import StreamReader
-from latchwork.server.cluster.layout import Entry
+from latchwork.server.cluster.layout import LogEntry
 from latchwork.server.journals.sqlite_files import DATABASE_FILE
 from tests.formats.stage import StillClock, StillRedisClock
 from tests.support.clusters import Cluster, EtcdCluster
@@ -154,7 +154,7 @@ class Etcd:
             if key.startswith(("snapshots/", "parts/")):
                 streams.append(value)
             elif key.startswith("log/") and (
-                data := msgspec.msgpack.decode(value, type=Entry).data
+                data := msgspec.msgpack.decode(value, type=LogEntry).data
             ):
                 streams.append(zlib.decompress(data))
         return [row for stream in streams for row in _rows_of(stream)]

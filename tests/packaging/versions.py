@@ -27,7 +27,7 @@ PYTHONS = ["3.11", "3.12", "3.13"]
 CORE = "cli contract guards integrations kernels primitives processes client server settings"
 FOR_LOWEST = [
     "tests/cluster",
-    "tests/console/test_gate.py",
+    "tests/console/test_authentication.py",
     "tests/observability",
     "tests/redis",
     "-Wignore::DeprecationWarning",  # Old libraries use what their own dependencies deprecate.

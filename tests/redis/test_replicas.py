@@ -8,7 +8,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.backends.redis import dialer, replicas
-from latchwork.backends.redis.replicas import Census, Replica
+from latchwork.backends.redis.replicas import ListedReplica, ReplicaCensus
 from latchwork.protocol.commands import Put
 from tests.support.drivers import Asyncio
 from tests.support.proxy import Proxy
@@ -145,7 +145,7 @@ async def test_tasks_share_a_wait_and_releases_need_none(fleet, connect):
     ],
 )
 def test_which_replicas_count(listed, mark, count):
-    assert Census(100, [Replica(*replica) for replica in listed]).count(mark) == count
+    assert ReplicaCensus(100, [ListedReplica(*replica) for replica in listed]).count(mark) == count
 
 
 def test_a_primary_that_restarts_empty_loses_holds_and_says_so(fleet, connect):

@@ -7,7 +7,7 @@ import pytest
 import latchwork as lw
 from latchwork.backends.redis import replicas
 from latchwork.backends.redis.connections import canvass
-from latchwork.backends.redis.sentinel import _Candidate, _View
+from latchwork.backends.redis.sentinel import _Candidate, _SentinelView
 from tests.redis.test_cluster import name_on
 from tests.support.redis_fleets import RedisCluster, RedisSentinel, ask, wait_for_replicas
 from tests.support.servers import STOCK, eventually
@@ -153,7 +153,7 @@ def test_a_cluster_node_stops_while_its_replica_is_up_without_a_link(tmp_path, c
     ],
 )
 def test_which_replica_a_sentinel_might_promote(priorities, confirming, straggler):
-    view = _View(0, ("", 0), 0, True, False, [*map(_Candidate._make, priorities.items())])
+    view = _SentinelView(0, ("", 0), 0, True, False, [*map(_Candidate._make, priorities.items())])
     assert view.straggler(confirming) == straggler
 
 

@@ -6,7 +6,7 @@ import msgspec
 from latchwork.server import blocks, grace
 from latchwork.server.cluster import term
 from latchwork.server.cluster.layout import Head, Keys
-from latchwork.server.cluster.node import Node
+from latchwork.server.cluster.node import ClusterNode
 from latchwork.settings import ServerSettings
 from tests.simulation.etcd import MEMBERS, SimulatedEtcd
 from tests.simulation.servers import Servers
@@ -41,7 +41,7 @@ class Cluster(Servers):
         return self.head().address.partition(":")[0] or self.hosts[0]
 
     def serve(self, process, host):
-        node = Node(self._settings)
+        node = ClusterNode(self._settings)
         process.start(self._run(node, process, host))
         return node.service
 

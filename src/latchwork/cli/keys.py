@@ -7,7 +7,7 @@ import typer
 
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
 from latchwork.cli.output import fail_on, print_json, warn
-from latchwork.cli.screen import Screen
+from latchwork.cli.terminal import Terminal
 from latchwork.errors import ConfigError
 from latchwork.inspection import wording
 from latchwork.inspection.details import holder_data, key_data, state_of
@@ -75,7 +75,7 @@ def ls(
     if as_json:
         print_json(list(map(key_data, shown)))
     elif shown:
-        draw_keys(Screen(), shown)
+        draw_keys(Terminal(), shown)
     else:
         places = ", ".join(map(repr, inspector.prefixes))
         warn(f"no keys{' match' if listing.keys or containing else ''} under {places}")
@@ -99,18 +99,18 @@ def show(
     if as_json:
         print_json(key_data(key))
         return
-    screen = Screen()
-    screen.say(f"{wording.kind_title(key.kind)} {key.name}", "bold")
+    terminal = Terminal()
+    terminal.say(f"{wording.kind_title(key.kind)} {key.name}", "bold")
     facts = {"Key": key.key, "State": wording.summary(key)} | wording.facts(key)
     for limit in state_of(key).get("limits", ()):
         facts[f"{wording.limit_title(limit)} ({limit['algorithm']})"] = f"{limit['used']:,} used"
-    screen.table(["", ""], facts.items())
+    terminal.table(["", ""], facts.items())
     for side in wording.sides(key):
-        screen.heading(f"{side.title}: {side.total:,}")
+        terminal.heading(f"{side.title}: {side.total:,}")
         if side.entries:
-            _draw_side(screen, key, side)
+            _draw_side(terminal, key, side)
         if side.total > len(side.entries):
-            screen.say(f"and {side.total - len(side.entries):,} more", "dim")
+            terminal.say(f"and {side.total - len(side.entries):,} more", "dim")
 
 
 def release(
@@ -142,15 +142,15 @@ def release(
     if as_json:
         print_json({"key": key.key, "released": [holder_data(key, hold) for hold in ended]})
         return
-    screen = Screen()
+    terminal = Terminal()
     for hold in ended:
-        screen.say(f"Released {key.key} (token {hold.token}) from {owner_of(hold)}")
+        terminal.say(f"Released {key.key} (token {hold.token}) from {owner_of(hold)}")
     if (unseen := key.holders - len(key.report.holding)) > 0:
         warn(f"{counted(unseen, 'more hold')} went unseen; give the command again for those")
 
 
-def draw_keys(screen: Screen, keys: Iterable[Key]) -> None:
-    screen.table(
+def draw_keys(terminal: Terminal, keys: Iterable[Key]) -> None:
+    terminal.table(
         ["Name", "Kind", ">Holders", ">Waiters", "State"],
         (
             [k.name, wording.kind_title(k.kind), k.holders, k.waiters, wording.summary(k)]
@@ -159,7 +159,7 @@ def draw_keys(screen: Screen, keys: Iterable[Key]) -> None:
     )
 
 
-def _draw_side(screen: Screen, key: Key, side: wording.Side) -> None:
+def _draw_side(terminal: Terminal, key: Key, side: wording.Side) -> None:
     rows = []
     for place, entry in enumerate(side.entries, 1):
         row = {} if side.are_holders else {">#": str(place)}
@@ -170,4 +170,4 @@ def _draw_side(screen: Screen, key: Key, side: wording.Side) -> None:
         if entry.token:
             row |= {">Held for": wording.held_for(key, entry), ">Token": str(entry.token)}
         rows.append(row)
-    screen.table(list(rows[0]), (list(row.values()) for row in rows))
+    terminal.table(list(rows[0]), (list(row.values()) for row in rows))

@@ -7,7 +7,7 @@ import msgspec
 from latchwork.cli.keys import draw_keys
 from latchwork.cli.options import AsJson, Config, Namespace, Prefix, Url, open_client
 from latchwork.cli.output import fail_on, print_json
-from latchwork.cli.screen import Screen
+from latchwork.cli.terminal import Terminal
 from latchwork.inspection import wording
 from latchwork.inspection.details import deadlock_data, key_data
 from latchwork.inspection.inspector import Inspector
@@ -50,15 +50,15 @@ def _status_data(inspector: Inspector, survey: Survey) -> dict[str, object]:
 
 
 def _draw(inspector: Inspector, survey: Survey) -> None:
-    screen, totals = Screen(), survey.totals
-    screen.say(f"Latchwork on {inspector.backend_name}", "bold")
-    screen.say(
+    terminal, totals = Terminal(), survey.totals
+    terminal.say(f"Latchwork on {inspector.backend_name}", "bold")
+    terminal.say(
         f"{counted(totals.keys, 'key')} under {', '.join(map(repr, inspector.prefixes))}, with "
         f"{counted(totals.holders, 'holder')} and {counted(totals.waiters, 'waiter')} in "
         f"{counted(len(survey.processes), 'process', 'processes')}"
     )
-    screen.say()
-    screen.table(
+    terminal.say()
+    terminal.table(
         ["Node", "Role", "State"],
         (
             [n.address, n.role, n.problem or "; ".join(f"{k} {v}" for k, v in n.facts.items())]
@@ -66,25 +66,25 @@ def _draw(inspector: Inspector, survey: Survey) -> None:
         ),
     )
     if survey.kinds:
-        screen.say()
-        screen.table(
+        terminal.say()
+        terminal.table(
             ["Kind", ">Keys", ">Holders", ">Waiters"],
             ([wording.kind_title(k), *dataclasses.astuple(t)] for k, t in survey.kinds.items()),
         )
     if contended := survey.most_contended:
-        screen.heading("Most waited for")
-        draw_keys(screen, contended)
+        terminal.heading("Most waited for")
+        draw_keys(terminal, contended)
     if oldest := [(key, key.report.holding[0]) for key in survey.longest_held]:
-        screen.heading("Held longest")
-        screen.table(
+        terminal.heading("Held longest")
+        terminal.table(
             ["Name", "Kind", ">Held for", "Holder"],
             ([k.name, k.kind, wording.held_for(k, hold), owner_of(hold)] for k, hold in oldest),
         )
     for deadlock in survey.deadlocks:  # Last, so that they are in view.
-        screen.heading("Deadlock", "bold red")
+        terminal.heading("Deadlock", "bold red")
         for wait in deadlock.cycle:
-            screen.say(f"  {wording.waits_for(wait)}")
+            terminal.say(f"  {wording.waits_for(wait)}")
         if deadlock.bystanders:
-            screen.say(f"  Stuck behind it: {counted(len(deadlock.bystanders), 'more waiter')}")
+            terminal.say(f"  Stuck behind it: {counted(len(deadlock.bystanders), 'more waiter')}")
     if not survey.deadlocks and not survey.gaps:
-        screen.heading("No deadlocks.", "green")
+        terminal.heading("No deadlocks.", "green")

@@ -1,4 +1,4 @@
-"""Puts the gate before the pages, and the same headers on all that leaves."""
+"""Puts authentication before the pages, and the same headers on all that leaves."""
 
 from importlib import resources
 from typing import Final
@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from latchwork.console.authentication import Authenticator
 from latchwork.console.connections import let_in
-from latchwork.console.gate import Gate
 from latchwork.console.pages import Pages
 from latchwork.console.rendering import render
 from latchwork.console.surveyor import Surveyor
@@ -36,11 +36,11 @@ _ASSETS: Final = {
 _MOST_FORM_BYTES: Final = 8192
 
 
-def make_app(inspector: Inspector, surveyor: Surveyor, gate: Gate) -> Starlette:
+def make_app(inspector: Inspector, surveyor: Surveyor, authenticator: Authenticator) -> Starlette:
     pages = Pages(inspector, surveyor)
 
     async def guard(request: Request, show_page: RequestResponseEndpoint) -> Response:
-        if response := await _answer_at_the_gate(gate, request):
+        if response := await _answer_without_a_page(authenticator, request):
             response.headers["Connection"] = "close"  # Or its deadline could cut a later request.
         else:
             let_in(request)
@@ -61,22 +61,26 @@ def make_app(inspector: Inspector, surveyor: Surveyor, gate: Gate) -> Starlette:
     return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=guard)])
 
 
-async def _answer_at_the_gate(gate: Gate, request: Request) -> Response | None:
+async def _answer_without_a_page(authenticator: Authenticator, request: Request) -> Response | None:
     path: str = request.scope["path"]
-    if not gate.knows_host(request):
+    if not authenticator.knows_host(request):
         cure = "This console does not go by that host name. Start it with --host NAME to add it.\n"
         return PlainTextResponse(cure, 400)
     if request.method == "POST":
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             return PlainTextResponse("Another site cannot post to this console.\n", 403)
-        return _sign_out(gate, request) if path == "/sign-out" else await _sign_in(gate, request)
+        return (
+            _sign_out(authenticator, request)
+            if path == "/sign-out"
+            else await _sign_in(authenticator, request)
+        )
     if path in _ASSETS:
         content = resources.files("latchwork.console").joinpath(path[1:]).read_bytes()
         return Response(content, media_type=_ASSETS[path])
-    return None if gate.admits(request) else _ask_for_token(was_wrong=False)
+    return None if authenticator.admits(request) else _ask_for_token(was_wrong=False)
 
 
-async def _sign_in(gate: Gate, request: Request) -> Response:
+async def _sign_in(authenticator: Authenticator, request: Request) -> Response:
     """The form posts to the page that was asked for, and so leads back to it."""
     body = b""
     try:
@@ -85,18 +89,18 @@ async def _sign_in(gate: Gate, request: Request) -> Response:
                 return PlainTextResponse("That is too long for a token.\n", 413)
     except ClientDisconnect:
         return Response(status_code=400)
-    if not gate.is_token(parse_qs(body.decode(errors="replace")).get("token", [""])[0]):
+    if not authenticator.is_token(parse_qs(body.decode(errors="replace")).get("token", [""])[0]):
         return _ask_for_token(was_wrong=True)
     page = "/" + quote(request.scope["path"].lstrip("/"))  # Two slashes would name another site.
     query = request.scope["query_string"].decode(errors="replace")
     response = RedirectResponse(f"{page}?{query}" if query else page, 303)
-    gate.sign_in(request, response)
+    authenticator.sign_in(request, response)
     return response
 
 
-def _sign_out(gate: Gate, request: Request) -> Response:
+def _sign_out(authenticator: Authenticator, request: Request) -> Response:
     response = RedirectResponse("/", 303)
-    gate.sign_out(request, response)
+    authenticator.sign_out(request, response)
     return response
 
 

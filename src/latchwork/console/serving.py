@@ -12,8 +12,8 @@ from typing import Any, Final, cast
 import uvicorn
 
 from latchwork.console.app import make_app
+from latchwork.console.authentication import Authenticator
 from latchwork.console.connections import ProtocolFactory
-from latchwork.console.gate import Gate
 from latchwork.console.surveyor import Surveyor
 from latchwork.errors import ConfigError, Unavailable
 from latchwork.inspection.inspector import Inspector
@@ -40,9 +40,11 @@ def serve(
         with contextlib.suppress(Unavailable):  # The pages show an outage. A refusal ends us.
             inspector.nodes()
         surveyor, port = Surveyor(inspector), listener.getsockname()[1]
-        gate = Gate(token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}")
+        authenticator = Authenticator(
+            token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}"
+        )
         config = uvicorn.Config(
-            make_app(inspector, surveyor, gate),
+            make_app(inspector, surveyor, authenticator),
             http=cast(Any, ProtocolFactory(tls)),
             ws="none",
             lifespan="off",

@@ -12,7 +12,7 @@ from latchwork.protocol.commands import Acquire, Command
 SECONDS = 2.0
 
 
-class Grace:
+class ServerGrace:
     def __init__(self) -> None:
         self._ends_at = time.monotonic() + SECONDS
 

@@ -38,8 +38,8 @@ class Listeners:
         self._http_address, self._is_http_guarded = None, False
         if settings.http:
             with needing_extra("prometheus", "--http"):
-                from latchwork.server.monitoring.metrics import Metrics
-            self._make_metrics = Metrics
+                from latchwork.server.monitoring.metrics import ServerMetrics
+            self._make_metrics = ServerMetrics
             self._http_address = exposure.listening_address(settings.http, probes.DEFAULT_PORT)
             self._is_http_guarded = exposure.check_http_listener(self._http_address, settings)
         self._credentials = Credentials(settings, is_exposed or self._is_http_guarded)

@@ -16,12 +16,13 @@ from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.limits import MAX_CALLS_PER_FRAME
 from latchwork.protocol.replies import FAULT, Reply, refusal
-from latchwork.server.access.connection_limits import ConnectionLimits, GroupedSet, RationedLog
+from latchwork.server.access.connection_limits import ConnectionLimits, GroupedSet
 from latchwork.server.access.rights import Screen
-from latchwork.server.grace import Grace
+from latchwork.server.grace import ServerGrace
 from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
-from latchwork.server.monitoring.census import Census, Meter
+from latchwork.server.monitoring.census import LeaseCensus, ServiceMeter
 from latchwork.server.monitoring.describing import list_nodes
+from latchwork.server.rationed_log import RationedLog
 
 _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200
@@ -59,7 +60,7 @@ class Peer(Protocol):
 class Loaded(NamedTuple):
     engine: Engine
     clock: BackendClock
-    census: Census | None
+    census: LeaseCensus | None
 
 
 def build_engine(
@@ -92,11 +93,11 @@ class Service:
         self._unsent: dict[Peer, list[Reply]] = {}
         self._batch_bytes = 0
         self._deferred: dict[Peer, None] = {}
-        self._grace: Grace | None = None
+        self._grace: ServerGrace | None = None
         self._is_commit_due = False
         self._names_at_last_sweep = 0
         self.applied = self.failed_commits = self.leader_changes = 0
-        self._meter: Meter | None = None
+        self._meter: ServiceMeter | None = None
         self._faults = RationedLog()
         self._journal_failed_at: float | None = None  # Until a write succeeds.
         self._journal_loss = ""  # While memory has the only copy of the state: why.
@@ -128,23 +129,23 @@ class Service:
         """How many of the connections are there for hints."""
         return len(self._listeners)
 
-    def start_metering(self) -> Meter:
-        self._meter = Meter(self.engine)
+    def start_metering(self) -> ServiceMeter:
+        self._meter = ServiceMeter(self.engine)
         return self._meter
 
     def prepare(self, stored: Iterable[tuple[RowId, bytes]], not_before_us: int = 0) -> Loaded:
         """The slow half of a change of state, which may run on a thread."""
         engine, clock = build_engine(stored, self.budget_bytes, not_before_us)
-        return Loaded(engine, clock, Census(engine) if self._meter else None)
+        return Loaded(engine, clock, LeaseCensus(engine) if self._meter else None)
 
     def install(self, loaded: Loaded) -> None:
         self.engine, self.clock, census = loaded
         if self._meter:
-            self._meter.census = census or Census(self.engine)
+            self._meter.census = census or LeaseCensus(self.engine)
 
     def begin_grace(self) -> None:
         """Somebody may believe that they hold what this state lacks."""
-        self._grace = Grace()
+        self._grace = ServerGrace()
 
     def begin_grace_if_blank(self) -> None:
         """State that has never given a token is new, or else all that was granted is forgotten."""

@@ -18,7 +18,7 @@ from latchwork.server.service import Service
 from latchwork.settings import ServerSettings
 
 if TYPE_CHECKING:
-    from latchwork.server.cluster.node import Node
+    from latchwork.server.cluster.node import ClusterNode
 
 
 def serve(settings: ServerSettings) -> None:
@@ -34,10 +34,10 @@ def serve(settings: ServerSettings) -> None:
         raise ConfigError(str(error)) from None
 
 
-def import_node() -> "type[Node]":
+def import_node() -> "type[ClusterNode]":
     with needing_extra("etcd", "a cluster"):
-        from latchwork.server.cluster.node import Node
-    return Node
+        from latchwork.server.cluster.node import ClusterNode
+    return ClusterNode
 
 
 async def _serve_alone(settings: ServerSettings, listeners: Listeners) -> None:

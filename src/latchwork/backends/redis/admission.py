@@ -9,7 +9,7 @@ from typing import Final, TypeAlias
 
 from latchwork.backends.redis.clearance import Clearance
 from latchwork.backends.redis.durability import DATA_COMMANDS, Durability
-from latchwork.backends.redis.grace import GRANTS, Grace
+from latchwork.backends.redis.grace import GRANTS, RedisGrace
 from latchwork.backends.redis.replicas import UNCONFIRMED
 from latchwork.backends.transport.link import NOT_YET
 from latchwork.protocol import commands
@@ -30,7 +30,9 @@ _CONFIRMED_BUT_RENEWALS: Final = _CONFIRMED - {
 
 
 class Admission:
-    def __init__(self, durability: Durability, grace: Grace, clearance: Clearance | None) -> None:
+    def __init__(
+        self, durability: Durability, grace: RedisGrace, clearance: Clearance | None
+    ) -> None:
         self._durability = durability
         self._grace = grace
         self._clearance = clearance

@@ -18,8 +18,8 @@ from latchwork.backends.redis.codec import INFO, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
 from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
 from latchwork.backends.redis.durability import Durability, has_been_paired
-from latchwork.backends.redis.grace import Grace, promotion_of
-from latchwork.backends.redis.replicas import Census, Replicas
+from latchwork.backends.redis.grace import RedisGrace, promotion_of
+from latchwork.backends.redis.replicas import ReplicaCensus, Replicas
 from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
 from latchwork.backends.redis.target import Target
 from latchwork.backends.transport.link import Link
@@ -56,7 +56,7 @@ class RedisDialer:
             clearance = Clearance(overseers, settings.attempt_timeout, self._is_connected)
         self._replicas = Replicas(self.name, clearance, expected_replicas)
         self._durability = Durability(self.name, settings)
-        self._grace = Grace(fitness.probe_key(settings), self._in_cluster)
+        self._grace = RedisGrace(fitness.probe_key(settings), self._in_cluster)
         self._admission = Admission(self._durability, self._grace, clearance)
         self._is_known_paired = expected_replicas > 0
         self._links: weakref.WeakSet[Link] = weakref.WeakSet()
@@ -105,7 +105,7 @@ class RedisDialer:
     def _link_for_commands(
         self, talk: Conversation, channel: str, info: dict[str, str], timeout: float
     ) -> Link:
-        census = Census.of_info(info)
+        census = ReplicaCensus.of_info(info)
         self._lists_replicas = census is not None
         self._grace.learn(talk, info)
         replicas = self._count_replicas(talk, census, timeout)
@@ -126,7 +126,9 @@ class RedisDialer:
         )
         return Link(talk.take_socket(), codec, takes_turns=True)
 
-    def _count_replicas(self, talk: Conversation, census: Census | None, timeout: float) -> int:
+    def _count_replicas(
+        self, talk: Conversation, census: ReplicaCensus | None, timeout: float
+    ) -> int:
         if self._settings.replicas is not None:
             return self._settings.replicas
         if census:
@@ -135,7 +137,7 @@ class RedisDialer:
             self._roll_call_at = min(self._roll_call_at, _next_roll_call())
             return self._replicas.needed or 0
         self._roll_call_at = _next_roll_call()
-        return self._replicas.settle(Census.of_count(self._wait(talk, _ROLL_CALL)), timeout)
+        return self._replicas.settle(ReplicaCensus.of_count(self._wait(talk, _ROLL_CALL)), timeout)
 
     def _wants_info(self) -> bool:
         if not self._lists_replicas and time.monotonic() > self._roll_call_at:
@@ -150,7 +152,7 @@ class RedisDialer:
             raise LinkError("it has become a replica", sent=True)
         if promotion_of(info) not in (promotion, ""):
             raise LinkError("it has been a replica meanwhile", sent=True)
-        census = Census.of_info(info)
+        census = ReplicaCensus.of_info(info)
         self._durability.review(info, has_replica=bool(census and census.replicas))
         if census and self._settings.replicas is None:
             if census.joins != joins or self._replicas.have_outgrown(replicas, census):
@@ -161,7 +163,7 @@ class RedisDialer:
         timeout = self._settings.attempt_timeout
         with contextlib.suppress(LinkError, LatchworkError):  # The calls will find out.
             with converse(self.name, self.address, self._login, timeout) as talk:
-                census = Census.of_count(self._wait(talk, _ROLL_CALL))
+                census = ReplicaCensus.of_count(self._wait(talk, _ROLL_CALL))
             if self._replicas.have_outgrown(self._replicas.needed or 0, census):
                 self._replicas.settle(census, timeout)
                 self.hang_up()

@@ -34,7 +34,7 @@ def note_of_sighting(promotion: str = "", tick: int | str = "") -> Script:
     return as_script(f"return 'Seen by Latchwork: promotion {promotion}, tick {tick}'")
 
 
-class Grace:
+class RedisGrace:
     """Of one server."""
 
     def __init__(self, probe_key: str, in_cluster: bool) -> None:

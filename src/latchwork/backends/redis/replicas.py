@@ -45,17 +45,17 @@ UNCONFIRMED: Final = frozenset(
 _log = logging.getLogger("latchwork")
 
 
-class Replica(NamedTuple):
+class ListedReplica(NamedTuple):
     offset: float
     silent_seconds: int
     address: str = ""
 
 
-class Census(NamedTuple):
+class ReplicaCensus(NamedTuple):
     """A primary's position in its stream of writes, and the replicas that it lists."""
 
     offset: int
-    replicas: list[Replica]
+    replicas: list[ListedReplica]
     joins: int = 0
     joining: int = 0
     """How many more are being sent their first copy."""
@@ -69,7 +69,7 @@ class Census(NamedTuple):
         if not all(found.keys() >= {"ip", "port", "state", "offset", "lag"} for found in listed):
             return None
         replicas = [
-            Replica(int(found["offset"]), int(found["lag"]), f"{found['ip']}:{found['port']}")
+            ListedReplica(int(found["offset"]), int(found["lag"]), f"{found['ip']}:{found['port']}")
             for found in listed
             if found["state"] == "online"
         ]
@@ -79,7 +79,7 @@ class Census(NamedTuple):
 
     @classmethod
     def of_count(cls, count: int) -> Self:
-        return cls(0, [Replica(math.inf, 0)] * count)
+        return cls(0, [ListedReplica(math.inf, 0)] * count)
 
     def keeping_up(self, mark: int) -> list[str]:
         """Their addresses. Those that have not reached `mark` have fallen behind."""
@@ -118,16 +118,16 @@ class Replicas:
         if is_confirmed:
             self._doubt = None
 
-    def have_outgrown(self, needed: int, census: Census) -> bool:
+    def have_outgrown(self, needed: int, census: ReplicaCensus) -> bool:
         return self._count(census, self._mark) > needed
 
-    def review(self, census: Census) -> None:
+    def review(self, census: ReplicaCensus) -> None:
         """Have the overseers asked if the primary has, or has had, replicas that do not confirm."""
         if self._clearance:
             known = max(self._expected, len(census.replicas) + census.joining)
             self._clearance.note(self._confirming, is_short=len(self._confirming) < known)
 
-    def settle(self, census: Census, timeout: float) -> int:
+    def settle(self, census: ReplicaCensus, timeout: float) -> int:
         """Gives the number for a new connection."""
         needed = self._settle(census, timeout)
         self._expected = max(self._expected, needed)
@@ -138,13 +138,13 @@ class Replicas:
             self._clearance.refresh(timeout)
         return needed
 
-    def _count(self, census: Census, mark: int) -> int:
+    def _count(self, census: ReplicaCensus, mark: int) -> int:
         return len(census.keeping_up(mark)) if self._clearance else census.count(mark)
 
-    def _vouch(self, census: Census, mark: int, timeout: float) -> bool:
+    def _vouch(self, census: ReplicaCensus, mark: int, timeout: float) -> bool:
         return not self._clearance or self._clearance.vouch(census.keeping_up(mark), timeout)
 
-    def _settle(self, census: Census, timeout: float) -> int:
+    def _settle(self, census: ReplicaCensus, timeout: float) -> int:
         count = self._count(census, self._mark)
         if self.needed is not None and census.joins != self._joins:
             is_explained = census.joins - self._joins == count - self.needed

@@ -49,7 +49,7 @@ class _Candidate(NamedTuple):
     """The lowest is promoted, and among equals the one with most writes. One with 0 never is."""
 
 
-class _View(NamedTuple):
+class _SentinelView(NamedTuple):
     """What one sentinel believes."""
 
     epoch: int
@@ -128,7 +128,7 @@ class SentinelDialer:
         awaited, views = set(self._sentinels) - self._silent, {}
         for sentinel, view in canvass(self._sentinels, ask, patience, stagger=0):
             awaited.discard(sentinel)
-            if isinstance(view, _View):
+            if isinstance(view, _SentinelView):
                 views[sentinel] = view
             if not awaited and 2 * len(views) >= len(self._sentinels):
                 break
@@ -145,10 +145,10 @@ class SentinelDialer:
     def _prefer(self, sentinel: Address) -> None:
         self._sentinels = list(dict.fromkeys([sentinel, *self._sentinels]))
 
-    def _view_of(self, sentinel: Address, timeout: float) -> _View:
+    def _view_of(self, sentinel: Address, timeout: float) -> _SentinelView:
         service = self._target.service
 
-        def read(talk: Conversation) -> _View:
+        def read(talk: Conversation) -> _SentinelView:
             topics = ("MASTER", _GET_ADDRESS, "REPLICAS")
             questions = [("SENTINEL", topic, service) for topic in topics]
             # Only to try the right, without which we would miss failovers.
@@ -164,7 +164,7 @@ class SentinelDialer:
             if primary != (state["ip"], int(state["port"])):
                 # It has promoted one, and describes the former until all replicas follow that.
                 flags, is_heard = {"master"}, True
-            return _View(
+            return _SentinelView(
                 int(state["config-epoch"]),
                 self._target.remap(primary),
                 int(state["num-slaves"]),

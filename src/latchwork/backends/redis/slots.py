@@ -24,7 +24,7 @@ _REST_SECONDS: Final = 0.1
 Owners: TypeAlias = list[HostAndPort | None]
 
 
-class _View(NamedTuple):
+class _NodeView(NamedTuple):
     """What one node believes."""
 
     owners: Owners
@@ -73,7 +73,7 @@ class SlotMap:
         """Most primaries, who would vote on a failover, must still take it for one."""
         voters, patience = {primary, *self._replicas}, min(timeout / 2, 0.5)
         outcomes = canvass(voters, self._ask, patience, stagger=0)
-        views = [view.replicas for _, view in outcomes if isinstance(view, _View)]
+        views = [view.replicas for _, view in outcomes if isinstance(view, _NodeView)]
         is_primary = all(primary in view for view in views) and 2 * len(views) >= len(voters)
         if confirming:  # The replica with the most writes is promoted.
             return Verdict(is_primary)
@@ -100,7 +100,7 @@ class SlotMap:
             self._rests_until = time.monotonic() + _REST_SECONDS
             future.set_result(None)
 
-    def _ask(self, node: Address) -> _View:
+    def _ask(self, node: Address) -> _NodeView:
         name = f"Redis at {format_address(node)}"
         with converse(name, node, self._target.login, self._timeout) as talk:
             ranges = talk.ask("CLUSTER", "SLOTS")
@@ -112,7 +112,7 @@ class SlotMap:
             found = [self.locate(host and host.decode(), port, node) for host, port, *_ in servers]
             owners[first : last + 1] = [found[0]] * (last + 1 - first)
             replicas[found[0]] = set(found[1:])
-        return _View(owners, replicas)
+        return _NodeView(owners, replicas)
 
 
 def _has_exited(node: HostAndPort, timeout: float) -> bool:

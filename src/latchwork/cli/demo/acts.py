@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from latchwork.cli.demo import worker
-from latchwork.cli.demo.crew import Crew, Member
+from latchwork.cli.demo.crew import Crew, WorkerProcess
 from latchwork.cli.demo.worker import Turn
 
 PROCESSES: Final = 4
@@ -26,7 +26,7 @@ _TOKENS: Final = {True: "the fencing tokens only rose", False: "a fencing token 
 @dataclass(frozen=True)
 class Stage:
     crew: Crew
-    victim: Member
+    victim: WorkerProcess
     account: Path
     name: str
     """Of every guard, and new for each run."""

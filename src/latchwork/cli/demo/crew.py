@@ -14,7 +14,7 @@ from latchwork.errors import LatchworkError
 _PARTING_SECONDS: Final = 3
 
 
-class Member:
+class WorkerProcess:
     def __init__(self) -> None:
         # In a session of its own, so that Ctrl-C reaches only us. Should we be killed, the end
         # of its input stops it.
@@ -41,7 +41,7 @@ class Member:
         self._process.kill()
         self._process.wait()
 
-    def __enter__(self) -> "Member":
+    def __enter__(self) -> "WorkerProcess":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -54,7 +54,7 @@ class Member:
                 self.kill()
 
 
-class Crew(list[Member]):
+class Crew(list[WorkerProcess]):
     def order(self, work: Callable[..., list[Turn]], **arguments: object) -> None:
         for member in self:
             member.order(work, **arguments)

@@ -15,7 +15,7 @@ from rich.text import Text
 from latchwork.backends import split_url
 from latchwork.cli.demo import worker
 from latchwork.cli.demo.acts import ACTS, PROCESSES, Outcome, Stage
-from latchwork.cli.demo.crew import Crew, Member
+from latchwork.cli.demo.crew import Crew, WorkerProcess
 from latchwork.cli.demo.worker import Turn
 from latchwork.client.client import Client
 from latchwork.errors import ConfigError
@@ -45,7 +45,7 @@ def perform(url: str, backend_name: str) -> bool:
     with contextlib.ExitStack() as stack:
         directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="latchwork-demo-"))
         name = f"demo-{secrets.token_hex(6)}"
-        everyone = Crew(stack.enter_context(Member()) for _ in range(PROCESSES + 1))
+        everyone = Crew(stack.enter_context(WorkerProcess()) for _ in range(PROCESSES + 1))
         everyone.order(worker.connect, url=url, lock=name)
         everyone.answers()
         stage = Stage(Crew(everyone[:-1]), everyone[-1], Path(directory, "account"), name)

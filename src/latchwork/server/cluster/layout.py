@@ -26,7 +26,7 @@ class Head(msgspec.Struct, frozen=True, kw_only=True):
     """The leader's. It is empty once that has resigned."""
 
 
-class Entry(msgspec.Struct, array_like=True):
+class LogEntry(msgspec.Struct, array_like=True):
     """A batch is the `parts` that were staged in its term, or else `data` decompressed."""
 
     term: int

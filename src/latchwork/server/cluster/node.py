@@ -30,7 +30,7 @@ _RETRY_SECONDS: Final = 0.2
 _log = logging.getLogger("latchwork.server")
 
 
-class Node:
+class ClusterNode:
     _address: str
 
     def __init__(self, settings: ServerSettings) -> None:

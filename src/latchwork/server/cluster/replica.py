@@ -17,9 +17,9 @@ from latchwork.server.blocks import DamagedStream, StoredRow, StreamReader, appl
 from latchwork.server.cluster.etcd import Etcd, after, get
 from latchwork.server.cluster.layout import (
     FORMAT_VERSION,
-    Entry,
     Head,
     Keys,
+    LogEntry,
     Manifest,
     log_cost,
     part_key,
@@ -31,7 +31,7 @@ _PARTS_PER_PAGE: Final = 4
 _PARTS_PATIENCE_SECONDS: Final = 20
 
 _NO_HEAD: Final = Head(format=FORMAT_VERSION)
-_decode_entry: Final = msgspec.msgpack.Decoder(Entry).decode
+_decode_entry: Final = msgspec.msgpack.Decoder(LogEntry).decode
 _log = logging.getLogger("latchwork.server")
 
 T = TypeVar("T")
@@ -120,7 +120,7 @@ class Replica:
         if data.count and not head.kvs:
             raise DamagedStream("its head has been deleted")
 
-    async def _apply(self, entry: Entry) -> None:
+    async def _apply(self, entry: LogEntry) -> None:
         reader, data = StreamReader(), b"" if entry.parts else zlib.decompress(entry.data)
         rows, checksum, size = reader.feed(data), zlib.crc32(data, self.checksum), len(data)
         if entry.parts:

@@ -19,9 +19,9 @@ from latchwork.server.blocks import StoredRow, to_pieces
 from latchwork.server.cluster.etcd import Etcd, after, delete, get, put, rpc
 from latchwork.server.cluster.layout import (
     LONGEST_INLINE_BYTES,
-    Entry,
     Head,
     Keys,
+    LogEntry,
     Manifest,
     part_key,
 )
@@ -77,9 +77,11 @@ class Term:
             checksum, size = zlib.crc32(piece, checksum), size + len(piece)
             head, operations = replica.head, self._next_chore()
             if size <= LONGEST_INLINE_BYTES:
-                entry = Entry(term, 0, zlib.compress(piece, 1))  # It costs less than it saves etcd.
+                entry = LogEntry(
+                    term, 0, zlib.compress(piece, 1)
+                )  # It costs less than it saves etcd.
             else:  # Parts mean nothing until an entry names them.
-                entry = Entry(term, number + 1, b"")
+                entry = LogEntry(term, number + 1, b"")
                 operations.append(put(part_key(keys.batch(position, term), number), piece))
             if is_last:
                 head = replace(head, position=position, checksum=checksum)

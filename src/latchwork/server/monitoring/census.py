@@ -30,7 +30,7 @@ class Histogram:
         self.total += seconds
 
 
-class Census:
+class LeaseCensus:
     """One engine's leases by table, each with when it was first seen."""
 
     def __init__(self, engine: Engine) -> None:
@@ -43,9 +43,9 @@ class Census:
                 self.tables[row_id[0]][row_id] = row, now_us
 
 
-class Meter:
+class ServiceMeter:
     def __init__(self, engine: Engine) -> None:
-        self.census = Census(engine)
+        self.census = LeaseCensus(engine)
         self.operations = {kind: [0] * (FAULT + 1) for kind in TAGS}
         """By the status of the reply."""
         self.lifetimes = {table: Histogram(_LEASE_BOUNDS) for table in self.census.tables}

@@ -22,7 +22,7 @@ from latchwork.server.service import Service
 _OUTCOMES: Final = "done wait no full wrong_kind invalid stale denied fault".split()  # noqa: SIM905
 
 
-class Metrics:
+class ServerMetrics:
     def __init__(self, service: Service, credentials: Credentials) -> None:
         self._service = service
         self._credentials = credentials

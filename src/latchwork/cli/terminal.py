@@ -15,7 +15,7 @@ _MOST_FOLDED_ROWS: Final = 1000
 _WIDEST_PADDING: Final = 80
 
 
-class Screen:
+class Terminal:
     def __init__(self) -> None:
         self._console = Console(highlight=False, markup=False, emoji=False)
 

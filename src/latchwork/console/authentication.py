@@ -17,7 +17,7 @@ _SESSION_SECONDS: Final = 12 * 3600
 _MOST_SESSIONS: Final = 1000
 
 
-class Gate:
+class Authenticator:
     def __init__(self, token: str, hosts: Iterable[str], cookie: str) -> None:
         """Cookies know nothing of ports, so each console needs a `cookie` name of its own."""
         self._token = _digest(token)
