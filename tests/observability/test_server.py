@@ -105,6 +105,10 @@ def test_the_metrics_follow_what_happens(tmp_path, connect):
         assert [get(server, "/")[0], get(server, "/metrics", "POST")[0]] == [404, 405]
         for request, status in [
             (b"GET /readyz HTTP/1.0\n\n", b"200"),
+            (b"GET /readyz HTTP/1.1\r\n\r\n", b"200"),
+            (b"GET /readyz HTTP/1.1\r\nExpect: 100-continue\r\n\r\n", b"200"),
+            (b"GET /readyz HTTP/2.0\r\n\r\n", b"400"),
+            (b"\r\n\r\n", b"400"),
             (b"junk\r\n\r\n", b"400"),
             (b"GET /" + b"a" * 20_000, b"400"),
         ]:

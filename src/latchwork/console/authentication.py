@@ -1,7 +1,6 @@
 """Who may look: those who know the token, under a host name that is ours."""
 
 import contextlib
-import hashlib
 import hmac
 import ipaddress
 import secrets
@@ -13,6 +12,8 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.responses import Response
 
+from latchwork.server.access.tokens import bearer_token, digest_of
+
 _SESSION_SECONDS: Final = 12 * 3600
 _MOST_SESSIONS: Final = 1000
 
@@ -20,7 +21,7 @@ _MOST_SESSIONS: Final = 1000
 class Authenticator:
     def __init__(self, token: str, hosts: Iterable[str], cookie: str) -> None:
         """Cookies know nothing of ports, so each console needs a `cookie` name of its own."""
-        self._token = _digest(token)
+        self._token = digest_of(token)
         self._hosts = {"localhost", *map(_host_name, hosts)} - {""}
         self._cookie = cookie
         self._sessions: dict[bytes, float] = {}  # When each ends, oldest first.
@@ -33,17 +34,17 @@ class Authenticator:
         return name in self._hosts
 
     def is_token(self, offered: str) -> bool:
-        return hmac.compare_digest(_digest(offered.strip()), self._token)
+        return hmac.compare_digest(digest_of(offered.strip()), self._token)
 
     def admits(self, request: Request) -> bool:
-        scheme, _, offered = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self.is_token(offered):
+        offered = bearer_token(request.headers.get("authorization", ""))
+        if offered and self.is_token(offered):
             return True
         return self._sessions.get(self._session_of(request), 0) > time.time()
 
     def sign_in(self, request: Request, response: Response) -> None:
         session = secrets.token_urlsafe(32)
-        self._sessions[_digest(session)] = time.time() + _SESSION_SECONDS
+        self._sessions[digest_of(session)] = time.time() + _SESSION_SECONDS
         if len(self._sessions) > _MOST_SESSIONS:
             del self._sessions[next(iter(self._sessions))]
         is_secure = request.scope["scheme"] == "https"
@@ -54,12 +55,7 @@ class Authenticator:
         response.delete_cookie(self._cookie, httponly=True, samesite="lax")
 
     def _session_of(self, request: Request) -> bytes:
-        return _digest(request.cookies.get(self._cookie, ""))
-
-
-def _digest(secret: str) -> bytes:
-    """Digests have one length, and the time to look one up says nothing of the secret."""
-    return hashlib.sha256(secret.encode(errors="replace")).digest()
+        return digest_of(request.cookies.get(self._cookie, ""))
 
 
 def _host_name(text: str) -> str:

@@ -15,7 +15,14 @@ from latchwork.settings import ServerSettings
 SHORTEST_EXPOSED: Final = 16
 
 
+def bearer_token(authorization: str) -> str:
+    """The token in an HTTP header of that name, or "" if it has none."""
+    scheme, _, token = authorization.partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
 def digest_of(token: str) -> bytes:
+    """Digests have one length, and the time to look one up says nothing of the secret."""
     return hashlib.sha256(token.encode()).digest()
 
 
