@@ -71,7 +71,7 @@ def test_a_mangled_stream_is_answered_or_refused_with_a_cause(is_compact, random
     stream = frames.pack(hello=greeting) + b"".join(map(pack, batches))
 
     async def serve():
-        service, transport = Service(None, DEFAULT_BUDGET_BYTES), Recorder()
+        service, transport = Service(DEFAULT_BUDGET_BYTES), Recorder()
         connection = Connection(service)
         connection.connection_made(transport)
         for piece in split(random, mangle(random, stream)):

@@ -106,7 +106,7 @@ async def test_a_flood_of_calls_is_applied_a_part_at_a_time():
         def send_replies(self, replies):
             pass
 
-    service = Service(None, 1 << 20)
+    service = Service(1 << 20)
     assert service.submit(Flooder(), [InspectGrant("a")] * 20_000, 100_000) == 1024
     service.stop()
 

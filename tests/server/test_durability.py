@@ -10,9 +10,9 @@ from latchwork.protocol.commands import Acquire, InspectGrant, Release
 from latchwork.protocol.frames import TRY_AGAIN, Frame
 from latchwork.protocol.ids import unattached_id
 from latchwork.protocol.replies import DONE, FULL, WAIT
+from latchwork.server.journaled import JournaledService
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.sqlite import SqliteJournal
-from latchwork.server.service import Service
 from tests.support.servers import HamperedServer, LatchworkServer
 from tests.support.wire import Wire
 
@@ -124,7 +124,7 @@ class Witness:
 )
 async def test_a_reply_leaves_only_after_its_commit(failure, outcome):
     witness = Witness(failure)
-    service = Service(witness, 1 << 20)
+    service = JournaledService(witness, 1 << 20)
     service.admit(witness, Frame().hello)
     service.submit(witness, [Acquire("k", unattached_id(), "me", 10**7, 1, 1, 0)], 100)
     assert witness.events == []
@@ -136,7 +136,7 @@ async def test_a_reply_leaves_only_after_its_commit(failure, outcome):
 
 
 async def test_bulky_calls_wait_for_the_next_batch_and_small_ones_pass_them():
-    service, peers = Service(Witness(), 1 << 20), [Witness() for _ in range(3)]
+    service, peers = JournaledService(Witness(), 1 << 20), [Witness() for _ in range(3)]
     sizes = (5 << 20, 5 << 20, 100)
     counts = [
         service.submit(*pair) for pair in zip(peers, [[InspectGrant("k")]] * 3, sizes, strict=True)

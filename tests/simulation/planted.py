@@ -45,7 +45,7 @@ _WRITES = "atomic latch queue topic"
 
 BUGS = {
     "reply-before-commit": Bug(
-        "server.service",
+        "server.journaled",
         "self._journal.commit(changes)",
         "self._answer(unsent, ()); unsent = {}; self._journal.commit(changes)",
         "ONCE READS NO_LOSS NOT_EARLY ORDER",
@@ -53,7 +53,7 @@ BUGS = {
         ("commit",),
     ),
     "no-reload-after-failed-commit": Bug(
-        "server.service",
+        "server.journaled",
         "self._start_over(error)",
         "self._dismiss_all(str(error))",
         "ONCE READS NO_LOSS TOKENS ORDER NO_CRASH",

@@ -6,8 +6,8 @@ import math
 from latchwork.engine.engine import encode_row
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
 from latchwork.server.connection import Connection
+from latchwork.server.journaled import JournaledService
 from latchwork.server.journals import JournalError
-from latchwork.server.service import Service
 from tests.simulation.world import Process
 
 # A lease allows for a client's clock that is 1% slower than the server's.
@@ -86,7 +86,7 @@ class SingleServer(Servers):
         self.disk = {}
 
     def serve(self, process, host):
-        return Service(_Journal(self, process, host), DEFAULT_BUDGET_BYTES)
+        return JournaledService(_Journal(self, process, host), DEFAULT_BUDGET_BYTES)
 
     def time_left(self, lease_id):
         process, service = self.running["server"], self.services["server"]

@@ -3,14 +3,13 @@
 import asyncio
 import gc
 import logging
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Final, NamedTuple, Protocol
 
 from latchwork.common.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
-from latchwork.engine.engine import PROCESSES, DamagedRow, Engine, decode_rows, encode_row
-from latchwork.engine.world import MARK_ID, Mark, RowId
+from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
+from latchwork.engine.world import Mark, Row, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -19,7 +18,7 @@ from latchwork.protocol.replies import FAULT, Reply, refusal
 from latchwork.server.access.connection_limits import ConnectionLimits, GroupedSet
 from latchwork.server.access.rights import Screen
 from latchwork.server.grace import ServerGrace
-from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
+from latchwork.server.journals import JournalError
 from latchwork.server.monitoring.census import LeaseCensus, ServiceMeter
 from latchwork.server.monitoring.describing import list_nodes
 from latchwork.server.rationed_log import RationedLog
@@ -34,8 +33,6 @@ _REPLY_OVERHEAD_BYTES: Final = 256
 _MOST_OWED_BYTES: Final = 1 << 20
 _FULL_BATCH_BYTES: Final = 2 << 20
 BULKY_BYTES: Final = 128 << 10
-
-_JOURNAL_TEST_SECONDS: Final = 1.0
 
 
 class Peer(Protocol):
@@ -81,8 +78,9 @@ def build_engine(
 
 
 class Service:
-    def __init__(self, journal: Journal | None, budget_bytes: int) -> None:
-        self._journal = journal
+    """It keeps its state in memory alone. Subclasses store the changes before they answer."""
+
+    def __init__(self, budget_bytes: int, stored: Iterable[tuple[RowId, bytes]] = ()) -> None:
         self.budget_bytes = budget_bytes
         self._loop = asyncio.get_running_loop()
         self.limits = ConnectionLimits()
@@ -94,32 +92,23 @@ class Service:
         self._batch_bytes = 0
         self._deferred: dict[Peer, None] = {}
         self._grace: ServerGrace | None = None
-        self._is_commit_due = False
         self._names_at_last_sweep = 0
         self.applied = self.failed_commits = self.leader_changes = 0
         self._meter: ServiceMeter | None = None
         self._faults = RationedLog()
-        self._journal_failed_at: float | None = None  # Until a write succeeds.
-        self._journal_loss = ""  # While memory has the only copy of the state: why.
         self.stopped: asyncio.Future[None] = self._loop.create_future()
         """Ends with the error, if one has made it stop."""
-        self.engine, self.clock, _ = self._load()
-        if journal is not None:
-            journal.maintain()
+        self.engine, self.clock, _ = self.prepare(stored)
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
 
     def meet_release(self, release: str) -> None:
         """Comes before the protocol is settled. Raises `FrameError` to refuse the client."""
         if self.stopped.done():
             raise FrameError(TRY_AGAIN, "the server is stopping")
-        if self._journal_loss:
-            raise FrameError(TRY_AGAIN, self._journal_loss)
 
     def why_unhealthy(self) -> str:
         """Anybody may ask, so this and `why_unready` name no path and no address."""
-        if self.stopped.done():
-            return "the server is stopping"
-        return "" if self._journal_failed_at is None else "the journal cannot be written"
+        return "the server is stopping" if self.stopped.done() else ""
 
     def why_unready(self) -> str:
         return self.why_unhealthy()
@@ -224,48 +213,38 @@ class Service:
         self.commit_soon()
 
     def commit_soon(self) -> None:
-        """All that arrives in this turn of the loop shares one commit."""
-        if self._journal is None or len(self.peers) == 1:
-            self.commit()
-        elif not self._is_commit_due:
-            self._is_commit_due = True
-            self._loop.call_soon(self.commit)
+        self.commit()
 
     def commit(self) -> None:
-        self._is_commit_due = False
-        unsent, changes = self._close_batch(), self.engine.take_changes()
-        if changes and self._meter:
-            self._meter.follow(changes, self.engine.world.now)
-        if self._journal_loss:
-            return
-        if changes and self._journal is not None and not self.stopped.done():
-            started_at = time.perf_counter()
-            try:
-                self._journal.commit(changes)
-            except Exception as error:
-                if not self._recover(self._journal, error):
-                    return
-            if self._meter:
-                self._meter.commits.observe(time.perf_counter() - started_at)
+        unsent = self._close_batch()
+        self._take_changes()
         if not self.stopped.done():
-            self._answer(unsent, self.engine.take_hints() if self.engine.world.hints else ())
+            self._answer(unsent, self.engine.take_hints())
 
     def stop(self, error: Exception | None = None) -> None:
         if self.stopped.done():
             return
         if error is None:
-            self.commit()
-            if self._journal_loss or self._journal_failed_at is None:
-                self._maintain_journal(is_last_chance=True)
-            if self.stopped.done():  # One of those has failed for good.
+            error = self._commit_for_the_last_time()
+            if self.stopped.done():  # That has failed for good.
                 return
-            error = JournalError(self._journal_loss) if self._journal_loss else None
         self._sweeper.cancel()
         self._dismiss_all("the server is stopping")
         if error is None:
             self.stopped.set_result(None)
         else:
             self.stopped.set_exception(error)
+
+    def _commit_for_the_last_time(self) -> Exception | None:
+        """Gives the error to stop with, if state is being lost."""
+        self.commit()
+        return None
+
+    def _take_changes(self) -> Mapping[RowId, Row | None]:
+        changes = self.engine.take_changes()
+        if changes and self._meter:
+            self._meter.follow(changes, self.engine.world.now)
+        return changes
 
     def _close_batch(self) -> dict[Peer, list[Reply]]:
         unsent, self._unsent, self._batch_bytes = self._unsent, {}, 0
@@ -297,76 +276,6 @@ class Service:
             if (listener := self._listeners.get(inbox)) is not None:
                 listener.send_hints(its_hints)
 
-    def _load(self) -> Loaded:
-        return self.prepare(self._journal.load() if self._journal else ())
-
-    def _recover(self, journal: Journal, error: Exception) -> bool:
-        """Says whether all that is in memory has been stored after all."""
-        if isinstance(error, JournalLost):
-            self._faults.write(logging.ERROR, "%s; writing the state anew from memory", error)
-            return self._rebuild_journal(journal)
-        if isinstance(error, JournalTaken):
-            self.stop(error)
-        else:
-            self._start_over(error)
-        return False
-
-    def _rebuild_journal(self, journal: Journal) -> bool:
-        """Stopping instead would lose all state, and the next server would grant held locks."""
-        processes = [((PROCESSES, "", inbox), row) for inbox, row in self.engine.processes.items()]
-        try:
-            journal.rebuild([*self.engine.rows(), *processes])
-        except JournalTaken as error:
-            self.stop(error)
-        except JournalError as error:
-            self._journal_loss = f"the server's files are lost, and it {error}"
-            self._faults.write(logging.ERROR, "%s", self._journal_loss)
-            self.failed_commits += 1
-            self._journal_failed_at = self._loop.time()
-            self._dismiss_all(self._journal_loss)
-        else:
-            self._journal_loss, self._journal_failed_at = "", None
-            return True
-        return False
-
-    def _start_over(self, error: Exception) -> None:
-        """Memory is ahead of the journal, so nothing from it may ever be answered."""
-        self._faults.write(logging.ERROR, "%s", error)
-        self.failed_commits += 1
-        self._dismiss_all(str(error))
-        try:
-            self.install(self._load())
-        except JournalError as worse:
-            self.stop(worse)
-        self._journal_failed_at = self._loop.time()
-
-    def _maintain_journal(self, is_last_chance: bool = False) -> None:
-        journal, failed_at = self._journal, self._journal_failed_at
-        if journal is None or self.stopped.done():
-            return
-        if failed_at is None:
-            try:
-                journal.maintain()
-            except JournalError as error:
-                self._recover(journal, error)
-        elif is_last_chance or self._loop.time() > failed_at + _JOURNAL_TEST_SECONDS:
-            if self._journal_loss:
-                self._rebuild_journal(journal)
-            else:
-                self._test_journal(journal)
-
-    def _test_journal(self, journal: Journal) -> None:
-        """A server that is not ready may get no calls, and so has to find out for itself."""
-        world = self.engine.world
-        try:
-            journal.commit({MARK_ID: Mark(world.ceiling, world.now)})
-        except JournalLost as error:
-            self._recover(journal, error)
-        except JournalError:
-            self._journal_failed_at = self._loop.time()
-        else:
-            self._journal_failed_at = None
-
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)
         growth = max(0, len(self.engine.names) - self._names_at_last_sweep)
@@ -374,4 +283,3 @@ class Service:
         self.engine.sweep(self.clock.now_us(), most)
         self._names_at_last_sweep = len(self.engine.names)
         self.commit()
-        self._maintain_journal()

@@ -11,6 +11,7 @@ from latchwork.common.extras import needing_extra
 from latchwork.errors import ConfigError
 from latchwork.protocol.addresses import format_address, parse_address
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES
+from latchwork.server.journaled import JournaledService
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.sqlite import SqliteJournal
 from latchwork.server.listeners import Listeners
@@ -42,12 +43,13 @@ def import_node() -> "type[ClusterNode]":
 
 async def _serve_alone(settings: ServerSettings, listeners: Listeners) -> None:
     with contextlib.ExitStack() as stack:
-        journal, storage = None, "state in memory only"
-        if not settings.in_memory:
+        budget_bytes = settings.max_bytes or DEFAULT_BUDGET_BYTES
+        if settings.in_memory:
+            service, storage = Service(budget_bytes), "state in memory only"
+        else:
             directory = Path(settings.data or platformdirs.user_data_path("latchwork") / "server")
             journal = stack.enter_context(contextlib.closing(SqliteJournal(directory)))
-            storage = f"state in {journal.path}"
-        service = Service(journal, settings.max_bytes or DEFAULT_BUDGET_BYTES)
+            service, storage = JournaledService(journal, budget_bytes), f"state in {journal.path}"
         async with listeners.open(service, storage):
             service.begin_grace_if_blank()
             await service.stopped

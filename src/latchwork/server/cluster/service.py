@@ -21,7 +21,7 @@ _MOST_NODES_NAMED: Final = 12  # They must fit into a greeting.
 
 class ClusterService(Service):
     def __init__(self, replica: Replica, budget_bytes: int, takeover_after: float) -> None:
-        super().__init__(None, budget_bytes)
+        super().__init__(budget_bytes)
         self._replica = replica
         self._takeover_after = takeover_after
         self._term: Term | None = None  # Set while it takes calls.
@@ -46,9 +46,7 @@ class ClusterService(Service):
                 self.begin_grace_if_blank()
                 self._term = term
             unsent, hints = self._close_batch(), self.engine.take_hints()
-            changes = self.engine.take_changes()
-            if self._meter:
-                self._meter.follow(changes, self.engine.world.now)
+            changes = self._take_changes()
             rows = [(at, None if row is None else encode_row(row)) for at, row in changes.items()]
             applied, started_at = self.applied, time.monotonic()
             await term.append(rows)
@@ -80,8 +78,6 @@ class ClusterService(Service):
     def commit(self) -> None:
         """The sweep calls this ten times a second, which makes an idle leader's heartbeat."""
         self._has_work.set()
-
-    commit_soon = commit
 
     def meet_release(self, release: str) -> None:
         super().meet_release(release)
