@@ -6,7 +6,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.backends.redis import replicas
-from latchwork.backends.redis.connections import canvass
+from latchwork.backends.redis.canvassing import canvass
 from latchwork.backends.redis.sentinel import _Candidate, _SentinelView
 from tests.redis.test_cluster import name_on
 from tests.support.redis_fleets import RedisCluster, RedisSentinel, ask, wait_for_replicas

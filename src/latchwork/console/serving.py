@@ -83,5 +83,4 @@ def _bind(host: str, port: int) -> socket.socket:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address, family=family)
     except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise ConfigError(f"cannot listen on {format_address((host, port))}: {cause}") from None
+        raise exposure.cannot_listen((host, port), error) from None

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import logging
-import os
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Final, cast
 
 from latchwork.common.extras import needing_extra
-from latchwork.errors import ConfigError
 from latchwork.protocol.addresses import Address, format_address
 from latchwork.server.access import exposure
 from latchwork.server.access.connection_limits import ConnectionLimits
@@ -111,8 +109,7 @@ async def _listen(
             server = await loop.create_unix_server(accept, address, backlog=_BACKLOG)
             stack.callback(Path(address).unlink, missing_ok=True)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise ConfigError(f"cannot listen on {format_address(address)}: {cause}") from None
+        raise exposure.cannot_listen(address, error) from None
     stack.callback(server.close)
     bound: Address = server.sockets[0].getsockname()
     return bound

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from latchwork.backends.redis.connections import run_aside
+from latchwork.backends.redis.canvassing import run_aside
 from latchwork.common.clock import start_thread
 
 _ASK_AGAIN_SECONDS: Final = 0.5

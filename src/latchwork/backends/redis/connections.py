@@ -1,14 +1,9 @@
 """redis-py's connections, for logging in and for questions that are not commands of ours."""
 
-import collections
 import contextlib
-import functools
-import queue
 import socket
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
@@ -16,10 +11,8 @@ from redis.retry import Retry
 
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.target import Login
-from latchwork.errors import ConfigError, LatchworkError, Unauthorized
+from latchwork.errors import ConfigError, Unauthorized
 from latchwork.protocol.addresses import Address
-
-T = TypeVar("T")
 
 
 class Conversation:
@@ -29,6 +22,10 @@ class Conversation:
     def ask(self, *words: object) -> Any:
         self._connection.send_command(*words)
         return self._connection.read_response()
+
+    def try_asking(self, *words: object) -> Any:
+        """An error is given, and not raised."""
+        return self.ask_all([words])[0]
 
     def ask_all(self, questions: Sequence[Sequence[object]]) -> list[Any]:
         """In one round trip. An error stands in the place of its answer."""
@@ -62,78 +59,6 @@ def converse(name: str, address: Address, login: Login, timeout: float) -> Itera
     finally:
         connection.disconnect()
     raise failure  # Out here it has no context, which might quote a password.
-
-
-def run_aside(name: str, task: Callable[[], object]) -> None:
-    """On a thread. Where none is to be had, as in an `atexit` handler, the caller does it."""
-    try:
-        threading.Thread(target=task, name=name, daemon=True).start()
-    except RuntimeError:
-        task()
-
-
-def canvass(
-    addresses: Iterable[Address], ask: Callable[[Address], T], timeout: float, stagger: float
-) -> Iterator[tuple[Address, T | LinkError | LatchworkError]]:
-    """Ask one server after another, and give the outcomes as they come.
-
-    The next is asked after `stagger` at the latest, so one that is silent costs little.
-    """
-    outcomes: queue.SimpleQueue[tuple[Address, T | LinkError | LatchworkError]]
-    outcomes, unasked = queue.SimpleQueue(), collections.deque(addresses)
-
-    def put_to(address: Address) -> None:
-        try:
-            outcomes.put((address, ask(address)))
-        except (LinkError, LatchworkError) as error:
-            outcomes.put((address, error))
-
-    ends_at, missing = time.monotonic() + timeout, len(unasked)
-    while missing and (left := ends_at - time.monotonic()) > 0:
-        if unasked:
-            run_aside("latchwork-discovery", functools.partial(put_to, unasked.popleft()))
-        try:
-            outcome = outcomes.get(timeout=min(left, stagger) if unasked else left)
-        except queue.Empty:
-            continue
-        missing -= 1
-        yield outcome
-
-
-def first_answer(
-    addresses: Iterable[Address], ask: Callable[[Address], T], timeout: float
-) -> tuple[Address, T]:
-    """If none answers, a refusal is raised rather than a failure to connect."""
-    failure: Exception = LinkError("timed out", sent=False)
-    for address, outcome in canvass(addresses, ask, timeout, stagger=min(0.1, timeout / 8)):
-        if not isinstance(outcome, LinkError | LatchworkError):
-            return address, outcome
-        if isinstance(failure, LinkError):
-            failure = outcome
-    raise failure
-
-
-def as_table(answer: Any) -> dict[str, Any]:
-    """Of an answer that has names and values in turn. An error gives an empty one."""
-    if not isinstance(answer, list):
-        return {}
-    words = [word.decode(errors="replace") if isinstance(word, bytes) else word for word in answer]
-    return dict(zip(words[::2], words[1::2], strict=False))
-
-
-def read_info(answer: Any) -> dict[str, str]:
-    """Of what INFO answers. An error gives an empty one."""
-    lines = answer.decode(errors="replace").splitlines() if isinstance(answer, bytes) else []
-    return dict(line.split(":", 1) for line in lines if ":" in line)
-
-
-def read_replicas(info: dict[str, str]) -> list[dict[str, str]]:
-    """What a primary's INFO says of each."""
-    return [
-        dict(pair.partition("=")[::2] for pair in text.split(","))
-        for name, text in info.items()
-        if name.removeprefix("slave").isdigit()
-    ]
 
 
 def _prepare(address: Address, login: Login, timeout: float) -> Any:

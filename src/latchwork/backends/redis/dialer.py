@@ -13,10 +13,11 @@ import redis
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis import fitness
 from latchwork.backends.redis.admission import Admission
+from latchwork.backends.redis.answers import as_table, read_info
 from latchwork.backends.redis.clearance import Clearance, Overseers
 from latchwork.backends.redis.codec import INFO, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
-from latchwork.backends.redis.connections import Conversation, as_table, converse, read_info
+from latchwork.backends.redis.connections import Conversation, converse
 from latchwork.backends.redis.durability import Durability, has_been_paired
 from latchwork.backends.redis.grace import RedisGrace, promotion_of
 from latchwork.backends.redis.replicas import ReplicaCensus, Replicas
@@ -67,7 +68,7 @@ class RedisDialer:
     def dial(self, timeout: float, hints_for: str | None = None) -> Link:
         if not self._is_known:
             with converse(self.name, self.address, self._login, timeout) as talk:
-                self._check_role(as_table(talk.ask_all([("HELLO", 2)])[0]))
+                self._check_role(as_table(talk.try_asking("HELLO", 2)))
                 fitness.check_rights(self.name, talk, self._settings, self._in_cluster)
         with converse(self.name, self.address, self._login, timeout) as talk:
             questions: list[tuple[object, ...]] = [("HELLO", 2), (*INFO, "server")]
@@ -169,7 +170,7 @@ class RedisDialer:
                 self.hang_up()
 
     def _wait(self, talk: Conversation, question: tuple[object, ...]) -> int:
-        [answer] = talk.ask_all([question])
+        answer = talk.try_asking(*question)
         if isinstance(answer, int):
             return answer
         cure = "or do without confirmation by replicas with replicas=0, as a setting or in the URL"

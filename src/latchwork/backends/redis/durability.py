@@ -8,7 +8,8 @@ replica, or has been one, since it started.
 from collections.abc import Mapping
 from typing import Final
 
-from latchwork.backends.redis.connections import Conversation, as_table, read_info
+from latchwork.backends.redis.answers import as_table, read_info
+from latchwork.backends.redis.connections import Conversation
 from latchwork.backends.redis.fitness import object_to_eviction
 from latchwork.protocol import commands
 from latchwork.protocol.commands import TAGS
@@ -48,7 +49,7 @@ class Durability:
 
     def learn(self, talk: Conversation, info: Mapping[str, str], is_paired: bool) -> None:
         if "aof_enabled" not in info and not (is_paired or self._is_loss_allowed):
-            config = as_table(talk.ask_all([("CONFIG", "GET", "appendonly")])[0])
+            config = as_table(talk.try_asking("CONFIG", "GET", "appendonly"))
             self._has_file = config["appendonly"] == "yes" if config else None
         self._is_paired = is_paired
         self.review(info, has_replica=False)
@@ -84,5 +85,5 @@ def has_been_paired(talk: Conversation, info: Mapping[str, str]) -> bool:
     if info.get("sync_full", "0") == "0" and info.get("repl_backlog_active", "0") == "0":
         return False
     # A backup with `redis-cli --rdb` leaves those traces too, but only a replica sends PSYNC.
-    calls = read_info(talk.ask_all([("INFO", "commandstats")])[0]).get("cmdstat_psync", "calls=0,")
+    calls = read_info(talk.try_asking("INFO", "commandstats")).get("cmdstat_psync", "calls=0,")
     return not calls.startswith("calls=0,")

@@ -5,7 +5,8 @@ from typing import Final
 
 import redis
 
-from latchwork.backends.redis.connections import Conversation, as_table
+from latchwork.backends.redis.answers import as_table
+from latchwork.backends.redis.connections import Conversation
 from latchwork.backends.redis.scripts import HINT_CHANNEL
 from latchwork.errors import ConfigError, Unauthorized
 from latchwork.settings import Settings
@@ -60,7 +61,7 @@ def check_eviction(name: str, talk: Conversation, memory: dict[str, str]) -> Non
     """`memory` is what INFO has said, if anything."""
     policy, most = memory.get("maxmemory_policy"), memory.get("maxmemory")
     if policy is None:
-        config = as_table(talk.ask_all([("CONFIG", "GET", "maxmemory*")])[0])
+        config = as_table(talk.try_asking("CONFIG", "GET", "maxmemory*"))
         policy, most = config.get("maxmemory-policy"), config.get("maxmemory")
     if policy is None:
         raise ConfigError(

@@ -65,7 +65,7 @@ class RedisGrace:
 
     def _check_serving(self, talk: Conversation) -> None:
         """Time counts only while holders can get an answer. If it is loading, asking raises."""
-        [answer] = talk.ask_all([("PERSIST", self._probe_key)])
+        answer = talk.try_asking("PERSIST", self._probe_key)
         if "cluster is down" in str(answer):
             raise LinkError("it said 'CLUSTERDOWN The cluster is down'", sent=False)
 

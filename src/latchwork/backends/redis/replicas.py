@@ -16,8 +16,8 @@ import time
 from typing import Final, NamedTuple, Self
 
 from latchwork.backends.base import LinkError
+from latchwork.backends.redis.answers import read_replicas
 from latchwork.backends.redis.clearance import Clearance
-from latchwork.backends.redis.connections import read_replicas
 from latchwork.protocol import commands
 
 PAUSE_SECONDS: Final = 1.5

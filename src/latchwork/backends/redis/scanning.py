@@ -10,13 +10,9 @@ import msgspec
 import redis
 
 from latchwork.backends.base import LinkError
-from latchwork.backends.redis.connections import (
-    Conversation,
-    canvass,
-    converse,
-    read_info,
-    read_replicas,
-)
+from latchwork.backends.redis.answers import read_info, read_replicas
+from latchwork.backends.redis.canvassing import canvass
+from latchwork.backends.redis.connections import Conversation, converse
 from latchwork.backends.redis.dialer import load_scripts
 from latchwork.backends.redis.opening import read_target
 from latchwork.backends.redis.scripts import all_scripts
@@ -93,15 +89,15 @@ class RedisScanner:
 
     def _ask_info(self, address: Address) -> dict[str, str]:
         with converse(self._name, address, self._target.login, self._timeout) as talk:
-            return read_info(talk.ask_all([("INFO",)])[0])
+            return read_info(talk.try_asking("INFO"))
 
     def _scan(self, name: str, talk: Conversation, request: ListKeys) -> Iterator[Page]:
         load_scripts(talk, {"admin": all_scripts()["admin"]})
         pattern = re.sub(r"[*?[\]\\]", r"\\\g<0>", request.key)
         wanted, cursor = request.containing.casefold(), b"0"
         while True:
-            [answer] = talk.ask_all(
-                [("SCAN", cursor, "MATCH", f"{pattern}*", "COUNT", _KEYS_PER_SCAN)]
+            answer = talk.try_asking(
+                "SCAN", cursor, "MATCH", f"{pattern}*", "COUNT", _KEYS_PER_SCAN
             )
             if isinstance(answer, redis.exceptions.NoPermissionError):
                 raise Unauthorized(f"{name} denies our user SCAN, which lists keys: grant +scan")

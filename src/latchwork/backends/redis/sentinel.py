@@ -9,15 +9,11 @@ from typing import Any, Final, NamedTuple, TypeVar
 import redis
 
 from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.redis.answers import as_table
+from latchwork.backends.redis.canvassing import canvass, first_answer
 from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.codec import RedisCodec
-from latchwork.backends.redis.connections import (
-    Conversation,
-    as_table,
-    canvass,
-    converse,
-    first_answer,
-)
+from latchwork.backends.redis.connections import Conversation, converse
 from latchwork.backends.redis.dialer import RedisDialer
 from latchwork.backends.redis.replicas import PAUSE_SECONDS, SILENT_SECONDS
 from latchwork.backends.redis.scripts import all_scripts

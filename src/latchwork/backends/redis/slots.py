@@ -4,16 +4,17 @@ import binascii
 import concurrent.futures
 import functools
 import random
-import socket
 import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from latchwork.backends.base import BRIDGE_MARK, LinkError
+from latchwork.backends.redis.canvassing import canvass, first_answer, run_aside
 from latchwork.backends.redis.clearance import Verdict
-from latchwork.backends.redis.connections import canvass, converse, first_answer, run_aside
+from latchwork.backends.redis.connections import converse
 from latchwork.backends.redis.target import HostAndPort, Target
+from latchwork.common.sockets import refuses_connections
 from latchwork.errors import LatchworkError
 from latchwork.protocol.addresses import Address, format_address
 
@@ -78,7 +79,8 @@ class SlotMap:
         if confirming:  # The replica with the most writes is promoted.
             return Verdict(is_primary)
         listed = {replica for view in views for replica in view.get(primary, ())}
-        alive = (format_address(at) for at in listed if not _has_exited(at, patience / 4))
+        # The cluster takes `cluster-node-timeout` to conclude that a replica has exited.
+        alive = (format_address(at) for at in listed if not refuses_connections(at, patience / 4))
         return Verdict(is_primary, next(alive, ""))
 
     def locate(self, host: str | None, port: int, speaker: Address) -> HostAndPort:
@@ -113,12 +115,3 @@ class SlotMap:
             owners[first : last + 1] = [found[0]] * (last + 1 - first)
             replicas[found[0]] = set(found[1:])
         return _NodeView(owners, replicas)
-
-
-def _has_exited(node: HostAndPort, timeout: float) -> bool:
-    """The cluster takes `cluster-node-timeout` to conclude that."""
-    try:
-        socket.create_connection(node, timeout).close()
-    except OSError as error:
-        return isinstance(error, ConnectionRefusedError)
-    return False

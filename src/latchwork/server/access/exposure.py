@@ -24,7 +24,14 @@ def is_beyond_loopback(address: Address) -> bool:
     try:
         return not all(is_loopback(str(info[4][0])) for info in socket.getaddrinfo(*address))
     except (OSError, UnicodeError) as error:
-        raise ConfigError(f"cannot listen on {format_address(address)}: {error}") from None
+        raise cannot_listen(address, error) from None
+
+
+def cannot_listen(address: Address, error: Exception) -> ConfigError:
+    cause = str(error)
+    if isinstance(error, OSError) and error.errno and not isinstance(error, socket.gaierror):
+        cause = os.strerror(error.errno)  # The error's own text repeats the address.
+    return ConfigError(f"cannot listen on {format_address(address)}: {cause}")
 
 
 def check_listener(address: Address, settings: ServerSettings) -> bool:

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import logging
 import secrets
-import socket
 import time
 from typing import Final
 
+from latchwork.common.sockets import refuses_connections
 from latchwork.errors import ConfigError
 from latchwork.protocol.addresses import parse_address
 from latchwork.server.cluster.etcd import Etcd, EtcdError, EtcdRefusal
@@ -111,14 +111,13 @@ class ClusterNode:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _has_ended(self, address: str) -> bool:
-        """A dead process's machine refuses connections, so it need not be waited out."""
         if address == self._address:
             return True
-        try:
+        with contextlib.suppress(TimeoutError):  # Looking the name up has no timeout of its own.
             async with asyncio.timeout(_POLL_SECONDS):
-                await asyncio.to_thread(_knock, address)
-        except OSError as error:
-            return isinstance(error, ConnectionRefusedError)
+                return await asyncio.to_thread(
+                    refuses_connections, parse_address(address), _POLL_SECONDS
+                )
         return False
 
     async def _lead(self) -> None:
@@ -164,7 +163,3 @@ class ClusterNode:
         if message != self._last_report:
             self._last_report = message
             _log.log(level, "%s", message)
-
-
-def _knock(address: str) -> None:
-    socket.create_connection(parse_address(address), _POLL_SECONDS).close()
