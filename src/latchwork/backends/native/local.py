@@ -173,7 +173,7 @@ def _server_environment() -> dict[str, str]:
     kept = ("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "PYTHONHOME")
     # Our packages may have been put on the path by hand. They come last, in case the application
     # has modules there that shadow others.
-    found_at = [Path(__file__).parents[2], Path(msgspec.__file__).parents[1]]
+    found_at = [Path(__file__).parents[3], Path(msgspec.__file__).parents[1]]
     return {
         **{name: os.environ[name] for name in kept if name in os.environ},
         "PYTHONPATH": os.pathsep.join(map(str, [Path(os.__file__).parent, *found_at])),
