@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import latchwork as lw
-from latchwork.engine.kernels.grant import Grant
+from latchwork.engine.kernels.grant import GrantKernel
 from tests.support.proxy import Proxy
 from tests.support.servers import RedisServer, eventually
 
@@ -60,13 +60,13 @@ def test_a_slow_callback_delays_no_other_alarm(connect):
 
 
 def test_a_finalizer_may_release_in_the_middle_of_a_command_in_memory(box, monkeypatch):
-    first, tidy = lw.lock("a").acquire(), Grant.tidy
+    first, tidy = lw.lock("a").acquire(), GrantKernel.tidy
 
     def release_first(kernel):
-        monkeypatch.setattr(Grant, "tidy", tidy)
+        monkeypatch.setattr(GrantKernel, "tidy", tidy)
         first.release()
         tidy(kernel)
 
-    monkeypatch.setattr(Grant, "tidy", release_first)
+    monkeypatch.setattr(GrantKernel, "tidy", release_first)
     holds = [lw.lock("a").try_acquire() for _ in range(3)]
     assert sum(map(bool, holds)) == 1

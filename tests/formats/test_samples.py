@@ -86,8 +86,8 @@ def test_every_field_that_a_script_names_is_in_a_sample():
     stored, missing = [FORMATS["redis"].fields(path) for path in samples("redis")], set()
     for kernel in KERNELS:
         fields = {field for one in stored for field in one.get(scripts.FORMAT + kernel, ())}
-        shared = ["receipts", "line", "lasting", "timetable", "store"]
-        parts = [part for part in scripts._PARTS[kernel].split() if part not in shared]
+        shared = ["dedup", "wait_queue", "persistent", "timetable", "store"]
+        parts = [part for part in scripts.parts_of(kernel) if part not in shared]
         source = "\n".join(map(scripts._read, parts))
         named = re.findall(r"\bput\('([^']+)'( \.\.)?", source)
         named += [(name, "") for name in re.findall(r"'HSET', key, .*?'(\w+)', \w+\)", source)]

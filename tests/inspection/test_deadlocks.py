@@ -11,7 +11,7 @@ from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.keys import Key
 from latchwork.inspection.survey import Survey
 from latchwork.protocol.limits import EXCLUSIVE as W
-from latchwork.protocol.reports import HOLDS, WAITS, Entry, Report
+from latchwork.protocol.reports import HOLDS, WAITS, Report, ReportEntry
 from tests.support.scenes import Scene
 
 
@@ -21,7 +21,7 @@ def key(name, holders, waiters, permits=W, era=0):
     def entries(parties, role):
         pairs = [(thread, permits) for thread in parties] if isinstance(parties, str) else parties
         return tuple(
-            Entry(
+            ReportEntry(
                 f"{who}{role}{era}",
                 f"'h' pid 1 thread '{who}' #1",
                 role,

@@ -19,6 +19,8 @@ COUNT = c.CountDown("k", FIRST, "s", 0, 5, 1)
 TIMER = c.Schedule("k", FIRST, 0, SECOND, 0)
 PUT = c.Put("k", FIRST, 0, 0, 0, 0, 9, "me", 9, (b"1",))
 PUBLISH = c.Publish("k", FIRST, 0, 9, (b"1",))
+LIMIT = c.Limit("", 9, SECOND, 0, 1)
+CHARGE = c.Charge("k", FIRST, (LIMIT,), "", 0)
 
 
 def changed(command, cause, **fields):
@@ -47,6 +49,11 @@ CASES = [
     changed(PUT, "at least 1", max_items=0),
     changed(PUT, "never fit", capacity=1, values=(b"1", b"2")),
     ([PUT], c.Take("k", NEXT, 0, False, 2, SECOND, 1, "me", 9), "one item"),
+    ([], replace(CHARGE, limits=(LIMIT, LIMIT)), "same label"),
+    ([CHARGE], c.PeekRate("k", (LIMIT, LIMIT)), "same label"),
+    ([CHARGE], c.Settle("k", NEXT, (LIMIT, LIMIT), START_US), "same label"),
+    ([CHARGE], c.Refund("k", FIRST, (LIMIT, LIMIT)), "same label"),
+    ([CHARGE], c.Refund("k", FIRST, (replace(LIMIT, cost=-1),)), "negative"),
     changed(PUBLISH, "one value", values=(b"1", b"2")),
 ]
 

@@ -25,7 +25,7 @@ from tests.kernels.histories import SECOND
 from tests.kernels.twins import CLOCK, START_US, LuaKernels, as_fields
 from tests.support.servers import RedisServer
 
-SHORT_CUTS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_quiet*.lua")]
+SHORT_CUTS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_fast*.lua")]
 
 KERNELS = {
     "queue": (*edges.QUEUE, [-1, 7, RECEIPT_US]),

@@ -49,7 +49,7 @@ def stored(engine):
 def test_every_command_is_classified_and_every_id_is_screened():
     assert [kind for kind in c.TAGS if not rights.NEEDS[kind]] == []
     for kind in c.TAGS:
-        ids = tuple(field.name for field in msgspec.structs.fields(kind) if field.type == c.Id)
+        ids = tuple(name for name in kind.__struct_fields__ if name in ("id", "new_id", "party"))
         assert rights.ID_FIELDS[kind] == ids
 
 

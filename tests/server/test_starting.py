@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import latchwork as lw
-from latchwork.engine.world import Mark
+from latchwork.engine.world import MarkRow
 from latchwork.server import startup
 from latchwork.server.journals.sqlite import SqliteJournal
 from latchwork.server.journals.sqlite_files import DATABASE_FILE
@@ -56,7 +56,7 @@ HARMS = {
 def test_a_log_that_is_damaged_before_its_end_is_refused_and_left_alone(tmp_path, place):
     with contextlib.closing(SqliteJournal(tmp_path / "first")) as journal:
         for number in range(5):
-            journal.commit({("mark", "", ""): Mark(number, number)})
+            journal.commit({("mark", "", ""): MarkRow(number, number)})
         data = shutil.copytree(tmp_path / "first", tmp_path / "data")
     log = data / f"{DATABASE_FILE}-wal"
     edit(lambda old: old[:place] + bytes([old[place] ^ 1]) + old[place + 1 :])(log)
@@ -70,9 +70,9 @@ def test_a_log_that_is_damaged_before_its_end_is_refused_and_left_alone(tmp_path
 def test_a_database_that_cannot_be_trusted_is_refused_and_left_alone(tmp_path, harm, crashed):
     first, data = tmp_path / "first", tmp_path / "data"
     with contextlib.closing(SqliteJournal(first)) as journal:
-        journal.commit({("mark", "k" * 50, f"id{n}."): Mark(n, n) for n in range(500)})
+        journal.commit({("mark", "k" * 50, f"id{n}."): MarkRow(n, n) for n in range(500)})
     with contextlib.closing(SqliteJournal(first)) as journal:
-        journal.commit({("mark", "", ""): Mark(1, 1)})
+        journal.commit({("mark", "", ""): MarkRow(1, 1)})
         if crashed:
             shutil.copytree(first, data)
     if not crashed:
@@ -88,7 +88,7 @@ def test_a_database_that_cannot_be_trusted_is_refused_and_left_alone(tmp_path, h
 
 def test_rows_of_a_newer_release_are_refused(tmp_path):
     with contextlib.closing(SqliteJournal(tmp_path)) as journal:
-        journal.commit({("future.things", "k", ""): Mark(1, 1)})
+        journal.commit({("future.things", "k", ""): MarkRow(1, 1)})
     assert re.search("newer release.*future.things", refusal(data=str(tmp_path)))
 
 

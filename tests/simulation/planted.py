@@ -163,7 +163,7 @@ BUGS = {
     ),
     "tokens-from-the-clock": Bug(
         "engine.world",
-        "self.changes[MARK_ID] = Mark(self.ceiling, self.now)",
+        "self.changes[MARK_ID] = MarkRow(self.ceiling, self.now)",
         "pass",
         "TOKENS",
         "lock semaphore atomic",

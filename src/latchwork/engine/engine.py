@@ -11,7 +11,7 @@ from latchwork.engine.kernels import KERNELS
 from latchwork.engine.line import Seat
 from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
-from latchwork.engine.world import MARK_ID, Mark, Refused, Row, RowId, World, size_of_row
+from latchwork.engine.world import MARK_ID, MarkRow, Refused, Row, RowId, World, size_of_row
 from latchwork.protocol.commands import TAGS, Command, admin
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, SEAT_US
 from latchwork.protocol.process import Process
@@ -32,7 +32,7 @@ class ProcessRow(Row):
 
 
 ROW_TYPES: Final[dict[str, type[Row]]] = {
-    MARK_ID[0]: Mark,
+    MARK_ID[0]: MarkRow,
     RECEIPTS: Receipt,
     PROCESSES: ProcessRow,
     **{
@@ -150,7 +150,7 @@ class Engine:
 
     def rows(self) -> Iterator[tuple[RowId, Row]]:
         """All that a backup needs."""
-        yield MARK_ID, Mark(self.world.ceiling, self.world.now)
+        yield MARK_ID, MarkRow(self.world.ceiling, self.world.now)
         for lane, receipt in self._receipts.items():
             yield (RECEIPTS, "", lane), receipt
         for key, kernel in self.names.items():
@@ -182,7 +182,7 @@ class Engine:
                 world.last_order = row.order
             if isinstance(row, LeasedRow):
                 row.at = now_us + grace_us + row.lease_us
-            if isinstance(row, Mark):
+            if isinstance(row, MarkRow):
                 world.last_token = world.ceiling = row.ceiling
             elif isinstance(row, Receipt):
                 self._receipts.put(row_id, row)

@@ -1,13 +1,17 @@
 """The base of the kernels. One instance holds the state of one name."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Final
+from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 from latchwork.engine.line import Line, Seat
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import Row, World
 from latchwork.protocol.replies import DONE, Reply
+from latchwork.protocol.reports import Report
+
+if TYPE_CHECKING:
+    from latchwork.engine.describing import Describer
 
 # Stands in until somebody waits, which on most names is never. Nothing is ever put in it.
 NO_LINE: Final = Line(World(0), "", "")
@@ -46,6 +50,10 @@ class Kernel(ABC):
 
     def restored(self) -> None:  # noqa: B027 - Most kernels derive nothing.
         """Rebuild what is derived from rows, once they have all been loaded."""
+
+    @abstractmethod
+    def fill_report(self, describer: "Describer", report: Report) -> bool:
+        """Pass over what has expired, and change nothing. Gives whether the name has data."""
 
     @abstractmethod
     def tidy(self) -> None:

@@ -1,4 +1,4 @@
-"""The base of the kernels whose data outlives its users. Its twin is `lasting.lua`."""
+"""The base of the kernels whose data outlives its users. Its twin is `persistent.lua`."""
 
 from abc import abstractmethod
 from typing import ClassVar, Final

@@ -1,4 +1,4 @@
-"""The wait line under every primitive. Its twin is `line.lua`.
+"""The wait line under every primitive. Its twin is `wait_queue.lua`.
 
 A waiter keeps its seat by sending its command again. Seats that have lapsed are dropped when they
 reach the head, so any number of dead waiters delay the living by one seat's lifetime in all.

@@ -1,6 +1,6 @@
 """What each lane's latest request did, so that a resend is not applied again.
 
-Its twin is `receipts.lua`. `protocol/ids.py` explains lanes.
+Its twin is `dedup.lua`. `protocol/ids.py` explains lanes.
 """
 
 from typing import Final

@@ -24,7 +24,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
         return 0
 
 
-class Mark(Row):
+class MarkRow(Row):
     """What a restart must not fall behind, whatever has happened to the machine's clock."""
 
     ceiling: int
@@ -116,7 +116,7 @@ class World:
     def _mark(self) -> None:
         self.ceiling = max(self.last_token, self.now) + _MARK_LEAD_US
         self._marked_at = self.now
-        self.changes[MARK_ID] = Mark(self.ceiling, self.now)
+        self.changes[MARK_ID] = MarkRow(self.ceiling, self.now)
 
 
 def size_of_row(key: str, payload_bytes: int = 0) -> int:

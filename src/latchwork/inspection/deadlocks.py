@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from latchwork.inspection.keys import Key, owner_of
 from latchwork.inspection.owners import Owner
-from latchwork.protocol.reports import Entry
+from latchwork.protocol.reports import ReportEntry
 
 CONFIRM_SECONDS: Final = 0.5
 
@@ -30,7 +30,7 @@ class Wait:
 
 
 @dataclass(frozen=True)
-class Deadlock:
+class WaitCycle:
     cycle: list[Wait]
     """Each blocker is the next one's waiter, and the last one's is the first's."""
     bystanders: list[Wait]
@@ -39,7 +39,7 @@ class Deadlock:
 
 def find_deadlocks(
     keys: Iterable[Key], describe: Callable[[str], Key | None], pause: float = CONFIRM_SECONDS
-) -> list[Deadlock]:
+) -> list[WaitCycle]:
     """The keys were read one by one, so suspects are read again.
 
     A hold or seat that is in both readings was there all the time between them. So those that make
@@ -64,14 +64,16 @@ def _in_both(old: Key, new: Key) -> Key:
 class _Play:
     """One key, as it would go if all who can went on."""
 
-    def __init__(self, key: Key, holding: Iterable[Entry], waiting: Iterable[Entry]) -> None:
+    def __init__(
+        self, key: Key, holding: Iterable[ReportEntry], waiting: Iterable[ReportEntry]
+    ) -> None:
         self.key = key
         self.holding = holding
         self.line = deque(waiting)
         self.weights: Counter[Owner] = Counter()  # Of the holders who are still taken to be stuck.
         self.used = 0
 
-    def fits(self, seat: Entry) -> bool:
+    def fits(self, seat: ReportEntry) -> bool:
         return self.used + seat.weight <= seat.permits
 
 
@@ -116,7 +118,7 @@ def _stuck(keys: list[Key]) -> dict[Owner, Wait]:
     }
 
 
-def _wait_of(waiter: Owner, seat: Entry, play: _Play) -> Wait:
+def _wait_of(waiter: Owner, seat: ReportEntry, play: _Play) -> Wait:
     if play.fits(seat) or not play.weights:
         return Wait(waiter, play.key, owner_of(play.line[0]), is_behind=True)
     # Of two readers who both want to write, each waits for the other more than for itself.
@@ -124,9 +126,9 @@ def _wait_of(waiter: Owner, seat: Entry, play: _Play) -> Wait:
     return Wait(waiter, play.key, blocker, is_behind=False)
 
 
-def _cycles(waits: dict[Owner, Wait]) -> list[Deadlock]:
-    found: list[Deadlock] = []
-    cause: dict[Owner, Deadlock] = {}
+def _cycles(waits: dict[Owner, Wait]) -> list[WaitCycle]:
+    found: list[WaitCycle] = []
+    cause: dict[Owner, WaitCycle] = {}
     for owner in sorted(waits):
         path: dict[Owner, Wait] = {}
         while owner not in cause and owner not in path:
@@ -135,7 +137,7 @@ def _cycles(waits: dict[Owner, Wait]) -> list[Deadlock]:
         steps = list(path.values())
         if owner in path:
             start = list(path).index(owner)
-            found.append(deadlock := Deadlock(steps[start:], steps[:start]))
+            found.append(deadlock := WaitCycle(steps[start:], steps[:start]))
         else:
             deadlock = cause[owner]
             deadlock.bystanders.extend(steps)

@@ -3,11 +3,11 @@
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from latchwork.inspection.deadlocks import Deadlock, Wait
+from latchwork.inspection.deadlocks import Wait, WaitCycle
 from latchwork.inspection.keys import Key, candidates_value, owner_of
 from latchwork.inspection.owners import Owner
 from latchwork.protocol.limits import EXCLUSIVE
-from latchwork.protocol.reports import OFFERED, Entry, Report
+from latchwork.protocol.reports import OFFERED, Report, ReportEntry
 
 Data: TypeAlias = dict[str, Any]
 
@@ -59,7 +59,7 @@ def state_of(key: Key) -> Data:
     return state | ({"expires_in": report.ttl_us / 1e6} if report.ttl_us else {})
 
 
-def holder_data(key: Key, entry: Entry) -> Data:
+def holder_data(key: Key, entry: ReportEntry) -> Data:
     data = _entry_data(key, entry) | {"lease_left": entry.left_us / 1e6}
     if entry.token:  # It is the time of the grant, unless more than a million a second were made.
         held_for = 0 if entry.role == OFFERED else max(0, key.report.now_us - entry.token) / 1e6
@@ -67,7 +67,7 @@ def holder_data(key: Key, entry: Entry) -> Data:
     return data
 
 
-def deadlock_data(deadlock: Deadlock) -> Data:
+def deadlock_data(deadlock: WaitCycle) -> Data:
     def wait_data(wait: Wait) -> Data:
         relation = "behind" if wait.is_behind else "held_by"
         waiter, blocker = owner_data(wait.waiter), owner_data(wait.blocker)
@@ -84,13 +84,13 @@ def owner_data(owner: Owner) -> Data:
     return {"owner": owner.label, **place, **({owner.unit: owner.name or True} if place else {})}
 
 
-def mode_of(key: Key, entry: Entry) -> str | None:
+def mode_of(key: Key, entry: ReportEntry) -> str | None:
     if key.kind != "lock":
         return None
     return {EXCLUSIVE: "write", 0: "watch"}.get(entry.weight, "read")
 
 
-def _entry_data(key: Key, entry: Entry) -> Data:
+def _entry_data(key: Key, entry: ReportEntry) -> Data:
     data = owner_data(owner_of(entry)) | {"role": entry.role}
     if key.kind == "lock":
         data["mode"] = mode_of(key, entry)

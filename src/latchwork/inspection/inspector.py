@@ -17,7 +17,15 @@ from latchwork.inspection.keys import Key, Naming, outermost
 from latchwork.protocol.commands import Command, DescribeKey, ForceRelease, ListKeys, ListNodes
 from latchwork.protocol.limits import MAX_KEY_BYTES
 from latchwork.protocol.replies import DONE, NO, Reply
-from latchwork.protocol.reports import FOREIGN, HOLDS, MOST_LOOKED, Entry, Node, Page, read_report
+from latchwork.protocol.reports import (
+    FOREIGN,
+    HOLDS,
+    MOST_LOOKED,
+    NodeReport,
+    Page,
+    ReportEntry,
+    read_report,
+)
 
 _LISTED_BYTES: Final = 64
 _SHOWN_BYTES: Final = 2048
@@ -104,16 +112,18 @@ class Inspector:
             request = ListKeys(prefix, _checked(containing), "", MOST_LOOKED, _LISTED_BYTES)
             yield from (self._scanner.pages if self._scanner else self._engines_pages)(request)
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeReport]:
         if self._scanner:
             return self._scanner.nodes()
         reply = self._call(ListNodes(self.prefixes[0]))
-        nodes = [msgspec.msgpack.decode(data, type=Node) for data in ListNodes.result(reply).nodes]
+        nodes = [
+            msgspec.msgpack.decode(data, type=NodeReport) for data in ListNodes.result(reply).nodes
+        ]
         for node in nodes:
             node.address = node.address or self._place.rstrip("/") or "this machine"
         return nodes
 
-    def force_release(self, key: Key, token: int | None = None) -> list[Entry]:
+    def force_release(self, key: Key, token: int | None = None) -> list[ReportEntry]:
         """End the holds that `key` shows, and so none granted since. Gives those ended."""
         if not key.is_grant:
             raise NotHeld(

@@ -10,7 +10,7 @@ from latchwork.inspection.owners import Owner, read_owner
 from latchwork.protocol.candidates import Claimant
 from latchwork.protocol.commands.cell import TIMER_SHAPE
 from latchwork.protocol.limits import EXCLUSIVE
-from latchwork.protocol.reports import FOREIGN, Entry, Report
+from latchwork.protocol.reports import FOREIGN, Report, ReportEntry
 from latchwork.settings import KindSettings
 
 GRANT_KINDS: Final = ("lock", "semaphore", "election")
@@ -54,11 +54,11 @@ class Key(msgspec.Struct, gc=False):
         return self.report.waiters > 0 and self.kind in ("lock", "semaphore", "rate_limit")
 
 
-def owner_of(entry: Entry) -> Owner:
+def owner_of(entry: ReportEntry) -> Owner:
     return read_owner(Claimant.from_owner(entry.owner).label)
 
 
-def candidates_value(entry: Entry) -> str | None:
+def candidates_value(entry: ReportEntry) -> str | None:
     return Claimant.from_owner(entry.owner).value
 
 

@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Final
 
-from latchwork.inspection.deadlocks import Deadlock, find_deadlocks
+from latchwork.inspection.deadlocks import WaitCycle, find_deadlocks
 from latchwork.inspection.inspector import Inspector
 from latchwork.inspection.keys import KINDS, Key, owner_of
-from latchwork.protocol.reports import HOLDS, Entry, Node
+from latchwork.protocol.reports import HOLDS, NodeReport, ReportEntry
 
 _TOP: Final = 10
 
@@ -22,24 +22,24 @@ class Totals:
 
 
 @dataclass
-class Process:
+class SurveyedProcess:
     """A client, which shows for as long as it holds or waits for something."""
 
     host: str
     pid: int
-    holding: list[tuple[Key, Entry]] = field(default_factory=list)
-    waiting: list[tuple[Key, Entry]] = field(default_factory=list)
+    holding: list[tuple[Key, ReportEntry]] = field(default_factory=list)
+    waiting: list[tuple[Key, ReportEntry]] = field(default_factory=list)
 
 
 class Survey:
     def __init__(self, inspector: Inspector) -> None:
         started_at = time.monotonic()
         self.taken_at = time.time()
-        self.nodes: list[Node] = inspector.nodes()
+        self.nodes: list[NodeReport] = inspector.nodes()
         listing = inspector.list_keys()
         self.seconds = time.monotonic() - started_at
         self.keys, self.gaps = listing.keys, listing.gaps
-        self.deadlocks: list[Deadlock] = find_deadlocks(self.keys, inspector.describe)
+        self.deadlocks: list[WaitCycle] = find_deadlocks(self.keys, inspector.describe)
         self.kinds = _totals_by_kind(self.keys)
         self.totals = Totals(
             len(self.keys),
@@ -76,13 +76,13 @@ def _totals_by_kind(keys: list[Key]) -> dict[str, Totals]:
     return kinds
 
 
-def _processes(keys: list[Key]) -> dict[tuple[str, int], Process]:
-    found: dict[tuple[str, int], Process] = {}
+def _processes(keys: list[Key]) -> dict[tuple[str, int], SurveyedProcess]:
+    found: dict[tuple[str, int], SurveyedProcess] = {}
 
-    def process_of(entry: Entry) -> Process:
+    def process_of(entry: ReportEntry) -> SurveyedProcess:
         owner = owner_of(entry)
         place = owner.host, owner.pid
-        return found.get(place) or found.setdefault(place, Process(*place))
+        return found.get(place) or found.setdefault(place, SurveyedProcess(*place))
 
     for key in keys:
         for entry in key.report.holding:

@@ -11,7 +11,7 @@ from latchwork.inspection.details import holder_data, mode_of, state_of
 from latchwork.inspection.keys import Key, candidates_value, owner_of
 from latchwork.inspection.text import counted, duration, size
 from latchwork.protocol import reports as r
-from latchwork.protocol.reports import Entry
+from latchwork.protocol.reports import ReportEntry
 
 VALUES: Final = ("Value", "Leader", "Next item", "Last message")
 """The facts that are users' data."""
@@ -39,7 +39,7 @@ class Side(NamedTuple):
 
     title: str
     total: int
-    entries: tuple[Entry, ...]
+    entries: tuple[ReportEntry, ...]
     are_holders: bool
 
 
@@ -57,7 +57,7 @@ def sides(key: Key) -> list[Side]:
     return found
 
 
-def activity(key: Key, entry: Entry) -> str:
+def activity(key: Key, entry: ReportEntry) -> str:
     """What an entry holds, or waits for."""
     if entry.role in _ROLES:
         return _ROLES[entry.role]
@@ -70,7 +70,7 @@ def activity(key: Key, entry: Entry) -> str:
     return "to take" if key.kind == "queue" else "waiting"
 
 
-def held_for(key: Key, entry: Entry) -> str:
+def held_for(key: Key, entry: ReportEntry) -> str:
     seconds = holder_data(key, entry).get("held_for")
     return "" if seconds is None else duration(seconds)
 

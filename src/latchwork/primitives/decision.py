@@ -12,7 +12,7 @@ from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.errors import LatchworkError, LimitExceeded, NotHeld, OutcomeUnknown, Unavailable
 from latchwork.primitives.rate_limits.rates import Counts, by_label
-from latchwork.protocol.commands import Limit, Settle
+from latchwork.protocol.commands import Limit, RateResult, Settle
 from latchwork.protocol.replies import DONE, Reply
 
 
@@ -65,12 +65,12 @@ class Decision:
 
     @property
     def remaining(self) -> int:
-        return self._reply.numbers[2 * self._tightest()]
+        return RateResult(self._reply).remaining(self._tightest())
 
     @property
     def reset_after(self) -> float:
         """Seconds until the limit is whole again."""
-        return self._reply.numbers[2 * self._tightest() + 1] / 1e6
+        return RateResult(self._reply).until_whole_us(self._tightest()) / 1e6
 
     @property
     def retry_after(self) -> float:
@@ -79,7 +79,7 @@ class Decision:
             return 0.0
         limit = self._limits[self._tightest()]
         # A server of 0.2.0 gives no delay if only its waiters are in the way. Allow for one turn.
-        return (self._reply.number or limit.period_us / limit.amount) / 1e6
+        return (RateResult(self._reply).retry_after_us or limit.period_us / limit.amount) / 1e6
 
     def headers(self) -> dict[str, str]:
         """For an HTTP response. Times are whole seconds from now, rounded up."""
@@ -110,7 +110,8 @@ class Decision:
             for old, new in zip(charged, self._limits, strict=True)
         )
         if any(change.cost for change in changes):
-            request = Settle(self.key, session.ids.take(), changes, self._reply.number)
+            charged_us = RateResult(self._reply).charged_us
+            request = Settle(self.key, session.ids.take(), changes, charged_us)
             try:
                 reply = yield from apply_once(session, request)
             except LatchworkError as error:
@@ -119,7 +120,7 @@ class Decision:
                 if not (is_outage(error) and self._allows_in_outage):
                     raise
             else:
-                self._reply.numbers = reply.numbers
+                self._reply = replace(reply, number=charged_us)
 
     def __repr__(self) -> str:
         verdict = "degraded" if self.degraded else "allowed" if self.allowed else "refused"
@@ -133,12 +134,15 @@ class Decision:
 
     def _tightest(self) -> int:
         """The limit with room for the fewest such calls, and then the slowest to recover."""
-        limits, numbers = self._limits, self._reply.numbers
+        limits, result = self._limits, RateResult(self._reply)
         if len(limits) == 1:
             return 0
         return min(
             range(len(limits)),
-            key=lambda i: (numbers[2 * i] // max(1, limits[i].cost), -numbers[2 * i + 1]),
+            key=lambda i: (
+                result.remaining(i) // max(1, limits[i].cost),
+                -result.until_whole_us(i),
+            ),
         )
 
     def __session__(self) -> Session:

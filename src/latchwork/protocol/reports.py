@@ -27,7 +27,7 @@ WAITS: Final = "waits"
 PUTS: Final = "puts"
 
 
-class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class ReportEntry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A holder or a waiter."""
 
     id: str
@@ -56,9 +56,9 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     now_us: int = 0
     holders: int = 0
     waiters: int = 0
-    holding: tuple[Entry, ...] = ()
+    holding: tuple[ReportEntry, ...] = ()
     """The first few of `holders`, oldest first."""
-    waiting: tuple[Entry, ...] = ()
+    waiting: tuple[ReportEntry, ...] = ()
     """The first few of `waiters`, in the order in which they will be served."""
     ttl_us: int = 0
     shape: str = ""
@@ -87,7 +87,7 @@ class Page(msgspec.Struct):
     """Why some keys could not be listed."""
 
 
-class Node(msgspec.Struct, omit_defaults=True):
+class NodeReport(msgspec.Struct, omit_defaults=True):
     """One of the servers behind a URL."""
 
     address: str

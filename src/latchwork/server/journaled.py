@@ -5,7 +5,7 @@ import time
 from typing import Final
 
 from latchwork.engine.engine import PROCESSES
-from latchwork.engine.world import MARK_ID, Mark
+from latchwork.engine.world import MARK_ID, MarkRow
 from latchwork.protocol.frames import TRY_AGAIN, FrameError
 from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
 from latchwork.server.service import Service
@@ -125,7 +125,7 @@ class JournaledService(Service):
         """A server that is not ready may get no calls, and so has to find out for itself."""
         world = self.engine.world
         try:
-            self._journal.commit({MARK_ID: Mark(world.ceiling, world.now)})
+            self._journal.commit({MARK_ID: MarkRow(world.ceiling, world.now)})
         except JournalLost as error:
             self._recover(error)
         except JournalError:

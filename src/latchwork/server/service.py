@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Protocol
 from latchwork.common.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
 from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
-from latchwork.engine.world import Mark, Row, RowId
+from latchwork.engine.world import MarkRow, Row, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -66,7 +66,7 @@ def build_engine(
     gc.disable()  # It would find nothing, and make a takeover half as long again.
     try:
         rows = decode_rows(stored)
-        marks = [row.written_at for _, row in rows if isinstance(row, Mark)]
+        marks = [row.written_at for _, row in rows if isinstance(row, MarkRow)]
         clock = BackendClock(max([not_before_us, *marks]))
         engine = Engine(budget_bytes)
         engine.restore(rows, clock.now_us(), len(rows) * _GRACE_PER_ROW_US)

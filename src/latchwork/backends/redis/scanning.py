@@ -21,7 +21,7 @@ from latchwork.backends.redis.slots import SlotMap, slot_of
 from latchwork.errors import LatchworkError, Unauthorized, Unavailable
 from latchwork.protocol.addresses import Address, format_address
 from latchwork.protocol.commands import DescribeKey, ListKeys
-from latchwork.protocol.reports import FOREIGN, Node, Page, Report, read_report
+from latchwork.protocol.reports import FOREIGN, NodeReport, Page, Report, read_report
 from latchwork.settings import Settings
 
 _KEYS_PER_SCAN: Final = 1000
@@ -54,7 +54,7 @@ class RedisScanner:
         for gap in gaps:
             yield Page(gap=f"{gap}, so its keys are missing")
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeReport]:
         primaries = self._primaries()
         answers = dict(canvass(primaries, self._ask_info, self._timeout, stagger=0))
         nodes = []
@@ -62,7 +62,7 @@ class RedisScanner:
             info = answers.get(address, LinkError("timed out"))
             if isinstance(info, LatchworkError):
                 raise info
-            node = Node(format_address(address), "primary")
+            node = NodeReport(format_address(address), "primary")
             node.facts |= {"Slots": f"{slots:,}"} if slots else {}
             nodes.append(node)
             if isinstance(info, LinkError):
@@ -70,7 +70,7 @@ class RedisScanner:
             else:
                 nodes += _fill_in(node, info)
         if self._sentinels:
-            nodes += (Node(format_address(at), "sentinel") for at in self._target.addresses)
+            nodes += (NodeReport(format_address(at), "sentinel") for at in self._target.addresses)
         return nodes
 
     def _primaries(self) -> dict[Address, int]:
@@ -154,7 +154,7 @@ def _is_redirection(answer: Any) -> bool:
     return isinstance(answer, errors.AskError | errors.TryAgainError)
 
 
-def _fill_in(primary: Node, info: dict[str, str]) -> list[Node]:
+def _fill_in(primary: NodeReport, info: dict[str, str]) -> list[NodeReport]:
     """Gives its replicas. `info` is empty if our user may not ask for it."""
     shown = {
         "Release": info.get("valkey_version") or info.get("redis_version"),
@@ -172,5 +172,5 @@ def _fill_in(primary: Node, info: dict[str, str]) -> list[Node]:
         address = format_address((state.get("ip", "?"), int(state.get("port", 0))))
         problem = "" if state.get("state") == "online" else "it is still loading its copy"
         facts = {"Follows": primary.address, "Last heard": f"{state.get('lag', '?')}s ago"}
-        replicas.append(Node(address, "replica", problem, facts))
+        replicas.append(NodeReport(address, "replica", problem, facts))
     return replicas

@@ -1,18 +1,20 @@
-"""Builds one script for each kernel out of the files in `lua/`."""
+"""Builds one script for each kernel out of the files in `lua/`. `start.lua` has the rules."""
 
 import functools
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Final, NamedTuple
 
 from latchwork.engine.kernels.meters import SLICES
 from latchwork.engine.kernels.queue import GRACES_PER_SEAT, MOST_STANDING_IN
+from latchwork.engine.kernels.rate_line import Demand
 from latchwork.engine.kernels.topic import READ_BYTES
 from latchwork.protocol import candidates, ids, limits, replies, reports
-from latchwork.protocol.commands import admin, barrier, base, cell, grant, queue
+from latchwork.protocol.commands import KERNEL_NAMES, TAGS, Command, Limit
 
 HINT_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
@@ -20,26 +22,11 @@ FORMAT: Final = "lw1 "
 CONFIRMED: Final = " confirmed"
 """Added to a kernel's name, this names its script for when replicas are to confirm."""
 
-# Short cuts come first: Lua builds each function anew on every run, which they then do not pay for.
-_PARTS: Final = {
-    "grant": "fields grant_quiet_release clock grant_quiet command grant_quiet_wait store "
-    "receipts line timetable grant_evict grant",
-    "rate": "fields clock meter_rules rate_quiet_meters rate_quiet command store receipts line "
-    "meters rate_changes rate_line rate",
-    "cell": "command cell_quiet_read clock quiet cell_quiet store receipts line lasting cell",
-    "barrier": "command clock store receipts line timetable lasting barrier",
-    "phase": "command clock store receipts line timetable lasting phase",
-    "queue": "command clock quiet queue_quiet store receipts line timetable lasting "
-    "queue_items queue",
-    "topic": "command topic_quiet_read clock quiet topic_quiet store receipts line lasting topic",
-    "signal": "command clock store receipts line timetable signal",
-    "bridge": "command bridge",
-    "admin": "command clock reading meters describing",
-}
+_SCRIPTS: Final = (*KERNEL_NAMES, "bridge", "admin")
 BARRED: Final = "barred"
 """Names the script that goes in place of a command which the server must not decide."""
 
-_COMMAND_MODULES: Final = admin, barrier, base, cell, grant, queue
+_COMMAND_MODULES: Final = dict.fromkeys(sys.modules[kind.__module__] for kind in (Command, *TAGS))
 _CONSTANTS: Final = {
     "FORMAT": FORMAT,
     "HINT_CHANNEL": HINT_CHANNEL,
@@ -52,23 +39,19 @@ _CONSTANTS: Final = {
     "BRIDGE_POLL_US": 20_000,
     **{
         name: value
-        for module in (
-            candidates,
-            ids,
-            limits,
-            replies,
-            reports,
-            admin,
-            barrier,
-            base,
-            cell,
-            grant,
-            queue,
-        )
+        for module in (candidates, ids, limits, replies, reports, *_COMMAND_MODULES)
         for name, value in vars(module).items()
         if name.isupper()
     },
 }
+_FIELDS: Final[dict[str, Sequence[str]]] = {
+    **{kind.__name__: ("tag", *kind.__struct_fields__) for kind in TAGS},
+    "Limit": Limit.__struct_fields__,
+    "Reply": replies.Reply.__struct_fields__,
+    "Demand": Demand._fields,
+    "Timed": ("at", "order", "id"),  # An entry of a timetable.
+}
+"""Of the arrays that the Lua reads by position."""
 
 
 class Script(NamedTuple):
@@ -76,25 +59,49 @@ class Script(NamedTuple):
     sha: str
 
 
+def parts_of(script: str) -> list[str]:
+    """Its files after `start`, each as late as it can come."""
+    parts: list[str] = []
+    seen = {"start"}
+
+    def include(part: str) -> None:
+        if part not in seen:
+            seen.update([part, *_files_named(part, "In place of: .*")])
+            for earlier in _files_named(part, "(?:Fast paths: .*|From .*:)"):
+                include(earlier)
+            parts.append(part)
+
+    if script == "admin":
+        for part in ("reading", *(f"{kernel}_report" for kernel in KERNEL_NAMES)):
+            include(part)
+    include(script)
+    return parts
+
+
 def build(kernel: str, replaced: Mapping[str, str] | None = None) -> Script:
     """`replaced` swaps parts by name, which is how tests set the time."""
     kernel, is_confirmed, _ = kernel.partition(CONFIRMED)
-    parts = "command clock barred" if kernel == BARRED else _PARTS[kernel]
-    source = "\n".join((replaced or {}).get(part) or _read(part) for part in parts.split())
+    source = "\n".join((replaced or {}).get(part) or _read(part) for part in parts_of(kernel))
     if is_confirmed:
         source = _read("confirmed").replace("KERNEL", source)
     source = _read("start") + source
     constants = {**_CONSTANTS, "SIGNATURE": FORMAT + kernel}
     source = re.sub(r"(?m)^\s*--.*\n", "", source)
     source = re.sub(
-        rf"\b({'|'.join(constants)})\b", lambda name: json.dumps(constants[name[0]]), source
+        r"\b([A-Z][a-z]\w*)\.(\w+)", lambda name: str(_FIELDS[name[1]].index(name[2]) + 1), source
+    )
+    source = re.sub(r"FIELD\((\d)\)", r"field_\1", source)
+    source = re.sub(
+        r"\b[A-Z][A-Z_]*\b",
+        lambda name: json.dumps(constants[name[0]]) if name[0] in constants else name[0],
+        source,
     )
     return as_script(source)
 
 
 @functools.cache
 def all_scripts() -> dict[str, Script]:
-    return {kernel: build(kernel) for kernel in _PARTS}
+    return {kernel: build(kernel) for kernel in _SCRIPTS}
 
 
 @functools.lru_cache(maxsize=64)
@@ -105,8 +112,13 @@ def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
             name: as_script(script.source.replace(json.dumps(HINT_CHANNEL), json.dumps(channel)))
             for name, script in scripts_for(HINT_CHANNEL, has_replicas).items()
         }
-    names = [kernel + CONFIRMED for kernel in _PARTS if has_replicas and kernel != "bridge"]
+    names = [kernel + CONFIRMED for kernel in _SCRIPTS if has_replicas and kernel != "bridge"]
     return all_scripts() | {name: build(name) for name in [*names, BARRED]}
+
+
+def _files_named(part: str, heading: str) -> list[str]:
+    lines = re.findall(f"(?m)^-- {heading}", _read(part))
+    return re.findall(r"(\w+)\.lua", " ".join(lines))
 
 
 def _read(part: str) -> str:

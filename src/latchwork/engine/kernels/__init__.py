@@ -1,17 +1,12 @@
-"""The kernels, by kind. Each has a Lua twin of the same name in `backends/redis/lua`."""
+"""The kernels, by kind. `protocol/commands/__init__.py` registers them."""
 
+from importlib import import_module
 from typing import Final
 
 from latchwork.engine.kernel import Kernel
-from latchwork.engine.kernels.barrier import Barrier
-from latchwork.engine.kernels.cell import Cell
-from latchwork.engine.kernels.grant import Grant
-from latchwork.engine.kernels.phase import Phase
-from latchwork.engine.kernels.queue import Queue
-from latchwork.engine.kernels.rate import Rate
-from latchwork.engine.kernels.signal import Signal
-from latchwork.engine.kernels.topic import Topic
+from latchwork.protocol.commands import KERNEL_NAMES
 
 KERNELS: Final[dict[str, type[Kernel]]] = {
-    kernel.KIND: kernel for kernel in (Grant, Rate, Cell, Barrier, Phase, Queue, Topic, Signal)
+    name: getattr(import_module(f"{__name__}.{name}"), f"{name.title()}Kernel")
+    for name in KERNEL_NAMES
 }

@@ -7,10 +7,12 @@ barrier stays broken until it is reset.
 
 from typing import ClassVar
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.lasting import ONLY, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, Timetable
 from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol import reports
 from latchwork.protocol.commands import barrier as c
 from latchwork.protocol.limits import BROKEN_US
 from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
@@ -18,7 +20,7 @@ from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
 _ARRIVED = -1
 
 
-class Party(LeasedRow):
+class PartyRow(LeasedRow):
     owner: str
     round: str
     index: int
@@ -38,29 +40,29 @@ class Round(Row):
     last: str
 
 
-class Gate(Row):
+class GateRow(Row):
     """There is one only while a round is open to arrivals, or the barrier is broken."""
 
     round: str
     cause: str
 
 
-class Barrier(LastingKernel):
+class BarrierKernel(LastingKernel):
     __slots__ = ("gate", "parties", "rounds")
 
     KIND = "barrier"
     ROWS: ClassVar[dict[str, type[Row]]] = {
         **LastingKernel.ROWS,
-        "parties": Party,
+        "parties": PartyRow,
         "rounds": Round,
-        "gate": Gate,
+        "gate": GateRow,
     }
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
         super().__init__(world, receipts, key)
-        self.parties: Timetable[Party] = Timetable(world, "barrier.parties", key)
+        self.parties: Timetable[PartyRow] = Timetable(world, "barrier.parties", key)
         self.rounds: Table[Round] = Table(world, "barrier.rounds", key)
-        self.gate: Table[Gate] = Table(world, "barrier.gate", key)
+        self.gate: Table[GateRow] = Table(world, "barrier.gate", key)
 
     def arrive(self, command: c.Arrive) -> Reply:
         world, party_id = self.world, command.id
@@ -68,7 +70,7 @@ class Barrier(LastingKernel):
         self.tidy()
         if is_known or party_id in self.parties:
             return self._report(party_id)
-        gate = self.gate.get(ONLY) or Gate(party_id, "")
+        gate = self.gate.get(ONLY) or GateRow(party_id, "")
         if gate.cause:
             self.touch(BROKEN_US)
             self.receipts.remember(party_id, 0, (gate.cause.encode(),))
@@ -80,7 +82,7 @@ class Barrier(LastingKernel):
         is_last = this.arrived + 1 == this.parties
         lease = world.now + command.lease_us, world.next_order(), command.lease_us
         is_acting = is_last and command.has_action
-        party = Party(*lease, command.owner, gate.round, this.arrived, this.last, is_acting)
+        party = PartyRow(*lease, command.owner, gate.round, this.arrived, this.last, is_acting)
         self.parties.put(party_id, party)
         self.rounds.put(gate.round, Round(this.parties, this.arrived + 1, party_id))
         self.receipts.remember(party_id, _ARRIVED)
@@ -135,6 +137,24 @@ class Barrier(LastingKernel):
             return Reply(DONE, 0, (), (gate.cause.encode(),))
         return Reply(DONE, self.rounds[gate.round].arrived)
 
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        gate = None if describer.has_expired(self, report) else self.gate.get(ONLY)
+        live, expired = describer.leases(self.parties)
+        report.cause = gate.cause if gate else ""
+        if any(not party.has_outcome for party in expired):
+            report.cause = report.cause or c.DIED
+            return True
+        inside = [(party_id, party) for party_id, party in live if not party.has_outcome]
+        acting = [describer.entry(i, party, reports.ACTS) for i, party in inside if party.is_acting]
+        waiting = [item for item in inside if not item[1].is_acting]
+        report.holders, report.holding = len(acting), tuple(acting[: describer.most_entries])
+        report.waiting = describer.entries(waiting, reports.HAS_ARRIVED)
+        if gate and gate.round:
+            this = self.rounds[gate.round]
+            report.parties, report.arrived = this.parties, this.arrived
+        report.waiters = max(len(waiting), report.arrived)
+        return gate is not None
+
     def tidy(self) -> None:
         if self.has_expired():
             self.gate.drop(ONLY)
@@ -153,11 +173,11 @@ class Barrier(LastingKernel):
         return not self.parties and super().is_empty()
 
     def _break(self, round_id: str, cause: str, caller: str) -> None:
-        gate = self.gate.get(ONLY) or Gate("", "")
+        gate = self.gate.get(ONLY) or GateRow("", "")
         for broken in (round_id, gate.round):
             if broken in self.rounds:
                 self._end_round(broken, cause, caller)
-        self.gate.put(ONLY, Gate("", gate.cause or cause))
+        self.gate.put(ONLY, GateRow("", gate.cause or cause))
         self.touch(BROKEN_US)
 
     def _end_round(self, round_id: str, cause: str, caller: str) -> None:

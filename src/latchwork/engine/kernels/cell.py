@@ -6,11 +6,13 @@ latch opened or a timer fired, whatever has been done to the cell since.
 
 from typing import ClassVar
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import soonest
 from latchwork.engine.lasting import ONLY, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import ROW_OVERHEAD_BYTES, Refused, Row, World, size_of_row
+from latchwork.protocol import reports
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.commands.base import DELAY_AND_TIME, NOT_ONE_VALUE
 from latchwork.protocol.limits import RECEIPT_US
@@ -30,7 +32,7 @@ class Value(Row):
         return len(self.data)
 
 
-class Cell(LastingKernel):
+class CellKernel(LastingKernel):
     __slots__ = ("value",)
 
     KIND = "cell"
@@ -162,6 +164,17 @@ class Cell(LastingKernel):
         self._settle(c.DELETED)
         self.touch(0)
         return self.answer(command.id, int(existed))
+
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        if describer.has_expired(self, report):
+            return False
+        value = self.value.get(ONLY)
+        if value is not None:
+            report.shape, report.stamp, report.number = value.shape, value.stamp, value.number
+            describer.preview(value.data, report)
+        if report.shape != c.TIMER_SHAPE or report.number > describer.now:
+            describer.add_waiters(self.line, report)
+        return value is not None
 
     def tidy(self) -> None:
         value, has_waiters = self.value.get(ONLY), self.line and self.line.head() is not None

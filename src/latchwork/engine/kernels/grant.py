@@ -13,11 +13,13 @@ that.
 
 from typing import Any, ClassVar, Final
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import Kernel, soonest
 from latchwork.engine.line import Seat
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, Timetable
 from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol import reports
 from latchwork.protocol.candidates import SEPARATOR, Claimant
 from latchwork.protocol.commands import grant as c
 from latchwork.protocol.limits import MAX_TOKEN_LEAD_US, REFRESH_US
@@ -27,7 +29,7 @@ from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 _NO_WATCHERS: Final[Timetable[Seat]] = Timetable(World(0), "", "")
 
 
-class Hold(LeasedRow):
+class HoldRow(LeasedRow):
     """Its `order` is its fencing token."""
 
     owner: str
@@ -44,15 +46,15 @@ class Hold(LeasedRow):
         return len(self.owner)
 
 
-class Grant(Kernel):
+class GrantKernel(Kernel):
     __slots__ = ("holds", "used", "watchers")
 
     KIND = "grant"
-    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "holds": Hold, "watchers": Seat}
+    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "holds": HoldRow, "watchers": Seat}
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
         Kernel.__init__(self, world, receipts, key)
-        self.holds: Timetable[Hold] = Timetable(world, "grant.holds", key)
+        self.holds: Timetable[HoldRow] = Timetable(world, "grant.holds", key)
         self.used = 0  # The sum of the holds' weights.
         self.watchers = _NO_WATCHERS
 
@@ -81,7 +83,9 @@ class Grant(Kernel):
         if not self.line and self.used + command.weight <= command.permits:
             world.require_room()
             token, lease_us = world.next_token(), command.lease_us
-            hold = Hold(world.now + lease_us, token, lease_us, command.owner, command.weight, True)
+            hold = HoldRow(
+                world.now + lease_us, token, lease_us, command.owner, command.weight, True
+            )
             self._add(command.id, hold)
             return Reply(DONE, token)
         if command.max_waiters:
@@ -175,6 +179,29 @@ class Grant(Kernel):
             reply.number = self.holds[first].order
         return reply
 
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        live, expired = describer.leases(self.holds)
+        report.holders = len(self.holds) - len(expired)
+        report.number = self.used - sum(hold.weight for hold in expired)
+        report.holding = tuple(
+            describer.entry(
+                i,
+                hold,
+                reports.HOLDS if hold.collected else reports.OFFERED,
+                hold.weight,
+                hold.order,
+            )
+            for i, hold in live[: describer.most_entries]
+        )
+        describer.add_waiters(self.line, report)
+        watching, lapsed = describer.leases(self.watchers)
+        report.waiters += len(self.watchers) - len(lapsed)
+        report.waiting += tuple(
+            describer.entry(i, watcher, reports.WAITS, token=watcher.order)
+            for i, watcher in watching[: describer.most_entries - len(report.waiting)]
+        )
+        return False
+
     def tidy(self) -> None:
         while self.watchers and (watcher_id := self.watchers.first_due()) is not None:
             self.watchers.drop(watcher_id)
@@ -188,7 +215,7 @@ class Grant(Kernel):
             token = self.world.next_token()
             lease = seat.at, token, seat.lease_us
             if seat.weight:
-                self._add(seat_id, Hold(*lease, seat.owner, seat.weight, False))
+                self._add(seat_id, HoldRow(*lease, seat.owner, seat.weight, False))
             else:
                 self.table("watchers").put(seat_id, Seat(*lease, seat.owner))
             if seat.weight or not self.holds:
@@ -200,11 +227,11 @@ class Grant(Kernel):
     def is_empty(self) -> bool:
         return not self.holds and not self.line and not self.watchers
 
-    def _add(self, hold_id: str, hold: Hold) -> None:
+    def _add(self, hold_id: str, hold: HoldRow) -> None:
         self.holds.put(hold_id, hold)
         self.used += hold.weight
 
-    def _remove(self, hold_id: str) -> Hold | None:
+    def _remove(self, hold_id: str) -> HoldRow | None:
         hold = self.holds.drop(hold_id)
         if hold is not None:
             self.used -= hold.weight
@@ -213,7 +240,7 @@ class Grant(Kernel):
                 self.world.hints += [watcher_id for _, watcher_id in sorted(later)]
         return hold
 
-    def _set_lease(self, hold_id: str, hold: Hold, lease_us: int) -> None:
+    def _set_lease(self, hold_id: str, hold: HoldRow, lease_us: int) -> None:
         hold.at, hold.lease_us = self.world.now + lease_us, lease_us
         self.holds.put(hold_id, hold)
         if lease_us < REFRESH_US:  # It could end before the next waiter would hear of it.

@@ -19,7 +19,7 @@ from latchwork.protocol.limits import MAX_LOWS
 SLICES: Final = 128
 
 
-class Meter(Row):
+class MeterRow(Row):
     """Rows are never changed in place: a charge that is refused leaves no trace."""
 
     label: str
@@ -50,11 +50,13 @@ def meter_id(limit: Limit) -> str:
     return f"{'b' if limit.burst else 'w'}{limit.period_us}:{limit.label}"
 
 
-def new_meter(limit: Limit, now: int) -> Meter:
-    return Meter(limit.label, limit.period_us, limit.amount, limit.burst > 0, now, now, 0.0, [], ())
+def new_meter(limit: Limit, now: int) -> MeterRow:
+    return MeterRow(
+        limit.label, limit.period_us, limit.amount, limit.burst > 0, now, now, 0.0, [], ()
+    )
 
 
-def inherited(limit: Limit, donor: Meter, now: int) -> Meter:
+def inherited(limit: Limit, donor: MeterRow, now: int) -> MeterRow:
     """`donor` measured the same thing under another label or period, or by the other algorithm.
 
     Its usage counts from when it was stored. A refusal stores nothing, so usage that counted from
@@ -71,7 +73,7 @@ def inherited(limit: Limit, donor: Meter, now: int) -> Meter:
     return advanced(meter, now)
 
 
-def advanced(meter: Meter, now: int) -> Meter:
+def advanced(meter: MeterRow, now: int) -> MeterRow:
     """A copy without the usage that time has freed."""
     level, log, start, since, lows = meter.level, meter.log, 0, meter.since, meter.lows
     if meter.is_bucket:
@@ -84,7 +86,7 @@ def advanced(meter: Meter, now: int) -> Meter:
         while start < len(log) and log[start] + meter.period_us <= now:
             level -= log[start + 1]
             start += 2
-    return Meter(
+    return MeterRow(
         meter.label,
         meter.period_us,
         meter.amount,
@@ -97,16 +99,16 @@ def advanced(meter: Meter, now: int) -> Meter:
     )
 
 
-def forget_before(meter: Meter, moment: int) -> None:
+def forget_before(meter: MeterRow, moment: int) -> None:
     """Give nothing back for earlier charges. The meter must hold no later one."""
     meter.since, meter.lows = max(meter.since, moment), ()
 
 
-def used(meter: Meter) -> int:
+def used(meter: MeterRow) -> int:
     return math.ceil(meter.level / meter.period_us if meter.is_bucket else meter.level)
 
 
-def until_fits(meter: Meter, limit: Limit, cost: float, now: int) -> int:
+def until_fits(meter: MeterRow, limit: Limit, cost: float, now: int) -> int:
     """Microseconds until the cost fits, or 0 if it does now."""
     if meter.is_bucket:
         excess = meter.level + (cost - limit.burst) * float(meter.period_us)
@@ -118,13 +120,13 @@ def until_fits(meter: Meter, limit: Limit, cost: float, now: int) -> int:
     return meter.log[index - 2] + meter.period_us - now if index else 0
 
 
-def until_idle(meter: Meter, now: int) -> int:
+def until_idle(meter: MeterRow, now: int) -> int:
     if meter.is_bucket:
         return math.ceil(meter.level / meter.amount)
     return meter.log[-2] + meter.period_us - now if meter.log else 0
 
 
-def add(meter: Meter, cost: int, now: int) -> None:
+def add(meter: MeterRow, cost: int, now: int) -> None:
     if meter.is_bucket:
         if cost and meter.at > meter.since:
             meter.lows = _with_low(meter.lows or (), meter.at, meter.level)
@@ -140,7 +142,7 @@ def add(meter: Meter, cost: int, now: int) -> None:
         log += now, cost
 
 
-def give_back(meter: Meter, cost: int, charged_us: int, now: int) -> None:
+def give_back(meter: MeterRow, cost: int, charged_us: int, now: int) -> None:
     """Take back part of a charge, unless time or a reset has freed it already."""
     if charged_us < meter.since:
         return
@@ -158,7 +160,7 @@ def give_back(meter: Meter, cost: int, charged_us: int, now: int) -> None:
                 del log[index : index + 2]
 
 
-def _refill(meter: Meter, most: float, charged_us: int) -> None:
+def _refill(meter: MeterRow, most: float, charged_us: int) -> None:
     lows = _below(meter.lows or (), meter.level)
     first = next((i for i in range(0, len(lows), 2) if lows[i] > charged_us), len(lows))
     later = list(lows[first:])

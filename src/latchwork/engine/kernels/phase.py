@@ -5,16 +5,18 @@ The number is kept for a while after the last party has gone, for those who are 
 
 from typing import ClassVar
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.lasting import ONLY, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, Timetable
 from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol import reports
 from latchwork.protocol.commands import phase as c
 from latchwork.protocol.limits import MAX_COUNT, RECEIPT_US
 from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 
 
-class Member(LeasedRow):
+class MemberRow(LeasedRow):
     owner: str
     count: int
     phase: int
@@ -28,15 +30,19 @@ class Tally(Row):
     arrived: int
 
 
-class Phase(LastingKernel):
+class PhaseKernel(LastingKernel):
     __slots__ = ("parties", "tally")
 
     KIND = "phase"
-    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "parties": Member, "tally": Tally}
+    ROWS: ClassVar[dict[str, type[Row]]] = {
+        **LastingKernel.ROWS,
+        "parties": MemberRow,
+        "tally": Tally,
+    }
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
         super().__init__(world, receipts, key)
-        self.parties: Timetable[Member] = Timetable(world, "phase.parties", key)
+        self.parties: Timetable[MemberRow] = Timetable(world, "phase.parties", key)
         self.tally: Table[Tally] = Table(world, "phase.tally", key)
 
     def register(self, command: c.Register) -> Reply:
@@ -49,7 +55,7 @@ class Phase(LastingKernel):
                 raise Refused(FULL, "it has too many parties")
             world.require_room()
             lease = world.now + lease_us, world.next_order(), lease_us
-            self.parties.put(command.id, Member(*lease, command.owner, command.count, phase, 0))
+            self.parties.put(command.id, MemberRow(*lease, command.owner, command.count, phase, 0))
             self._count(command.count, 0)
         return Reply(DONE, phase)
 
@@ -94,6 +100,27 @@ class Phase(LastingKernel):
         self.tidy()
         tally = self._read()
         return Reply(DONE, tally.phase, (tally.registered, tally.arrived))
+
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        tally = None if describer.has_expired(self, report) else self.tally.get(ONLY)
+        phase = 0
+        if tally is not None:
+            phase, registered, arrived = tally.phase, tally.registered, tally.arrived
+            live, expired = describer.leases(self.parties)
+            for party in sorted(expired, key=lambda party: (party.at, party.order)):
+                registered -= party.count
+                arrived -= party.arrived if party.phase == phase else 0
+                if arrived == registered:
+                    phase, arrived = phase + 1, 0
+            report.number, report.parties, report.arrived = phase, registered, arrived
+            report.holders = len(self.parties) - len(expired)
+            for party_id, party in live[: describer.most_entries]:
+                is_in = party.phase == phase and party.arrived == party.count
+                role = reports.HAS_ARRIVED if is_in else reports.REGISTERED
+                report.holding += (describer.entry(party_id, party, role, party.count),)
+        if tally is None or phase == tally.phase:
+            describer.add_waiters(self.line, report)
+        return tally is not None
 
     def tidy(self) -> None:
         if self.has_expired():

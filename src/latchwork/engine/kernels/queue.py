@@ -13,12 +13,14 @@ from typing import ClassVar, Final
 
 import msgspec
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import soonest
 from latchwork.engine.lasting import Data, LastingKernel
 from latchwork.engine.line import Line, Seat
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
 from latchwork.engine.world import Refused, Row, World, size_of_row
+from latchwork.protocol import reports
 from latchwork.protocol.commands import queue as c
 from latchwork.protocol.commands.base import DELAY_AND_TIME
 from latchwork.protocol.limits import MAX_BATCH_BYTES, REFRESH_US, VALUE_OVERHEAD_BYTES
@@ -41,7 +43,7 @@ class Item(TimedRow):
     is_dead: bool
 
 
-class Claim(LeasedRow):
+class ClaimRow(LeasedRow):
     owner: str
     item_id: str
     item: Item
@@ -49,7 +51,7 @@ class Claim(LeasedRow):
     """0 until the taker that it was set aside for has heard of it."""
 
 
-class Queue(LastingKernel):
+class QueueKernel(LastingKernel):
     __slots__ = ("_claimed", "_latest", "bodies", "claims", "dead", "items", "putters")
 
     KIND = "queue"
@@ -60,7 +62,7 @@ class Queue(LastingKernel):
         "bodies": Data,
         "items": Item,
         "dead": Item,
-        "claims": Claim,
+        "claims": ClaimRow,
     }
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
@@ -69,7 +71,7 @@ class Queue(LastingKernel):
         self.bodies: Table[Data] = Table(world, "queue.bodies", key)
         self.items: Timetable[Item] = Timetable(world, "queue.items", key)
         self.dead: Timetable[Item] = Timetable(world, "queue.dead", key)
-        self.claims: Timetable[Claim] = Timetable(world, "queue.claims", key)
+        self.claims: Timetable[ClaimRow] = Timetable(world, "queue.claims", key)
         self._claimed = 0  # The claims that their takers have heard of.
         self._latest = 0  # No item that was put without delay has a later time.
 
@@ -205,6 +207,26 @@ class Queue(LastingKernel):
         self._conclude(0, has_room=True)
         return self.answer(command.id, int(existed))
 
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        describer.add_waiters(self.line, report)
+        describer.add_waiters(self.putters, report, reports.PUTS)
+        if describer.has_expired(self, report):
+            return False
+        live, expired = describer.leases(self.claims)
+        dying = sum(x.item.is_dead or 0 < x.max_attempts <= x.item.attempts + 1 for x in expired)
+        report.items = len(self.items) + len(expired) - dying
+        report.dead = len(self.dead) + dying
+        report.holders = len(self.claims) - len(expired)
+        report.holding = tuple(
+            describer.entry(i, claim, reports.CLAIMS if claim.max_attempts else reports.OFFERED)
+            for i, claim in live[: describer.most_entries]
+        )
+        if (item_id := self.items.first()) is not None:
+            item = self.items[item_id]
+            report.due_us = item.at
+            describer.preview(self.bodies[item_id].data, report)
+        return bool(self.bodies)
+
     def tidy(self) -> None:
         if self.has_expired():
             self._wipe()
@@ -263,7 +285,7 @@ class Queue(LastingKernel):
             seat = self.line[taker]
             self.line.drop(taker)
             order = self.world.next_order()
-            self.claims.put(taker, Claim(seat.at, order, seat.lease_us, seat.owner, *first, 0))
+            self.claims.put(taker, ClaimRow(seat.at, order, seat.lease_us, seat.owner, *first, 0))
             self.world.hints.append(taker)
 
     def _uncollected(self) -> tuple[str, int] | None:
@@ -297,13 +319,13 @@ class Queue(LastingKernel):
     def _claim(self, command: c.Take, item_id: str, item: Item) -> Reply:
         lease = self.world.now + command.lease_us, self.world.next_order(), command.lease_us
         self.claims.put(
-            command.id, Claim(*lease, command.owner, item_id, item, command.max_attempts)
+            command.id, ClaimRow(*lease, command.owner, item_id, item, command.max_attempts)
         )
         self._claimed += 1
         self._conclude(command.ttl_us, lease[0])
         return Reply(DONE, item.attempts + 1, (), (self.bodies[item_id].data,))
 
-    def _drop_claim(self, claim_id: str) -> Claim | None:
+    def _drop_claim(self, claim_id: str) -> ClaimRow | None:
         claim = self.claims.drop(claim_id)
         if claim is not None and claim.max_attempts:
             self._claimed -= 1

@@ -5,28 +5,31 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import Kernel
 from latchwork.engine.kernels import meters, rate_changes
-from latchwork.engine.kernels.meters import Meter
+from latchwork.engine.kernels.meters import MeterRow
 from latchwork.engine.kernels.rate_changes import Renames
 from latchwork.engine.kernels.rate_line import RateLine
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import Refused, Row, World
+from latchwork.protocol import reports
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate, Settle
+from latchwork.protocol.commands.rate import LIMIT_STATED_TWICE, NEGATIVE_REFUND
 from latchwork.protocol.limits import MAX_METERS, MAX_NUMBER
 from latchwork.protocol.replies import DONE, INVALID, UNCLEAR_RENAME, WAIT, WRONG_KIND, Reply
 
 
-class Rate(Kernel):
+class RateKernel(Kernel):
     __slots__ = ("meters",)
 
     KIND = "rate"
-    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "meters": Meter}
+    ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "meters": MeterRow}
 
     def __init__(self, world: World, receipts: Receipts, key: str) -> None:
         super().__init__(world, receipts, key)
-        self.meters: Table[Meter] = Table(world, "rate.meters", key)
+        self.meters: Table[MeterRow] = Table(world, "rate.meters", key)
 
     def open_line(self) -> RateLine:
         if not isinstance(self.line, RateLine):
@@ -35,6 +38,8 @@ class Rate(Kernel):
 
     def charge(self, command: Charge) -> Reply:
         now, limits = self.world.now, command.limits
+        if len(limits) > 1:
+            _check_distinct(limits)
         receipt = self.receipts.recall(command.id)
         current, renames = self._read(limits)
         if receipt is not None:
@@ -62,6 +67,9 @@ class Rate(Kernel):
         return self._describe(WAIT, delay_us, limits, current, wake_us)
 
     def refund(self, command: Refund) -> Reply:
+        _check_distinct(command.limits)
+        if any(limit.cost < 0 for limit in command.limits):
+            raise Refused(INVALID, NEGATIVE_REFUND)
         receipt = self.receipts.void(command.id)
         was_head = self.line.head() == command.id
         self.line.drop(command.id)
@@ -72,12 +80,14 @@ class Rate(Kernel):
         return Reply(DONE)
 
     def settle(self, command: Settle) -> Reply:
+        _check_distinct(command.limits)
         if self.receipts.recall(command.id) is None:
             self._correct(command.limits, command.charged_us)
             self.receipts.remember(command.id)
         return self._describe(DONE, 0, command.limits, self._read(command.limits)[0])
 
     def peek(self, command: PeekRate) -> Reply:
+        _check_distinct(command.limits)
         current, renames = self._read(command.limits)
         delay_us = self._until_all_fit(command.limits, current, renames)
         if self.line.head() is not None:
@@ -91,6 +101,19 @@ class Rate(Kernel):
             self.line.hint_head()
         return Reply(DONE)
 
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        describer.effort += len(self.meters)
+        current = (meters.advanced(stored, describer.now) for stored in self.meters.values())
+        report.limits = tuple(
+            reports.Usage(
+                meter.label, meter.period_us, meter.is_bucket, meter.amount, meters.used(meter)
+            )
+            for meter in current
+            if meter.level
+        )
+        describer.add_waiters(self.line, report)
+        return bool(report.limits)
+
     def tidy(self) -> None:
         if self.line and (head := self.line.first()) != self.line.head() and head is not None:
             self.line.hint_head()
@@ -101,7 +124,7 @@ class Rate(Kernel):
     def is_empty(self) -> bool:
         return not self.meters and not self.line
 
-    def _read(self, limits: Sequence[Limit]) -> tuple[list[Meter], Renames | None]:
+    def _read(self, limits: Sequence[Limit]) -> tuple[list[MeterRow], Renames | None]:
         """The meters as they are now. `Renames` comes only if the name's limits have changed."""
         now, current = self.world.now, []
         if self.meters and len(self.meters) != len(limits):
@@ -117,7 +140,7 @@ class Rate(Kernel):
             current.append(meter)
         return current, None
 
-    def _read_changed(self, limits: Sequence[Limit]) -> tuple[list[Meter], Renames]:
+    def _read_changed(self, limits: Sequence[Limit]) -> tuple[list[MeterRow], Renames]:
         now, current = self.world.now, []
         renames = rate_changes.find_renames(limits, self.meters.values(), now)
         former = self._former(limits).values()
@@ -137,14 +160,14 @@ class Rate(Kernel):
             current.append(rate_changes.caught_up(limit, own, siblings, now))
         return current, renames
 
-    def _former(self, limits: Sequence[Limit]) -> dict[str, Meter]:
+    def _former(self, limits: Sequence[Limit]) -> dict[str, MeterRow]:
         stated = set(map(meters.meter_id, limits))
         return {name: meter for name, meter in self.meters.items() if name not in stated}
 
     def _write(
         self,
         limits: Sequence[Limit],
-        current: list[Meter],
+        current: list[MeterRow],
         renames: Renames | None,
         charged_us: int,
     ) -> None:
@@ -174,7 +197,7 @@ class Rate(Kernel):
             self.meters.drop(min(times, key=times.__getitem__))
 
     def _until_all_fit(
-        self, limits: Sequence[Limit], current: list[Meter], renames: Renames | None
+        self, limits: Sequence[Limit], current: list[MeterRow], renames: Renames | None
     ) -> int:
         if renames is not None and renames.is_unclear:
             raise Refused(WRONG_KIND, UNCLEAR_RENAME)
@@ -185,7 +208,7 @@ class Rate(Kernel):
             delay_us = max(delay_us, meters.until_fits(meter, limit, limit.cost, self.world.now))
         return min(delay_us, MAX_NUMBER)
 
-    def _until_served(self, limits: Sequence[Limit], current: list[Meter], waiters: int) -> int:
+    def _until_served(self, limits: Sequence[Limit], current: list[MeterRow], waiters: int) -> int:
         """The first waiter may be held up by limits that the caller does not state."""
         line = self.open_line()
         theirs, stated = line[line.first() or ""].limits, {_shape(limit) for limit in limits}
@@ -202,7 +225,7 @@ class Rate(Kernel):
         self._write(changes, current, renames, charged_us)
         self.line.hint_head()
 
-    def _apply(self, meter: Meter, change: int, charged_us: int) -> None:
+    def _apply(self, meter: MeterRow, change: int, charged_us: int) -> None:
         if change < 0:
             meters.give_back(meter, -change, charged_us, self.world.now)
         else:
@@ -213,7 +236,7 @@ class Rate(Kernel):
         status: int,
         number: int,
         limits: Sequence[Limit],
-        current: list[Meter],
+        current: list[MeterRow],
         wake_us: int = 0,
     ) -> Reply:
         numbers: list[int] = []
@@ -221,6 +244,11 @@ class Rate(Kernel):
             remaining = max(0, (limit.burst or limit.amount) - meters.used(meter))
             numbers += remaining, min(meters.until_idle(meter, self.world.now), MAX_NUMBER)
         return Reply(status, number, numbers, (), wake_us)
+
+
+def _check_distinct(limits: Sequence[Limit]) -> None:
+    if len({(x.label, x.period_us, x.burst > 0) for x in limits}) < len(limits):
+        raise Refused(INVALID, LIMIT_STATED_TWICE)
 
 
 def _shape(limit: Limit) -> tuple[str, int, int, int]:

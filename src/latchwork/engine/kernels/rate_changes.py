@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from latchwork.engine.kernels import meters
-from latchwork.engine.kernels.meters import Meter
+from latchwork.engine.kernels.meters import MeterRow
 from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import FORMER_METER_US
 
@@ -21,11 +21,11 @@ class Renames(NamedTuple):
     is_unclear: bool = False
     """Whether a new label may be any of several that are gone, or the other way round."""
 
-    def are_siblings(self, limit: Limit, meter: Meter) -> bool:
+    def are_siblings(self, limit: Limit, meter: MeterRow) -> bool:
         return limit.label == meter.label or (limit.label, meter.label) in self.pairs
 
 
-def find_renames(limits: Sequence[Limit], stored: Collection[Meter], now: int) -> Renames:
+def find_renames(limits: Sequence[Limit], stored: Collection[MeterRow], now: int) -> Renames:
     """Labels are paired as they were before, or else by an equal rate, or as the only two left."""
     stated, known = {limit.label for limit in limits}, {meter.label for meter in stored}
     others = [meter for meter in stored if meter.label not in stated]
@@ -51,7 +51,9 @@ def find_renames(limits: Sequence[Limit], stored: Collection[Meter], now: int) -
     return Renames(pairs, bool(new) and any(meters.advanced(old, now).level for old in gone))
 
 
-def caught_up(limit: Limit, own: Meter | None, siblings: Sequence[Meter], now: int) -> Meter:
+def caught_up(
+    limit: Limit, own: MeterRow | None, siblings: Sequence[MeterRow], now: int
+) -> MeterRow:
     """The limit's meter, unless a sibling has seen later charges and has more in use."""
     if own is None:
         best, best_at = meters.new_meter(limit, now), now
@@ -69,10 +71,10 @@ def caught_up(limit: Limit, own: Meter | None, siblings: Sequence[Meter], now: i
     return best
 
 
-def last_stated_at(meter: Meter) -> int:
+def last_stated_at(meter: MeterRow) -> int:
     return meter.stated_at or meter.at
 
 
-def may_be_stated_again(meter: Meter, now: int) -> bool:
+def may_be_stated_again(meter: MeterRow, now: int) -> bool:
     """Whether code that states this former meter is likely to be running still."""
     return now < last_stated_at(meter) + max(meter.period_us, FORMER_METER_US)

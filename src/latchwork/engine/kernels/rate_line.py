@@ -1,4 +1,4 @@
-"""A rate limit's wait queue, and how long it takes to serve. Its twin is `rate_line.lua`.
+"""A rate limit's wait queue, and how long it takes to serve. Its twin is `rate_wait_queue.lua`.
 
 A refusal must cost the same however many wait. So the queue keeps three figures for each label, and
 the time is an upper bound from those. For one limit and equal costs the bound is exact.
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from latchwork.engine.kernels import meters
-from latchwork.engine.kernels.meters import SLICES, Meter
+from latchwork.engine.kernels.meters import SLICES, MeterRow
 from latchwork.engine.line import Line, Seat
 from latchwork.engine.world import World
 from latchwork.protocol.commands import Limit
@@ -47,7 +47,7 @@ class RateLine(Line):
             self._count(seat, -1)
         return seat
 
-    def until_served(self, limits: Sequence[Limit], current: Sequence[Meter], calls: int) -> int:
+    def until_served(self, limits: Sequence[Limit], current: Sequence[MeterRow], calls: int) -> int:
         """Microseconds until so many calls have been admitted: the waiters, and then the caller.
 
         Stacked limits free their present usage side by side. But the queue's own charges may fill
@@ -70,7 +70,7 @@ class RateLine(Line):
                 self._demands[label] = demand
 
 
-def _until_all_fit(meter: Meter, limit: Limit, demand: Demand, now: int) -> int:
+def _until_all_fit(meter: MeterRow, limit: Limit, demand: Demand, now: int) -> int:
     if meter.is_bucket:
         return min(meters.until_fits(meter, limit, demand.total, now), MAX_NUMBER)
     amount, soonest_us = limit.amount, MAX_NUMBER

@@ -2,10 +2,12 @@
 
 from typing import ClassVar
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import Kernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import LeasedRow, Timetable
 from latchwork.engine.world import Row, World
+from latchwork.protocol import reports
 from latchwork.protocol.commands import signal as c
 from latchwork.protocol.replies import DONE, WAIT, Reply
 
@@ -17,7 +19,7 @@ class Wakeup(LeasedRow):
     """Not after a signal to all: those who wait now came later."""
 
 
-class Signal(Kernel):
+class SignalKernel(Kernel):
     __slots__ = ("wakeups",)
 
     KIND = "signal"
@@ -60,6 +62,10 @@ class Signal(Kernel):
         while (not command.count or woken < command.count) and self._signal_next(command.count > 0):
             woken += 1
         return self.answer(command.id, woken)
+
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        describer.add_waiters(self.line, report)
+        return False
 
     def tidy(self) -> None:
         while (waiter := self.wakeups.first_due()) is not None:

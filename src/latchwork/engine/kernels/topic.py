@@ -2,10 +2,12 @@
 
 from typing import ClassVar, Final
 
+from latchwork.engine.describing import Describer
 from latchwork.engine.lasting import ONLY, Data, LastingKernel
 from latchwork.engine.receipts import Receipts
 from latchwork.engine.tables import Table
 from latchwork.engine.world import Refused, Row, World, size_of_row
+from latchwork.protocol import reports
 from latchwork.protocol.commands import topic as c
 from latchwork.protocol.commands.base import NOT_ONE_VALUE
 from latchwork.protocol.limits import RECEIPT_US, VALUE_OVERHEAD_BYTES
@@ -23,7 +25,7 @@ class Log(Row):
     """Then it stays only while it has readers, so that they can tell what they have missed."""
 
 
-class Topic(LastingKernel):
+class TopicKernel(LastingKernel):
     __slots__ = ("log", "messages")
 
     KIND = "topic"
@@ -90,6 +92,16 @@ class Topic(LastingKernel):
         self._trim(log, log.end)
         self.touch(RECEIPT_US)
         return self.answer(command.id, 1)
+
+    def fill_report(self, describer: Describer, report: reports.Report) -> bool:
+        describer.add_waiters(self.line, report)
+        log = None if describer.has_expired(self, report) else self.log.get(ONLY)
+        if log is None or log.is_deleted:
+            return False
+        report.items, report.number = log.end - log.first, log.end
+        if report.items:
+            describer.preview(self.messages[str(log.end - 1)].data, report)
+        return True
 
     def tidy(self) -> None:
         if self.has_expired():

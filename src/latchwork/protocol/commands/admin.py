@@ -1,6 +1,6 @@
-"""The commands of those who look after a backend. `RIGHT` says what a token needs for each."""
+"""The commands of those who look after a backend."""
 
-from typing import Annotated, ClassVar, Final, TypeAlias
+from typing import Annotated, Final, TypeAlias
 
 from msgspec import Meta
 
@@ -10,7 +10,7 @@ from latchwork.protocol.limits import MAX_KEY_BYTES
 from latchwork.protocol.reports import MOST_LOOKED
 
 INSPECT: Final = "inspect"
-"""To see owners and values. The command changes nothing."""
+"""The right to see owners and values. The command changes nothing."""
 ADMIN: Final = "admin"
 
 EVICTED: Final = "!"
@@ -32,7 +32,7 @@ class DescribeKey(Command, tag="admin_describe"):
     most_entries: EntryCount
     most_bytes: PreviewBytes
 
-    RIGHT: ClassVar[str] = INSPECT
+    RIGHT = INSPECT
     READ_ONLY = True
     result = DescriptionResult
 
@@ -57,14 +57,14 @@ class ListKeys(Command, tag="admin_list"):
     most_entries: EntryCount
     most_bytes: PreviewBytes
 
-    RIGHT: ClassVar[str] = INSPECT
+    RIGHT = INSPECT
     READ_ONLY = True
     result = ListingResult
 
 
 class NodesResult(r.Result):
     nodes = r.values()
-    """A packed `Node` for each server."""
+    """A packed `NodeReport` for each server."""
 
 
 class ListNodes(Command, tag="admin_nodes"):
@@ -72,7 +72,7 @@ class ListNodes(Command, tag="admin_nodes"):
 
     key: PartOfKey
 
-    RIGHT: ClassVar[str] = INSPECT
+    RIGHT = INSPECT
     READ_ONLY = True
     result = NodesResult
 
@@ -80,4 +80,4 @@ class ListNodes(Command, tag="admin_nodes"):
 class ForceRelease(Request, tag="grant_evict"):
     """Withdraw somebody else's hold, whose id this has, and hint its holder. NO: it is gone."""
 
-    RIGHT: ClassVar[str] = ADMIN
+    RIGHT = ADMIN

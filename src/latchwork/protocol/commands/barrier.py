@@ -7,7 +7,7 @@ broken, or without a cause, the party is not known.
 from typing import Final
 
 from latchwork.protocol import results as r
-from latchwork.protocol.commands.base import Command, Label, Positive, Request
+from latchwork.protocol.commands.base import READ, USE, Command, Label, Positive, Request
 
 DIED: Final = "a party died or was cut off"
 WAS_ABORTED: Final = "it was aborted"
@@ -31,12 +31,14 @@ class Arrive(Request, tag="barrier_arrive"):
     parties: Positive
     has_action: bool
 
+    RIGHT = USE
     result = RoundResult
 
 
 class AwaitRound(Request, tag="barrier_collect"):
     """Learn how the round has ended, which also ends the lease."""
 
+    RIGHT = USE
     result = RoundResult
 
 
@@ -45,6 +47,7 @@ class Depart(Request, tag="barrier_depart"):
 
     cause: Label
 
+    RIGHT = USE
     result = RoundResult
 
 
@@ -53,11 +56,15 @@ class RenewArrival(Request, tag="barrier_renew"):
 
     lease_us: Positive
 
+    RIGHT = USE
+
 
 class BreakBarrier(Request, tag="barrier_abort"):
     """Break the open round. Unless this `is_reset`, later arrivals find the barrier broken too."""
 
     is_reset: bool
+
+    RIGHT = USE
 
 
 class BarrierResult(r.Result):
@@ -70,5 +77,6 @@ class BarrierResult(r.Result):
 class InspectBarrier(Command, tag="barrier_inspect"):
     """Read its state."""
 
+    RIGHT = READ
     READ_ONLY = True
     result = BarrierResult

@@ -29,11 +29,19 @@ SomeValues: TypeAlias = Annotated[tuple[bytes, ...], Meta(min_length=1, max_leng
 DELAY_AND_TIME: Final = "give a delay or a time, not both"
 NOT_ONE_VALUE: Final = "it takes one value"
 
+# Rights. `admin.py` has the others.
+READ: Final = "read"
+"""Not the same as READ_ONLY: a wait joins a wait queue, and reading a topic makes it."""
+USE: Final = "use"
+
 
 class Command(msgspec.Struct, array_like=True, gc=False):
     key: Key
 
+    RIGHT: ClassVar[str | None] = None
+    """What a token needs for it. A command that states none is denied to all."""
     READ_ONLY: ClassVar[bool] = False
+    """Whether a second copy is harmless."""
     NEEDS_RECEIPT: ClassVar[bool] = True
     """Whether it may be sent again only while the backend remembers the first copy."""
 

@@ -10,6 +10,8 @@ from msgspec import Meta
 
 from latchwork.protocol import results as r
 from latchwork.protocol.commands.base import (
+    READ,
+    USE,
     Command,
     Label,
     Natural,
@@ -66,6 +68,7 @@ class ReadCell(Command, tag="cell_read"):
     number: Natural
     values: Values
 
+    RIGHT = READ
     READ_ONLY = True
     result = CellResult
 
@@ -83,6 +86,7 @@ class SetCell(Request, tag="cell_set"):
     wants_old: bool
     values: SomeValues
 
+    RIGHT = USE
     result = CellResult
 
 
@@ -103,6 +107,7 @@ class AddToCell(Request, tag="cell_add"):
     initial_high: Signed
     initial_low: Natural
 
+    RIGHT = USE
     result = SumResult
 
 
@@ -118,6 +123,7 @@ class CountDown(Request, tag="cell_count_down"):
     count: Natural
     by: Natural
 
+    RIGHT = USE
     result = CountResult
 
 
@@ -132,6 +138,7 @@ class Schedule(Request, tag="cell_schedule"):
     delay_us: Natural
     at_us: Natural
 
+    RIGHT = USE
     result = ScheduleResult
 
 
@@ -144,6 +151,7 @@ class CancelTimer(Request, tag="cell_cancel"):
 
     ttl_us: Natural
 
+    RIGHT = USE
     result = CancelResult
 
 
@@ -161,6 +169,7 @@ class WatchCell(Request, tag="cell_watch"):
     owner: Label
     max_waiters: Natural
 
+    RIGHT = USE
     READ_ONLY = True
     NEEDS_RECEIPT = False
     result = WatchResult
@@ -169,8 +178,11 @@ class WatchCell(Request, tag="cell_watch"):
 class LeaveCell(Request, tag="cell_leave"):
     """Undo a WatchCell."""
 
+    RIGHT = USE
+
 
 class DeleteCell(Request, tag="cell_delete"):
     """Remove it, and end all waits for it."""
 
+    RIGHT = USE
     result = r.DeletionResult

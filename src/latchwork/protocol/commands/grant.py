@@ -7,6 +7,8 @@ from msgspec import Meta
 from latchwork.protocol import results as r
 from latchwork.protocol.candidates import Claimant
 from latchwork.protocol.commands.base import (
+    READ,
+    USE,
     Command,
     Id,
     Label,
@@ -54,6 +56,7 @@ class Acquire(Request, tag="grant_acquire"):
     permits: Natural
     max_waiters: Natural
 
+    RIGHT = USE
     NEEDS_RECEIPT = False
     result = GrantResult
 
@@ -61,9 +64,13 @@ class Acquire(Request, tag="grant_acquire"):
 class Release(Request, tag="grant_release"):
     """End a hold. NO: there was none."""
 
+    RIGHT = USE
+
 
 class Withdraw(Request, tag="grant_withdraw"):
     """End a hold or leave the line, and void any copy of the Acquire that is still on its way."""
+
+    RIGHT = USE
 
 
 class Renew(Request, tag="grant_renew"):
@@ -72,11 +79,15 @@ class Renew(Request, tag="grant_renew"):
     lease_us: Positive
     token: Natural
 
+    RIGHT = USE
+
 
 class Reweigh(Request, tag="grant_reweigh"):
     """Lower a hold's weight. NO: it is gone."""
 
     weight: Natural
+
+    RIGHT = USE
 
 
 class TransferResult(r.Result):
@@ -94,6 +105,7 @@ class Transfer(Request, tag="grant_transfer"):
     owner: Label
     lease_us: Positive
 
+    RIGHT = USE
     result = TransferResult
 
 
@@ -103,11 +115,13 @@ class AwaitReleased(Request, tag="grant_watch"):
     owner: Label
     max_waiters: Natural
 
+    RIGHT = USE
     NEEDS_RECEIPT = False
 
 
 class InspectGrant(Command, tag="grant_inspect"):
     """The result's token is its holder's, or 0 if that has not heard of its grant."""
 
+    RIGHT = READ
     READ_ONLY = True
     result = GrantResult

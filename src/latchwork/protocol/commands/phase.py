@@ -1,7 +1,16 @@
 """The commands of phasers."""
 
 from latchwork.protocol import results as r
-from latchwork.protocol.commands.base import Command, Id, Label, Natural, Positive, Request
+from latchwork.protocol.commands.base import (
+    READ,
+    USE,
+    Command,
+    Id,
+    Label,
+    Natural,
+    Positive,
+    Request,
+)
 
 
 class PhaseResult(r.Result):
@@ -15,6 +24,7 @@ class Register(Request, tag="phase_register"):
     lease_us: Positive
     count: Positive
 
+    RIGHT = USE
     NEEDS_RECEIPT = False
     result = PhaseResult
 
@@ -29,17 +39,22 @@ class ArriveAtPhase(Request, tag="phase_arrive"):
 
     party: Id
 
+    RIGHT = USE
     result = ArrivalResult
 
 
 class Deregister(Request, tag="phase_deregister"):
     """Remove a party, or undo an AwaitPhase. NO: there was no such party."""
 
+    RIGHT = USE
+
 
 class RenewParty(Request, tag="phase_renew"):
     """NO: it is gone."""
 
     lease_us: Positive
+
+    RIGHT = USE
 
 
 class AwaitPhase(Request, tag="phase_watch"):
@@ -49,6 +64,7 @@ class AwaitPhase(Request, tag="phase_watch"):
     owner: Label
     max_waiters: Natural
 
+    RIGHT = USE
     READ_ONLY = True
     NEEDS_RECEIPT = False
     result = PhaseResult
@@ -63,5 +79,6 @@ class TallyResult(r.Result):
 class InspectPhase(Command, tag="phase_inspect"):
     """Read its state."""
 
+    RIGHT = READ
     READ_ONLY = True
     result = TallyResult

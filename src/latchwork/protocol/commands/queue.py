@@ -7,7 +7,16 @@ it is.
 from typing import Final
 
 from latchwork.protocol import results as r
-from latchwork.protocol.commands.base import Command, Label, Natural, Positive, Request, SomeValues
+from latchwork.protocol.commands.base import (
+    READ,
+    USE,
+    Command,
+    Label,
+    Natural,
+    Positive,
+    Request,
+    SomeValues,
+)
 
 # Why a command is INVALID.
 NO_BOUND: Final = "the capacity or max_items must be at least 1"
@@ -31,9 +40,13 @@ class Put(Request, tag="queue_put"):
     max_waiters: Natural
     values: SomeValues
 
+    RIGHT = USE
+
 
 class LeavePut(Request, tag="queue_leave"):
     """Give up a Put. NO: it has been applied."""
+
+    RIGHT = USE
 
 
 class TakeResult(r.Result):
@@ -53,6 +66,7 @@ class Take(Request, tag="queue_take"):
     owner: Label
     max_waiters: Natural
 
+    RIGHT = USE
     result = TakeResult
 
 
@@ -66,15 +80,21 @@ class GiveBack(Request, tag="queue_give_back"):
     max_attempts: Positive
     delay_us: Natural
 
+    RIGHT = USE
+
 
 class Acknowledge(Request, tag="queue_acknowledge"):
     """End a claim and remove its item, or drop the receipt of a Take. NO: there is no claim."""
+
+    RIGHT = USE
 
 
 class RenewClaim(Request, tag="queue_renew"):
     """NO: it is gone."""
 
     lease_us: Positive
+
+    RIGHT = USE
 
 
 class QueueResult(r.Result):
@@ -91,6 +111,7 @@ class InspectQueue(Command, tag="queue_inspect"):
     dead: bool
     peeks: bool
 
+    RIGHT = READ
     READ_ONLY = True
     result = QueueResult
 
@@ -100,4 +121,5 @@ class DeleteQueue(Request, tag="queue_delete"):
 
     dead: bool
 
+    RIGHT = USE
     result = r.DeletionResult

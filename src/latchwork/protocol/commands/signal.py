@@ -1,7 +1,7 @@
 """The commands of conditions. Enlist, AwaitSignal and LeaveSignal share an id."""
 
 from latchwork.protocol import results as r
-from latchwork.protocol.commands.base import Label, Natural, Positive, Request
+from latchwork.protocol.commands.base import USE, Label, Natural, Positive, Request
 
 
 class Enlist(Request, tag="signal_enlist"):
@@ -10,15 +10,20 @@ class Enlist(Request, tag="signal_enlist"):
     owner: Label
     max_waiters: Positive
 
+    RIGHT = USE
+
 
 class AwaitSignal(Request, tag="signal_collect"):
     """Keep the seat. DONE: there was a signal, or the seat is gone and one may have been missed."""
 
+    RIGHT = USE
     NEEDS_RECEIPT = False
 
 
 class LeaveSignal(Request, tag="signal_leave"):
     """Give up the seat, and pass on any signal that it has had."""
+
+    RIGHT = USE
 
 
 class NotifyResult(r.Result):
@@ -30,4 +35,5 @@ class Notify(Request, tag="signal_notify"):
 
     count: Natural
 
+    RIGHT = USE
     result = NotifyResult

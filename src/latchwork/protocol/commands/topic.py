@@ -5,7 +5,14 @@ A `ttl_us` of 0 leaves the idle time as it is.
 """
 
 from latchwork.protocol import results as r
-from latchwork.protocol.commands.base import Label, Natural, Positive, Request, SomeValues
+from latchwork.protocol.commands.base import (
+    USE,
+    Label,
+    Natural,
+    Positive,
+    Request,
+    SomeValues,
+)
 
 
 class PublishResult(r.Result):
@@ -19,6 +26,7 @@ class Publish(Request, tag="topic_publish"):
     retain: Positive
     values: SomeValues
 
+    RIGHT = USE
     result = PublishResult
 
 
@@ -39,6 +47,7 @@ class ReadTopic(Request, tag="topic_read"):
     owner: Label
     max_waiters: Natural
 
+    RIGHT = USE
     READ_ONLY = True
     NEEDS_RECEIPT = False
     result = LogResult
@@ -47,8 +56,11 @@ class ReadTopic(Request, tag="topic_read"):
 class LeaveTopic(Request, tag="topic_leave"):
     """Undo a ReadTopic."""
 
+    RIGHT = USE
+
 
 class DeleteTopic(Request, tag="topic_delete"):
     """Remove it and its messages."""
 
+    RIGHT = USE
     result = r.DeletionResult

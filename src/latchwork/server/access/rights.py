@@ -11,8 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Final
 
+from msgspec.structs import fields
+
 from latchwork.engine.engine import Engine
-from latchwork.engine.kernels.grant import Grant
+from latchwork.engine.kernels.grant import GrantKernel
 from latchwork.inspection.keys import outermost
 from latchwork.protocol.commands import (
     TAGS,
@@ -24,11 +26,9 @@ from latchwork.protocol.commands import (
     ReadCell,
 )
 from latchwork.protocol.commands.admin import ADMIN, INSPECT
+from latchwork.protocol.commands.base import READ, USE, Id
 from latchwork.protocol.ids import INBOX_LENGTH
 from latchwork.protocol.replies import DENIED, DONE, NO, Reply, refusal
-
-READ: Final = "read"
-USE: Final = "use"
 
 ROLES: Final[Mapping[str, frozenset[str]]] = {
     "client": frozenset({READ, USE}),
@@ -36,32 +36,10 @@ ROLES: Final[Mapping[str, frozenset[str]]] = {
     "admin": frozenset({READ, USE, INSPECT, ADMIN}),
 }
 
-# Not by READ_ONLY, which only says that a resend is harmless: a wait takes a seat, and reading a
-# topic makes it. A command that is neither here nor marked with a RIGHT is denied to all.
-_TAGS_BY_RIGHT: Final = {
-    READ: "grant_inspect rate_peek cell_read barrier_inspect phase_inspect queue_inspect",
-    USE: """
-        grant_acquire grant_release grant_withdraw grant_renew grant_reweigh grant_transfer
-        grant_watch
-        rate_charge rate_refund rate_settle rate_reset
-        cell_set cell_add cell_count_down cell_schedule cell_cancel cell_watch cell_leave
-        cell_delete
-        barrier_arrive barrier_collect barrier_depart barrier_renew barrier_abort
-        phase_register phase_arrive phase_deregister phase_renew phase_watch
-        queue_put queue_leave queue_take queue_give_back queue_acknowledge queue_renew queue_delete
-        topic_publish topic_read topic_leave topic_delete
-        signal_enlist signal_collect signal_leave signal_notify
-    """,
-}
-_LISTED: Final = {tag: right for right, tags in _TAGS_BY_RIGHT.items() for tag in tags.split()}
-
-NEEDS: Final[dict[type[Command], str | None]] = {
-    kind: vars(kind).get("RIGHT") or _LISTED.get(tag) for kind, tag in TAGS.items()
-}
+NEEDS: Final = {kind: kind.RIGHT for kind in TAGS}
 
 ID_FIELDS: Final = {
-    kind: tuple(name for name in kind.__struct_fields__ if name in ("id", "new_id", "party"))
-    for kind in TAGS
+    kind: tuple(field.name for field in fields(kind) if field.type == Id) for kind in TAGS
 }
 
 _ALIAS_MARK: Final = "~"
@@ -141,7 +119,7 @@ class Screen:
 def _evict(engine: Engine, command: ForceRelease, now_us: int) -> Reply:
     """It names another's id and voids that, so the id must hold a key that this token may touch."""
     kernel = engine.names.get(command.key)
-    if isinstance(kernel, Grant) and command.id in kernel.holds:
+    if isinstance(kernel, GrantKernel) and command.id in kernel.holds:
         return engine.apply(command, now_us)
     return Reply(NO)
 

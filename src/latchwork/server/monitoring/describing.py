@@ -8,7 +8,7 @@ import msgspec
 from latchwork.common.version import __version__
 from latchwork.inspection.text import duration, size
 from latchwork.protocol.replies import DONE, Reply
-from latchwork.protocol.reports import Node
+from latchwork.protocol.reports import NodeReport
 
 if TYPE_CHECKING:
     from latchwork.server.service import Service
@@ -26,12 +26,16 @@ def list_nodes(service: "Service") -> Reply:
         "Connections": f"{len(service.peers):,}",
         "State": f"{size(world.stored_bytes)} of {size(world.budget_bytes)}",
     }
-    nodes = [Node("", "server", facts=facts, calls=service.applied)]
+    nodes = [NodeReport("", "server", facts=facts, calls=service.applied)]
     cluster: dict[str, Any] | None = service.describe_cluster()
     if cluster is not None:
         leader = cluster["leader"]
         nodes = [
-            Node(leader, "leader", "", {"Term": str(cluster["term"])} | facts, service.applied)
+            NodeReport(
+                leader, "leader", "", {"Term": str(cluster["term"])} | facts, service.applied
+            )
         ]
-        nodes += (Node(address, "standby") for address in cluster["nodes"] if address != leader)
+        nodes += (
+            NodeReport(address, "standby") for address in cluster["nodes"] if address != leader
+        )
     return Reply(DONE, values=[msgspec.msgpack.encode(node) for node in nodes])

@@ -1,5 +1,13 @@
 -- The twin of engine/kernels/barrier.py. The rows are 'gate', 'round:ID' and 'party:ID'. The
 -- timetable 'parties' has the ends of the leases, and 'order' breaks its ties.
+--
+-- From command.lua: command, id, tag
+-- From clock.lua: now
+-- From store.lua: finish, get, keep_until, open, put, refusal, row, wake_ups
+-- From dedup.lua: answer, dedup
+-- From timetable.lua: timetable
+-- From persistent.lua: life, persistent
+
 local foreign = open('gate', 'life', 'parties', 'order')
 if foreign then return foreign end
 
@@ -17,7 +25,7 @@ local function end_round(round_id, cause, caller)
     local party = row('party:' .. party_id)
     party.has_outcome, party.cause = true, cause
     put('party:' .. party_id, party)
-    if party_id ~= caller then hints[#hints + 1] = party_id end
+    if party_id ~= caller then wake_ups[#wake_ups + 1] = party_id end
     party_id = party.previous
   end
 end
@@ -27,19 +35,19 @@ local function break_rounds(round_id, cause, caller)
   if round_id then end_round(round_id, cause, caller) end
   if gate.round and gate.round ~= round_id then end_round(gate.round, cause, caller) end
   put('gate', {cause = gate.cause or cause})
-  lasting.touch(true, BROKEN_US)
+  persistent.touch(true, BROKEN_US)
 end
 
 local function tidy()
-  if lasting.has_expired() then put('gate', false) end
+  if persistent.has_expired() then put('gate', false) end
   while timetable.first_due('parties') do
     local party_id = timetable.first_due('parties')
     local party = row('party:' .. party_id)
     if party.has_outcome then
-      receipts.leave_for(party_id, party.index, {party.cause})
+      dedup.leave_for(party_id, party.index, {party.cause})
     else
       break_rounds(party.round, DIED, party_id)
-      receipts.leave_for(party_id, ARRIVED)
+      dedup.leave_for(party_id, ARRIVED)
     end
     drop_party(party_id)
   end
@@ -48,30 +56,30 @@ end
 local function report()
   local party = row('party:' .. id)
   if not party then
-    local receipt = receipts.find(id)
-    if not receipt then return {NO} end
-    if receipt.number == ARRIVED then return {NO, 0, {}, {DIED}} end
-    return {receipt.count > 0 and NO or DONE, receipt.number, {}, receipts.values(receipt)}
+    local record = dedup.find(id)
+    if not record then return {NO} end
+    if record.number == ARRIVED then return {NO, 0, {}, {DIED}} end
+    return {record.count > 0 and NO or DONE, record.number, {}, dedup.values(record)}
   end
   if not party.has_outcome then
     return party.is_acting and party.index or {WAIT, 0, {}, {}, timetable.until_first('parties')}
   end
   drop_party(id)
-  receipts.leave_for(id, party.index, {party.cause})
+  dedup.leave_for(id, party.index, {party.cause})
   return party.cause and {NO, party.index, {}, {party.cause}} or party.index
 end
 
 local barrier = {}
 
 function barrier.barrier_arrive(_, owner, lease_us, parties, has_action)
-  local receipt, stale = receipts.recall(id)
+  local record, stale = dedup.recall(id)
   if stale then return stale end
   tidy()
-  if receipt or get('party:' .. id) then return report() end
+  if record or get('party:' .. id) then return report() end
   local gate = row('gate') or {round = id}
   if gate.cause then
-    lasting.touch(true, BROKEN_US)
-    receipts.remember(id, 0, {gate.cause})
+    persistent.touch(true, BROKEN_US)
+    dedup.remember(id, 0, {gate.cause})
     return report()
   end
   local this = row('round:' .. gate.round) or {parties = parties, arrived = 0}
@@ -84,7 +92,7 @@ function barrier.barrier_arrive(_, owner, lease_us, parties, has_action)
   timetable.add('parties', id, now + lease_us)
   keep_until(now + lease_us)
   put('round:' .. gate.round, {parties = parties, arrived = this.arrived + 1, last = id})
-  receipts.remember(id, ARRIVED)
+  dedup.remember(id, ARRIVED)
   put('gate', not is_last and gate)
   if is_last and not has_action then end_round(gate.round, nil, id) end
   return report()
@@ -99,7 +107,7 @@ function barrier.barrier_depart(_, cause)
   tidy()
   local party = row('party:' .. id)
   if not party then
-    if not receipts.find(id) then receipts.void(id) end
+    if not dedup.find(id) then dedup.void(id) end
   elseif not party.has_outcome then
     if party.is_acting and cause == '' then
       end_round(party.round, nil, id)
@@ -112,18 +120,18 @@ end
 
 function barrier.barrier_renew(_, lease_us)
   tidy()
-  local is_there, receipt = timetable.prolong('parties', id, lease_us), receipts.find(id)
-  return (is_there or receipt and receipt.number ~= ARRIVED) and 0 or {NO}
+  local is_there, record = timetable.prolong('parties', id, lease_us), dedup.find(id)
+  return (is_there or record and record.number ~= ARRIVED) and 0 or {NO}
 end
 
 function barrier.barrier_abort(_, is_reset)
-  local receipt, stale = receipts.recall(id)
-  if stale or receipt then return stale or 0 end
+  local record, stale = dedup.recall(id)
+  if stale or record then return stale or 0 end
   tidy()
   break_rounds(nil, is_reset and WAS_RESET or WAS_ABORTED)
   if is_reset then
     put('gate', false)
-    lasting.drop_life()
+    persistent.drop_life()
   end
   return answer(0)
 end
@@ -136,6 +144,6 @@ function barrier.barrier_inspect()
 end
 
 local reply, grows = barrier[tag](unpack(command, 3)), tag == 'barrier_arrive'
-if not get('parties') then return lasting.finish(reply, grows, get('life')) end
+if not get('parties') then return persistent.finish(reply, grows, get('life')) end
 keep_until(life() or 0)
 return finish(reply, grows)

@@ -1,5 +1,9 @@
 -- The grant commands on the key of a redis-py Lock: a string with the holder's token, which expires
 -- with the lease. Our token is the hold's id. Every DONE writes, so that a WAIT after it counts.
+--
+-- From start.lua: call, key
+-- From command.lua: command, id, tag
+
 local holder = call('GET', key)
 
 local function set(hold_id, lease_us)

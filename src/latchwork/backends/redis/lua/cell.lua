@@ -1,6 +1,16 @@
 -- The twin of engine/kernels/cell.py. 'cell' has the last stamp and, unless the cell has been
 -- deleted, its number and shape. 'data' has its data.
-local foreign = open('cell', 'life', 'line', 'lanes', lane)
+--
+-- Fast paths: cell_fast_read.lua, cell_fast.lua
+-- From command.lua: command, id, tag
+-- From clock.lua: now
+-- From fast_path.lua: slot
+-- From store.lua: dirty, get, open, put, refusal, soonest
+-- From dedup.lua: answer, dedup
+-- From wait_queue.lua: wait_queue
+-- From persistent.lua: persistent
+
+local foreign = open('cell', 'life', 'line', 'lanes', slot)
 if foreign then return foreign end
 
 local DECLINED, LOW_END = -1, 2 ^ LOW_BITS
@@ -28,12 +38,12 @@ end
 
 local function settle(outcome)
   if not get('line') then return end
-  for _, waiter in ipairs(line.wake_all()) do receipts.leave_for(waiter, outcome) end
+  for _, waiter in ipairs(wait_queue.wake_and_empty()) do dedup.leave_for(waiter, outcome) end
 end
 
 local function tidy()
-  if line.head() and shape == TIMER_SHAPE and number <= now then settle(REACHED) end
-  if lasting.has_expired() then
+  if wait_queue.head() and shape == TIMER_SHAPE and number <= now then settle(REACHED) end
+  if persistent.has_expired() then
     drop()
     settle(EXPIRED)
   end
@@ -45,13 +55,13 @@ local function check(stated)
   if shape and shape ~= stated then return refusal(INVALID, 'it is ' .. shape .. ', not ' .. stated) end
 end
 
-function lasting.last_due()
+function persistent.last_due()
   return shape == TIMER_SHAPE and number or 0
 end
 
 local function restart_life(ttl_us)
-  local old_ttl_us = lasting.drop_life()
-  lasting.touch(shape, ttl_us > 0 and ttl_us or old_ttl_us)
+  local old_ttl_us = persistent.drop_life()
+  persistent.touch(shape, ttl_us > 0 and ttl_us or old_ttl_us)
 end
 
 local function describe(status)
@@ -85,7 +95,7 @@ function cell.cell_read(stated, ttl_us, initial)
   local refused = check(stated)
   if refused then return refused end
   if not shape and ARGV[2] then store(stated, initial, ARGV[2]) end
-  lasting.touch(shape, ttl_us)
+  persistent.touch(shape, ttl_us)
   return describe(DONE)
 end
 
@@ -93,29 +103,29 @@ function cell.cell_set(_, stated, ttl_us, condition, expected_stamp, wants_old)
   if condition > IF_DATA_OR_ABSENT then return refusal(INVALID, UNKNOWN_CONDITION) end
   if condition >= IF_DATA and #ARGV ~= 3 then return refusal(INVALID, NOT_TWO_VALUES) end
   if condition < IF_DATA and #ARGV ~= 2 then return refusal(INVALID, NOT_ONE_VALUE) end
-  local receipt, refused = receipts.recall(id)
-  if receipt and receipt.number ~= DECLINED then
-    return {DONE, receipt.number, {}, receipts.values(receipt)}
+  local record, refused = dedup.recall(id)
+  if record and record.number ~= DECLINED then
+    return {DONE, record.number, {}, dedup.values(record)}
   end
   refused = refused or check(stated)
-  if refused or receipt then return refused or describe(NO) end
+  if refused or record then return refused or describe(NO) end
   if not is_met(condition, expected_stamp) then
-    lasting.touch(shape, ttl_us)
-    receipts.remember(id, DECLINED)
+    persistent.touch(shape, ttl_us)
+    dedup.remember(id, DECLINED)
     return describe(NO)
   end
   local old = shape and wants_old and {get('data')} or nil
   store(stated, 0, ARGV[2])
   settle(REACHED)
-  lasting.touch(shape, ttl_us)
+  persistent.touch(shape, ttl_us)
   return answer(stamp, old)
 end
 
 function cell.cell_add(_, stated, ttl_us, bits, high, low, old_high, old_low)
   if low >= LOW_END or old_low >= LOW_END then return refusal(INVALID, LOW_PART_TOO_HIGH) end
-  local receipt, refused = receipts.recall(id)
-  if receipt then
-    return receipt.number == DECLINED and {NO} or {DONE, receipt.number, {}, receipts.values(receipt)}
+  local record, refused = dedup.recall(id)
+  if record then
+    return record.number == DECLINED and {NO} or {DONE, record.number, {}, dedup.values(record)}
   end
   refused = refused or check(stated)
   if refused then return refused end
@@ -124,43 +134,43 @@ function cell.cell_add(_, stated, ttl_us, bits, high, low, old_high, old_low)
   high, low = high + old_high, low + old_low
   if low >= LOW_END then high, low = high + 1, low - LOW_END end
   if not fits(high, low, bits) then
-    receipts.remember(id, DECLINED)
+    dedup.remember(id, DECLINED)
     return {NO}
   end
   store(stated, 0, struct.pack('>i2I6', high, low))
   settle(REACHED)
-  lasting.touch(shape, ttl_us)
+  persistent.touch(shape, ttl_us)
   return high == 0 and answer(low) or answer(0, {get('data')})
 end
 
 function cell.cell_count_down(_, stated, ttl_us, count, by)
   if by == 0 then return refusal(INVALID, NO_STEP) end
-  local receipt, refused = receipts.recall(id)
-  if receipt then return receipt.number end
+  local record, refused = dedup.recall(id)
+  if record then return record.number end
   refused = refused or check(stated)
   if refused then return refused end
   store(stated, math.max(0, (shape and number or count) - by), '')
   if number == 0 then settle(REACHED) end
-  lasting.touch(shape, ttl_us)
+  persistent.touch(shape, ttl_us)
   return answer(number)
 end
 
 function cell.cell_schedule(_, ttl_us, delay_us, at_us)
   if delay_us > 0 and at_us > 0 then return refusal(INVALID, DELAY_AND_TIME) end
-  local receipt, refused = receipts.recall(id)
-  if receipt then return receipt.number end
+  local record, refused = dedup.recall(id)
+  if record then return record.number end
   refused = refused or check(TIMER_SHAPE)
   if refused then return refused end
   store(TIMER_SHAPE, at_us > 0 and at_us or now + delay_us, '')
   restart_life(ttl_us)
   tidy()
-  line.hint_all()
+  wait_queue.wake_each()
   return answer(number)
 end
 
 function cell.cell_cancel(_, ttl_us)
-  local receipt, refused = receipts.recall(id)
-  if receipt then return receipt.number end
+  local record, refused = dedup.recall(id)
+  if record then return record.number end
   refused = refused or check(TIMER_SHAPE)
   if refused then return refused end
   local was_pending = number > now
@@ -175,30 +185,30 @@ end
 function cell.cell_watch(_, stated, until_what, seen, owner, max_waiters)
   if until_what > UNTIL_DUE then return refusal(INVALID, UNKNOWN_CONDITION) end
   tidy()
-  local receipt, refused = receipts.recall(id)
-  if receipt then return receipt.number end
+  local record, refused = dedup.recall(id)
+  if record then return record.number end
   local until_due = until_what == UNTIL_DUE and shape and number - now or 0
   return refused or check(stated) or outcome(until_what, seen)
-    or max_waiters > 0 and line.sit(id, owner, max_waiters, nil, nil, RECEIPT_US)
-    or {WAIT, 0, {}, {}, soonest(until_due, lasting.until_expiry())}
+    or max_waiters > 0 and wait_queue.join(id, owner, max_waiters, nil, nil, RECEIPT_US)
+    or {WAIT, 0, {}, {}, soonest(until_due, persistent.until_expiry())}
 end
 
 function cell.cell_leave()
-  receipts.void(id)
-  line.drop(id)
+  dedup.void(id)
+  wait_queue.drop(id)
   return 0
 end
 
 function cell.cell_delete()
-  local receipt, stale = receipts.recall(id)
-  if stale or receipt then return stale or receipt.number end
+  local record, stale = dedup.recall(id)
+  if stale or record then return stale or record.number end
   tidy()
   local existed = shape and 1 or 0
   drop()
   settle(DELETED)
-  lasting.drop_life()
+  persistent.drop_life()
   return answer(existed)
 end
 
 local reply = cell[tag](unpack(command, 3))
-return lasting.finish(reply, dirty.data and shape and 'data', shape)
+return persistent.finish(reply, dirty.data and shape and 'data', shape)

@@ -1,5 +1,8 @@
 -- Goes round a kernel when WAIT follows. WAIT covers only what its own connection has written, so a
--- read, or a resend that finds its receipt, writes the header again: then all before it is covered.
+-- read, or a resend that finds its dedup record, writes the header again: then all before it is covered.
+--
+-- From start.lua: key
+
 local has_written = false
 
 local function call(name, ...)

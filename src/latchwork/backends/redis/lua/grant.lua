@@ -1,6 +1,15 @@
 -- The twin of engine/kernels/grant.py. 'state' has the last token and, unless the name is free, the
 -- weight in use. Each hold is a row 'hold:ID', and the timetable 'holds' has the ends of the leases.
 -- A watcher that has stepped aside is a row 'watcher:ID', and the timetable 'watchers' has its token.
+--
+-- Fast paths: grant_fast_release.lua, grant_fast.lua, grant_fast_wait.lua
+-- From clock.lua: now
+-- From command.lua: command, id, tag
+-- From store.lua: finish, get, keep_until, open, put, refusal, retire, row, soonest, wake_ups
+-- From dedup.lua: answer, dedup
+-- From wait_queue.lua: wait_queue
+-- From timetable.lua: timetable
+
 local foreign = open('state', 'solo', 'holds', 'line', 'watchers')
 if foreign then return foreign end
 
@@ -32,7 +41,7 @@ end
 
 local function is_held_since_before(token)
   for place = 1, timetable.size('holds') do
-    if was_granted_before(row('hold:' .. row('holds#' .. place)[3]), token) then return true end
+    if was_granted_before(row('hold:' .. row('holds#' .. place)[Timed.id]), token) then return true end
   end
 end
 
@@ -41,9 +50,9 @@ local function watchers_of(hold)
   local later = {}
   for place = 1, timetable.size('watchers') do
     local entry = row('watchers#' .. place)
-    if was_granted_before(hold, entry[2]) then later[#later + 1] = entry end
+    if was_granted_before(hold, entry[Timed.order]) then later[#later + 1] = entry end
   end
-  table.sort(later, function(one, other) return one[2] < other[2] end)
+  table.sort(later, function(one, other) return one[Timed.order] < other[Timed.order] end)
   return later
 end
 
@@ -59,7 +68,7 @@ local function remove(hold_id)
     timetable.drop('holds', hold_id)
     used = used - hold.weight
     if get('watchers') then
-      for _, entry in ipairs(watchers_of(hold)) do hints[#hints + 1] = entry[3] end
+      for _, entry in ipairs(watchers_of(hold)) do wake_ups[#wake_ups + 1] = entry[Timed.id] end
     end
   end
   return hold
@@ -69,24 +78,24 @@ local function tidy()
   while timetable.first_due('watchers') do drop_watcher(timetable.first_due('watchers')) end
   while timetable.first_due('holds') do remove(timetable.first_due('holds')) end
   while true do
-    local seat_id = line.head()
-    local seat = seat_id and line.seat(seat_id)
-    if not seat or not seat.watches and used + seat.weight > seat.permits then break end
-    line.drop(seat_id)
-    if seat.watches then
-      put('watcher:' .. seat_id, {owner = seat.owner})
-      timetable.put('watchers', seat_id, seat.at, next_token())
+    local waiter_id = wait_queue.head()
+    local waiter = waiter_id and wait_queue.waiter(waiter_id)
+    if not waiter or not waiter.watches and used + waiter.weight > waiter.permits then break end
+    wait_queue.drop(waiter_id)
+    if waiter.watches then
+      put('watcher:' .. waiter_id, {owner = waiter.owner})
+      timetable.put('watchers', waiter_id, waiter.at, next_token())
     else
-      add(seat_id, {at = seat.at, token = next_token(), owner = seat.owner, weight = seat.weight})
+      add(waiter_id, {at = waiter.at, token = next_token(), owner = waiter.owner, weight = waiter.weight})
     end
-    if not seat.watches or not get('holds') then hints[#hints + 1] = seat_id end
+    if not waiter.watches or not get('holds') then wake_ups[#wake_ups + 1] = waiter_id end
   end
 end
 
 local function set_lease(hold_id, hold, lease_us)
   hold.at = now + lease_us
   save(hold_id, hold)
-  if lease_us < REFRESH_US then line.hint_head() end
+  if lease_us < REFRESH_US then wait_queue.wake_head() end
 end
 
 local function prolong(hold_id, hold, lease_us)
@@ -98,8 +107,8 @@ end
 
 local function describe(status)
   local first = timetable.first('holds')
-  local wake_us = soonest(timetable.until_first('holds'), line.until_head_lapses())
-  return {status, 0, {used, line.length()}, {first and row('hold:' .. first).owner}, wake_us}
+  local wake_us = soonest(timetable.until_first('holds'), wait_queue.until_head_lapses())
+  return {status, 0, {used, wait_queue.length()}, {first and row('hold:' .. first).owner}, wake_us}
 end
 
 local grant = {}
@@ -107,7 +116,7 @@ local grant = {}
 function grant.grant_acquire(_, owner, lease_us, weight, permits, max_waiters)
   if weight > permits then return refusal(INVALID, TOO_HEAVY) end
   if weight == 0 then return refusal(INVALID, permits > 0 and NO_WEIGHT or NO_WEIGHT_OR_PERMITS) end
-  local _, refused = receipts.recall(id)
+  local _, refused = dedup.recall(id)
   if refused then return refused end
   tidy()
   local hold = row('hold:' .. id)
@@ -120,13 +129,13 @@ function grant.grant_acquire(_, owner, lease_us, weight, permits, max_waiters)
     end
     return hold.token
   end
-  if line.length() == 0 and used + weight <= permits then
+  if wait_queue.length() == 0 and used + weight <= permits then
     hold = {at = now + lease_us, token = next_token(), owner = owner, weight = weight,
             collected = true}
     add(id, hold)
     return hold.token
   end
-  return max_waiters > 0 and line.sit(id, owner, max_waiters, weight, permits) or describe(WAIT)
+  return max_waiters > 0 and wait_queue.join(id, owner, max_waiters, weight, permits) or describe(WAIT)
 end
 
 function grant.grant_release()
@@ -136,8 +145,8 @@ function grant.grant_release()
 end
 
 function grant.grant_withdraw()
-  receipts.void(id)
-  line.drop(id)
+  dedup.void(id)
+  wait_queue.drop(id)
   if get('watchers') and get('watcher:' .. id) then drop_watcher(id) end
   return grant.grant_release()
 end
@@ -171,10 +180,10 @@ end
 
 function grant.grant_transfer(_, new_id, owner, lease_us)
   if string.find(owner, SEPARATOR, 1, true) then return refusal(INVALID, LABEL_OF_TWO_LINES) end
-  local _, refused = receipts.recall(new_id)
+  local _, refused = dedup.recall(new_id)
   if refused then return refused end
   tidy()
-  if line.seat(new_id) then return refusal(INVALID, NEW_ID_IS_WAITING) end
+  if wait_queue.waiter(new_id) then return refusal(INVALID, NEW_ID_IS_WAITING) end
   local hold = row('hold:' .. new_id)
   if not hold then
     hold = remove(id)
@@ -188,16 +197,16 @@ function grant.grant_transfer(_, new_id, owner, lease_us)
 end
 
 function grant.grant_watch(_, owner, max_waiters)
-  local receipt, stale = receipts.recall(id)
-  if stale or receipt then return stale or 0 end
+  local record, stale = dedup.recall(id)
+  if stale or record then return stale or 0 end
   tidy()
   local place, size, hold = get('watchers@' .. id), timetable.size('watchers'), row('hold:' .. id)
-  if hold and hold.weight == 0 then -- So the scripts of 0.2.0 serve a watcher, once all others have gone.
+  if hold and hold.weight == 0 then -- A script of 0.2.0 has served it, once all others had gone.
     remove(id)
     tidy()
     return answer(0)
   elseif place then
-    if not is_held_since_before(row('watchers#' .. place)[2]) then
+    if not is_held_since_before(row('watchers#' .. place)[Timed.order]) then
       drop_watcher(id)
       return answer(0)
     end
@@ -205,13 +214,13 @@ function grant.grant_watch(_, owner, max_waiters)
   elseif not get('holds') then
     return 0
   elseif max_waiters > 0 then
-    local is_queued = line.seat(id)
+    local is_queued = wait_queue.waiter(id)
     if not is_queued and size >= max_waiters then
       return refusal(FULL, size .. ' are already waiting (max_waiters)')
     end
-    local refused = line.sit(id, owner, max_waiters, 0, 0)
+    local refused = wait_queue.join(id, owner, max_waiters, 0, 0)
     if refused then return refused end
-    if not is_queued then line.seat(id).watches = true end
+    if not is_queued then wait_queue.waiter(id).watches = true end
     tidy()
   end
   return describe(WAIT)
@@ -220,8 +229,14 @@ end
 function grant.grant_inspect()
   tidy()
   local reply, first = describe(DONE), timetable.first('holds')
-  if first and row('hold:' .. first).collected then reply[2] = row('hold:' .. first).token end
+  if first and row('hold:' .. first).collected then reply[Reply.number] = row('hold:' .. first).token end
   return reply
+end
+
+-- A withdrawal of which the holder is told, as in engine/admin.py.
+function grant.grant_evict()
+  wake_ups[1] = id .. EVICTED
+  return grant.grant_withdraw()
 end
 
 if get('solo') then

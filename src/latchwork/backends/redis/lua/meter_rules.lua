@@ -1,6 +1,11 @@
--- What meters.lua shares with the short cut. A limit is {label, amount, period_us, burst, cost}.
+-- What meters.lua shares with the fast path.
+--
+-- From clock.lua: now
+
 local function meter_id_of(limit)
-  return string.format(limit[4] > 0 and 'b%d:' or 'w%d:', limit[3]) .. limit[1] -- %s stops at a NUL.
+  -- The label is joined on, since %s stops at a NUL.
+  return string.format(limit[Limit.burst] > 0 and 'b%d:' or 'w%d:', limit[Limit.period_us])
+    .. limit[Limit.label]
 end
 
 -- Whether a charge joins a window's newest entry, as in `add` of engine/kernels/meters.py.

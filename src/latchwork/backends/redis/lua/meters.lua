@@ -4,6 +4,11 @@
 -- '+ID', which a busy window seldom has to touch.
 -- A bucket's lows are kept likewise: after the doubles come a zero byte and the newest, and '+ID' has
 -- the rest. Release 0.2.0 keeps no lows, and what it writes has an even length.
+--
+-- From clock.lua: now
+-- From meter_rules.lua: joins, lows_below, moved_low, settled_lows
+-- From store.lua: get, put
+
 local meters = {}
 
 function meters.store(meter_id, meter)
@@ -65,16 +70,20 @@ function meters.current(meter_id)
   return meters.advance(meters.stored(meter_id))
 end
 
+function meters.size_of(limit)
+  return limit[Limit.burst] > 0 and limit[Limit.burst] or limit[Limit.amount]
+end
+
 function meters.used(meter)
   return math.ceil(meter.is_bucket and meter.level / meter.period_us or meter.level)
 end
 
 function meters.until_fits(meter, limit, wanted)
   if meter.is_bucket then
-    local excess = meter.level + (wanted - limit[4]) * meter.period_us
+    local excess = meter.level + (wanted - limit[Limit.burst]) * meter.period_us
     return math.max(0, math.ceil(excess / meter.amount))
   end
-  local excess, start, at, cost = meter.level + wanted - limit[2], 1, nil, nil
+  local excess, start, at, cost = meter.level + wanted - limit[Limit.amount], 1, nil, nil
   while excess > 0 and start < #meter.log do
     at, cost, start = struct.unpack('>dd', meter.log, start)
     excess = excess - cost
@@ -126,12 +135,12 @@ function meters.add(meter, cost)
 end
 
 function meters.new(limit, at)
-  return {label = limit[1], period_us = limit[3], amount = limit[2], is_bucket = limit[4] > 0,
-          since = at, at = at, level = 0, log = '', lows = ''}
+  return {label = limit[Limit.label], period_us = limit[Limit.period_us], amount = limit[Limit.amount],
+          is_bucket = limit[Limit.burst] > 0, since = at, at = at, level = 0, log = '', lows = ''}
 end
 
 function meters.inherited(limit, donor)
-  local meter, size = meters.new(limit, donor.at), limit[4] > 0 and limit[4] or limit[2]
+  local meter, size = meters.new(limit, donor.at), meters.size_of(limit)
   if meter.is_bucket or donor.is_bucket then
     local cost = math.min(meters.used(donor), size)
     if meter.is_bucket then

@@ -1,5 +1,14 @@
 -- The twin of engine/kernels/phase.py. The rows are 'tally' and 'party:ID'. The timetable 'parties'
 -- has the ends of the leases, and 'order' breaks its ties.
+--
+-- From command.lua: command, id, tag
+-- From clock.lua: now
+-- From store.lua: finish, get, keep_until, open, put, refusal, row
+-- From dedup.lua: dedup
+-- From wait_queue.lua: wait_queue
+-- From timetable.lua: timetable
+-- From persistent.lua: persistent
+
 local foreign = open('tally', 'life', 'parties', 'line')
 if foreign then return foreign end
 
@@ -12,10 +21,10 @@ local function count(registered, arrived)
   tally.registered, tally.arrived = tally.registered + registered, tally.arrived + arrived
   if tally.arrived == tally.registered then
     tally.phase, tally.arrived = tally.phase + 1, 0
-    line.wake_all()
+    wait_queue.wake_and_empty()
   end
   put('tally', tally)
-  if tally.registered > 0 then lasting.drop_life() else lasting.touch(true, RECEIPT_US) end
+  if tally.registered > 0 then persistent.drop_life() else persistent.touch(true, RECEIPT_US) end
 end
 
 local function remove(party_id)
@@ -29,15 +38,15 @@ local function remove(party_id)
 end
 
 local function tidy()
-  if lasting.has_expired() then put('tally', false) end
+  if persistent.has_expired() then put('tally', false) end
   while timetable.first_due('parties') do remove(timetable.first_due('parties')) end
-  line.head()
+  wait_queue.head()
 end
 
 local phase = {}
 
 function phase.phase_register(_, owner, lease_us, parties)
-  local _, stale = receipts.recall(id)
+  local _, stale = dedup.recall(id)
   if stale then return stale end
   tidy()
   if not timetable.prolong('parties', id, lease_us) then
@@ -51,11 +60,11 @@ function phase.phase_register(_, owner, lease_us, parties)
 end
 
 function phase.phase_arrive(_, party_id)
-  local receipt, stale = receipts.recall(id)
+  local record, stale = dedup.recall(id)
   if stale then return stale end
   tidy()
   local current = read().phase
-  if receipt then return {DONE, receipt.number, {current}} end
+  if record then return {DONE, record.number, {current}} end
   local party = row('party:' .. party_id)
   if not party then return {NO} end
   local arrived = party.phase == current and party.arrived or 0
@@ -65,13 +74,13 @@ function phase.phase_arrive(_, party_id)
   party.phase, party.arrived = current, arrived + 1
   put('party:' .. party_id, party)
   count(0, 1)
-  receipts.remember(id, current)
+  dedup.remember(id, current)
   return {DONE, current, {read().phase}}
 end
 
 function phase.phase_deregister()
-  receipts.void(id)
-  line.drop(id)
+  dedup.void(id)
+  wait_queue.drop(id)
   tidy()
   return remove(id) and 0 or {NO}
 end
@@ -82,11 +91,11 @@ function phase.phase_renew(_, lease_us)
 end
 
 function phase.phase_watch(_, seen, owner, max_waiters)
-  local _, stale = receipts.recall(id)
+  local _, stale = dedup.recall(id)
   if stale then return stale end
   tidy()
   return read().phase > seen and read().phase
-    or max_waiters > 0 and line.sit(id, owner, max_waiters)
+    or max_waiters > 0 and wait_queue.join(id, owner, max_waiters)
     or {WAIT, 0, {}, {}, timetable.until_first('parties')}
 end
 
@@ -97,4 +106,4 @@ end
 
 local reply, grows = phase[tag](unpack(command, 3)), tag == 'phase_register'
 if get('parties') then return finish(reply, grows) end
-return lasting.finish(reply, grows, get('life'))
+return persistent.finish(reply, grows, get('life'))

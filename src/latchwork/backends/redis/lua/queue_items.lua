@@ -4,7 +4,15 @@
 -- numbers. Only the others are sorted, in the timetables '.items' and '.dead'.
 -- 'queue' has the ends of the run, the last order, the latest time in the run, how many claims
 -- have been collected, and how many items there are in all.
-local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims', 'lanes', lane)
+--
+-- From start.lua: call, key
+-- From clock.lua: now
+-- From fast_path.lua: slot
+-- From store.lua: cache, get, is_new, open, put, row
+-- From timetable.lua: is_before, timetable
+-- From persistent.lua: persistent
+
+local foreign = open('queue', 'life', 'line', 'putters', '.items', '.dead', '.claims', 'lanes', slot)
 if foreign then return foreign end
 
 local run_first, run_end, last_order, latest, claimed, bodies = 0, 0, 0, 0, 0, 0
@@ -107,7 +115,7 @@ function items.drop_dead()
   local erase, size = bulk_writer('HDEL'), timetable.size('.dead')
   for place = 1, size do
     local field = string.format('.dead#%d', place)
-    local item_id = (cache[field] and row(field) or cmsgpack.unpack(call('HGET', key, field)))[3]
+    local item_id = (cache[field] and row(field) or cmsgpack.unpack(call('HGET', key, field)))[Timed.id]
     erase(field, false)
     erase('.dead@' .. item_id, false)
     erase('.m' .. item_id, false)
@@ -149,7 +157,7 @@ function items.pop_due(dead)
 end
 
 function items.wipe()
-  lasting.wipe()
+  persistent.wipe()
   run_first, claimed, bodies = run_end, 0, 0
 end
 

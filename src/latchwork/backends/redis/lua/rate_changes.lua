@@ -1,5 +1,11 @@
 -- Reads and writes a name's meters, as engine/kernels/rate.py does with rate_changes.py.
 -- The row 'meters' lists the ids of the meters, and 'former' has what only a former meter needs, by id.
+--
+-- From clock.lua: now
+-- From meter_rules.lua: meter_id_of
+-- From store.lua: get, keep_until, put, row
+-- From meters.lua: meters
+
 local function stored_meters(limits)
   local stored, notes, is_stated = {}, row('former') or {}, {}
   for _, limit in ipairs(limits) do is_stated[meter_id_of(limit)] = true end
@@ -17,7 +23,7 @@ end
 -- Gives a test for siblings, and whether the renames are unclear.
 local function find_renames(limits, stored)
   local stated, known, renames, paired, others = {}, {}, {}, {}, {}
-  for _, limit in ipairs(limits) do stated[limit[1]], renames[limit[1]] = true, {} end
+  for _, limit in ipairs(limits) do stated[limit[Limit.label]], renames[limit[Limit.label]] = true, {} end
   local function pair(label, old_label)
     renames[label][old_label], paired[label], paired[old_label] = true, true, true
   end
@@ -32,10 +38,10 @@ local function find_renames(limits, stored)
   local equal = {}
   for _, limit in ipairs(limits) do
     for _, old in ipairs(others) do
-      if limit[2] == old.amount and limit[3] == old.period_us
-          and not paired[limit[1]] and not paired[old.label]
-          and (not known[limit[1]] or limit[1] == '' or old.label == '') then
-        equal[#equal + 1] = {limit[1], old.label}
+      if limit[Limit.amount] == old.amount and limit[Limit.period_us] == old.period_us
+          and not paired[limit[Limit.label]] and not paired[old.label]
+          and (not known[limit[Limit.label]] or limit[Limit.label] == '' or old.label == '') then
+        equal[#equal + 1] = {limit[Limit.label], old.label}
       end
     end
   end
@@ -54,15 +60,15 @@ local function find_renames(limits, stored)
   end
   if new and gone and not are_several then pair(new, gone) end
   local function are_siblings(limit, meter)
-    return limit[1] == meter.label or renames[limit[1]][meter.label]
+    return limit[Limit.label] == meter.label or renames[limit[Limit.label]][meter.label]
   end
   return are_siblings, new and are_several and is_in_use
 end
 
 local function own_meter(limit, meter_id)
-  local meter = meters.load(meter_id, limit[1], limit[3], limit[4] > 0)
+  local meter = meters.load(meter_id, limit[Limit.label], limit[Limit.period_us], limit[Limit.burst] > 0)
   local stored_at = meter.at
-  meters.advance(meter).amount = limit[2]
+  meters.advance(meter).amount = limit[Limit.amount]
   return meter, stored_at
 end
 
@@ -72,7 +78,9 @@ local function caught_up(limit, limits, changes)
   if get(meter_id) then best, own_at = own_meter(limit, meter_id) end
   local best_at = own_at or now
   for _, other in ipairs(own_at and {} or limits) do
-    if other[1] == limit[1] and other[3] > limit[3] then longer[other[3]] = true end
+    if other[Limit.label] == limit[Limit.label] and other[Limit.period_us] > limit[Limit.period_us] then
+      longer[other[Limit.period_us]] = true
+    end
   end
   for _, sibling in ipairs(changes.stored) do
     if changes.are_siblings(limit, sibling) and not longer[sibling.period_us]
@@ -126,8 +134,8 @@ local function update_former(limits, changes, charged_us)
       local cost, aliases = nil, {}
       for _, heir in ipairs(limits) do
         if changes.are_siblings(heir, meter) then
-          cost = math.max(cost or heir[5], heir[5])
-          if heir[1] ~= meter.label then aliases[#aliases + 1] = heir[1] end
+          cost = math.max(cost or heir[Limit.cost], heir[Limit.cost])
+          if heir[Limit.label] ~= meter.label then aliases[#aliases + 1] = heir[Limit.label] end
         end
       end
       if cost and is_wanted then

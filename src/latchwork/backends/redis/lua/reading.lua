@@ -1,4 +1,8 @@
--- Stands in for store.lua where nothing is written and `key` goes from one key to the next.
+-- For the script in which nothing is written and `key` goes from one key to the next.
+--
+-- In place of: store.lua
+-- From start.lua: call, key
+
 local cache, effort = {}, 0
 
 local function get(field)
@@ -16,8 +20,9 @@ end
 local function open(next_key)
   key = next_key
   local found = call('HMGET', key, 'latchwork', 'solo', 'holds', 'line')
+  local header = found[1]
   cache.solo, cache.holds, cache.line = found[2], found[3], found[4]
-  if not found[1] then return call('EXISTS', key) == 1 and FOREIGN or nil end
-  if string.sub(found[1], 9, 8 + #FORMAT) ~= FORMAT then return FOREIGN end
-  return string.sub(found[1], 9 + #FORMAT)
+  if not header then return call('EXISTS', key) == 1 and FOREIGN or nil end
+  if string.sub(header, 9, 8 + #FORMAT) ~= FORMAT then return FOREIGN end
+  return string.sub(header, 9 + #FORMAT)
 end

@@ -1,5 +1,13 @@
 -- The start of every script. All of a name's state is one hash.
 -- A script gives the fields of a Reply as a table. Redis is slow to send tables, so DONE has three
 -- short forms: its number alone, {value, number}, and a MessagePack array of three.
--- A short cut makes its first write with `try`, and leaves a Redis that refuses it to the kernel.
+-- A fast path makes its first write with `try`, and leaves a Redis that refuses it to the kernel.
+--
+-- backends/redis/scripts.py puts each script together from the lines that open its files:
+--   From FILE: NAMES    The file uses these locals of FILE, which therefore comes before it.
+--   Fast paths: FILES   These come first. Lua builds each function anew on every run, so a fast path
+--                       that answers does not pay for the kernel's.
+--   In place of: FILE   The script goes without FILE.
+-- The build also fills in Python's constants, and turns Acquire.weight, Limit.cost and the like into
+-- the field's position.
 local call, try, key = redis.call, redis.pcall, KEYS[1]

@@ -1,6 +1,10 @@
 -- Reads of the hash are cached, and writes wait for `finish`, so a script that fails leaves nothing
 -- half done. The field 'latchwork' has the key's expiry time, the data's format and the kernel.
-local cache, dirty, hints = {}, {}, {}
+--
+-- From start.lua: call, key, try
+-- From clock.lua: now
+
+local cache, dirty, wake_ups = {}, {}, {}
 local is_new, expires_at, stored_expires_at = false, 0, 0
 
 local function refusal(status, cause)
@@ -52,7 +56,7 @@ local function put(field, value)
   dirty[field] = true
 end
 
--- Keeps the key until a minute past `at`, for the sake of receipts and the last token.
+-- Keeps the key until a minute past `at`, for the sake of dedup records and the last token.
 local function keep_until(at)
   if at + RECEIPT_US > expires_at then expires_at = at + RECEIPT_US + EXPIRY_SLACK_US end
 end
@@ -106,8 +110,8 @@ local function finish(reply, grows)
     -- As digits, since Redis 7.2.0 to 7.2.4 would make 1e+8 of a round number, and then refuse it.
     call('PEXPIRE', key, string.format('%d', math.ceil((expires_at - now) / 1000)))
   end
-  for _, waiter in ipairs(hints) do
-    -- A hint may be lost, but its failure must not hide that the writes were made.
+  for _, waiter in ipairs(wake_ups) do
+    -- A wake-up may be lost, but its failure must not hide that the writes were made.
     redis.pcall('PUBLISH', HINT_CHANNEL .. string.sub(waiter, 1, INBOX_LENGTH), waiter)
   end
   return reply

@@ -1,14 +1,19 @@
 -- The twin of Timetable in engine/tables.py, as a binary heap. For a timetable called NAME, that
 -- field has its size, 'NAME#N' the entry {at, order, id} at place N, and 'NAME@ID' an id's place.
+--
+-- From clock.lua: now
+-- From store.lua: get, keep_until, put, row
+
 local timetable = {}
 
 local function is_before(one, other)
-  return one[1] < other[1] or (one[1] == other[1] and one[2] < other[2])
+  return one[Timed.at] < other[Timed.at]
+    or (one[Timed.at] == other[Timed.at] and one[Timed.order] < other[Timed.order])
 end
 
-local function seat_entry(name, place, entry)
+local function place_entry(name, place, entry)
   put(name .. '#' .. place, entry)
-  put(name .. '@' .. entry[3], place)
+  put(name .. '@' .. entry[Timed.id], place)
 end
 
 -- Puts the entry where it belongs, starting from a place that is free.
@@ -16,7 +21,7 @@ local function sift(name, place, entry, size)
   while place > 1 do
     local parent = row(name .. '#' .. math.floor(place / 2))
     if not is_before(entry, parent) then break end
-    seat_entry(name, place, parent)
+    place_entry(name, place, parent)
     place = math.floor(place / 2)
   end
   while place * 2 <= size do
@@ -25,10 +30,10 @@ local function sift(name, place, entry, size)
     local sibling = next_place < size and row(name .. '#' .. (next_place + 1))
     if sibling and is_before(sibling, child) then child, next_place = sibling, next_place + 1 end
     if not is_before(child, entry) then break end
-    seat_entry(name, place, child)
+    place_entry(name, place, child)
     place = next_place
   end
-  seat_entry(name, place, entry)
+  place_entry(name, place, entry)
 end
 
 function timetable.size(name)
@@ -62,7 +67,7 @@ end
 -- Gives the first id and its time.
 function timetable.first(name)
   local entry = get(name) and row(name .. '#1')
-  if entry then return entry[3], entry[1] end
+  if entry then return entry[Timed.id], entry[Timed.at] end
 end
 
 function timetable.first_due(name)
@@ -79,9 +84,9 @@ end
 function timetable.prolong(name, row_id, lease_us)
   local place = get(name .. '@' .. row_id)
   local entry = place and row(name .. '#' .. place)
-  if entry and now + lease_us > entry[1] then
-    timetable.put(name, row_id, now + lease_us, entry[2])
+  if entry and now + lease_us > entry[Timed.at] then
+    timetable.put(name, row_id, now + lease_us, entry[Timed.order])
     keep_until(now + lease_us)
   end
-  return entry and math.max(entry[1], now + lease_us)
+  return entry and math.max(entry[Timed.at], now + lease_us)
 end

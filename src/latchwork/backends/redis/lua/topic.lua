@@ -1,6 +1,17 @@
 -- The twin of engine/kernels/topic.py. 'log' has the epoch, the first position, the end and whether
 -- the topic is deleted. The message at position N is in '.N'.
-local foreign = open('log', 'life', 'line', 'lanes', lane)
+--
+-- Fast paths: topic_fast_read.lua, topic_fast.lua
+-- From start.lua: key, try
+-- From command.lua: command, id, tag
+-- From clock.lua: now
+-- From fast_path.lua: slot
+-- From store.lua: get, open, put, refusal, room_within
+-- From dedup.lua: answer, dedup
+-- From wait_queue.lua: wait_queue
+-- From persistent.lua: persistent
+
+local foreign = open('log', 'life', 'line', 'lanes', slot)
 if foreign then return foreign end
 
 local epoch, first, last, deleted
@@ -15,7 +26,7 @@ local function revive()
   if deleted == 1 then
     deleted = 0
     save()
-    lasting.drop_life()
+    persistent.drop_life()
   end
 end
 
@@ -28,12 +39,12 @@ local function trim(new_first)
 end
 
 local function tidy()
-  if lasting.has_expired() then
-    lasting.wipe()
+  if persistent.has_expired() then
+    persistent.wipe()
     put('log', false)
     epoch = nil
   end
-  line.head()
+  wait_queue.head()
 end
 
 -- As `_first_to_keep` in topic.py. Gives nothing if there is room, or if none can be made.
@@ -50,8 +61,8 @@ local topic, grows = {}, false
 
 function topic.topic_publish(_, ttl_us, retain)
   if #ARGV > 2 then return refusal(INVALID, NOT_ONE_VALUE) end
-  local receipt, stale = receipts.recall(id)
-  if stale or receipt then return stale or receipt.number end
+  local record, stale = dedup.recall(id)
+  if stale or record then return stale or record.number end
   tidy()
   local new_first = first_when_full(#ARGV[2] + VALUE_OVERHEAD_BYTES)
   grows = not new_first and 'data'
@@ -59,18 +70,18 @@ function topic.topic_publish(_, ttl_us, retain)
   put(string.format('.%d', last), ARGV[2])
   last = last + 1
   trim(math.max(new_first or 0, last - retain))
-  lasting.touch(true, ttl_us)
-  line.wake_all()
+  persistent.touch(true, ttl_us)
+  wait_queue.wake_and_empty()
   return answer(last - 1)
 end
 
 function topic.topic_read(_, ttl_us, known_epoch, position, most, owner, max_waiters)
   tidy()
   if not epoch or known_epoch == 0 then revive() end
-  lasting.touch(true, deleted == 1 and 0 or ttl_us)
+  persistent.touch(true, deleted == 1 and 0 or ttl_us)
   if known_epoch == 0 then return {DONE, last, {epoch}} end
   if known_epoch == epoch and position == last then
-    return max_waiters > 0 and line.sit(id, owner, max_waiters) or {WAIT}
+    return max_waiters > 0 and wait_queue.join(id, owner, max_waiters) or {WAIT}
   end
   local start = known_epoch == epoch and math.min(math.max(position, first), last) or first
   local values, size = {}, 0
@@ -83,21 +94,21 @@ function topic.topic_read(_, ttl_us, known_epoch, position, most, owner, max_wai
 end
 
 function topic.topic_leave()
-  line.drop(id)
+  wait_queue.drop(id)
   return 0
 end
 
 function topic.topic_delete()
-  local receipt, stale = receipts.recall(id)
-  if stale or receipt then return stale or receipt.number end
+  local record, stale = dedup.recall(id)
+  if stale or record then return stale or record.number end
   tidy()
   if not epoch or deleted == 1 then return answer(0) end
-  lasting.wipe()
+  persistent.wipe()
   deleted, first = 1, last
   save()
-  lasting.touch(true, RECEIPT_US)
+  persistent.touch(true, RECEIPT_US)
   return answer(1)
 end
 
 local reply = topic[tag](unpack(command, 3))
-return lasting.finish(reply, grows, epoch)
+return persistent.finish(reply, grows, epoch)

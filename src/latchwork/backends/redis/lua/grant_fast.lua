@@ -1,21 +1,27 @@
--- Short cuts for taking a free name, for collecting a lock that was set aside, and for renewing a lone
+-- Fast paths for taking a free name, for collecting a lock that was set aside, and for renewing a lone
 -- hold. The hold on a free name goes into the one field 'solo', as its id, the end of its lease, its
 -- token, its weight and its owner. grant.lua moves it in with the others if anything but its renewal
 -- or release comes next. Long leases take the long way, where a release shortens the key's life.
--- Each short cut sets `answer`, and the two fields that are then written.
+-- Each fast path sets `answer`, and the two fields that are then written.
+--
+-- From start.lua: call, key, try
+-- From fields.lua: id, tag
+-- From clock.lua: now
+
 local answer, ends_at, expires_at
 local field, value, other_field, other_value = 'state', nil, 'solo', nil
 
-if tag == 'grant_acquire' and fifth <= RECEIPT_US and sixth > 0 and sixth <= seventh then
-  local owner, lease_us, weight = fourth, fifth, sixth
+if tag == 'grant_acquire' and FIELD(Acquire.lease_us) <= RECEIPT_US
+    and FIELD(Acquire.weight) > 0 and FIELD(Acquire.weight) <= FIELD(Acquire.permits) then
+  local owner, lease_us, weight = FIELD(Acquire.owner), FIELD(Acquire.lease_us), FIELD(Acquire.weight)
   local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
-  local header, state, solo, receipt = found[1], found[2], found[3], found[4]
+  local header, state, solo, record = found[1], found[2], found[3], found[4]
   local token
   ends_at = now + lease_us
   if not header then
     if call('EXISTS', key) == 0 then token, expires_at = now, 0 end
   elseif state and not solo and string.sub(header, 9) == SIGNATURE
-      and not (receipt and string.sub(receipt, 1, ID_LENGTH) >= id) then
+      and not (record and string.sub(record, 1, ID_LENGTH) >= id) then
     expires_at = struct.unpack('>d', header)
     if #state == 8 then -- It has no weight in use, so the name is free.
       token = struct.unpack('>d', state) + 1
@@ -35,8 +41,9 @@ if tag == 'grant_acquire' and fifth <= RECEIPT_US and sixth > 0 and sixth <= sev
     local numbers = struct.pack('>ddd', ends_at, token, weight)
     answer, value, other_value = token, string.sub(numbers, 9, 16), id .. numbers .. owner
   end
-elseif tag == 'grant_renew' and fourth <= RECEIPT_US and fifth <= now + MAX_TOKEN_LEAD_US then
-  local lease_us, token = fourth, fifth
+elseif tag == 'grant_renew' and FIELD(Renew.lease_us) <= RECEIPT_US
+    and FIELD(Renew.token) <= now + MAX_TOKEN_LEAD_US then
+  local lease_us, token = FIELD(Renew.lease_us), FIELD(Renew.token)
   local header, state, solo = unpack(call('HMGET', key, 'latchwork', 'state', 'solo'))
   local at = header and solo and string.sub(header, 9) == SIGNATURE
     and string.sub(solo, 1, ID_LENGTH) == id and struct.unpack('>d', solo, ID_LENGTH + 1)

@@ -1,25 +1,36 @@
--- A short cut for a charge that fits, where nobody waits, and either the name is new or the call
+-- A fast path for a charge that fits, where nobody waits, and either the name is new or the call
 -- states all its meters and no others. Anything else goes on to rate.lua. Tables start at the size that
 -- one limit needs, since Lua is slow to grow them.
+--
+-- From start.lua: call, key, try
+-- From fields.lua: id, tag
+-- From clock.lua: now
+-- From meter_rules.lua: meter_id_of
+-- From rate_fast_meters.lua: charge_bucket, charge_window
+
 if tag == 'rate_charge' then
-  local limits, lane = fourth, string.sub(id, 1, LANE_LENGTH)
-  local wanted = {'latchwork', lane, 'line', 'meters', ''}
+  local limits, slot = FIELD(Charge.limits), string.sub(id, 1, LANE_LENGTH)
+  local wanted = {'latchwork', slot, 'line', 'meters', ''}
   for index = 1, #limits do wanted[4 + index] = meter_id_of(limits[index]) end
   local found = call('HMGET', key, unpack(wanted))
-  local header, receipt, waiters = found[1], found[2], found[3]
+  local header, record, waiters, meter_ids = found[1], found[2], found[3], found[4]
   local is_new = not header and call('EXISTS', key) == 0
   local fits = is_new or header and not waiters and string.sub(header, 9) == SIGNATURE
-    and not (receipt and string.sub(receipt, 1, ID_LENGTH) >= id)
+    and not (record and string.sub(record, 1, ID_LENGTH) >= id)
     -- MessagePack has an array's length in its first byte, or from sixteen on in its third.
-    and found[4] and (#limits < 16 and string.byte(found[4]) == 144 + #limits
-      or #limits == 16 and string.sub(found[4], 1, 3) == '\220\0\16')
-  local writes, count = {lane, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, now), '', ''}, 2
+    and meter_ids and (#limits < 16 and string.byte(meter_ids) == 144 + #limits
+      or #limits == 16 and string.sub(meter_ids, 1, 3) == '\220\0\16')
+  local writes, count = {slot, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, now), '', ''}, 2
   local numbers, longest_us = {0, 0}, 0
 
   for index = 1, fits and #limits or 0 do
     local limit, meter_id, meter = limits[index], wanted[4 + index], found[4 + index]
-    local amount, period_us, burst, cost = limit[2], limit[3], limit[4], limit[5]
+    local amount, period_us = limit[Limit.amount], limit[Limit.period_us]
+    local burst, cost = limit[Limit.burst], limit[Limit.cost]
     local charged, left, idle_us, earlier
+    for other = 1, index - 1 do
+      if wanted[4 + other] == meter_id then cost = 0 end -- The kernel refuses it.
+    end
     if cost > 0 and (meter or is_new) then
       if burst > 0 then
         charged, left, idle_us, earlier = charge_bucket(meter, meter_id, amount, period_us, burst, cost)
@@ -35,13 +46,13 @@ if tag == 'rate_charge' then
     if idle_us > longest_us then longest_us = idle_us end
   end
 
-  if fits and not receipt then -- As `enlist_lane` in receipts.lua, unless that has lanes to drop.
-    local lanes = not is_new and call('HGET', key, 'lanes')
-    lanes = lanes and cmsgpack.unpack(lanes) or {first = 1, last = 0, due = now + RECEIPT_US}
-    fits, lanes.last = lanes.due > now, lanes.last + 1
-    writes[count + 1], writes[count + 2] = 'lanes', cmsgpack.pack(lanes)
-    writes[count + 3] = string.format('lane#%d', lanes.last)
-    writes[count + 4] = cmsgpack.pack({lane = lane, due = now + RECEIPT_US})
+  if fits and not record then -- As `enlist_slot` in dedup.lua, unless that has request slots to drop.
+    local slots = not is_new and call('HGET', key, 'lanes')
+    slots = slots and cmsgpack.unpack(slots) or {first = 1, last = 0, due = now + RECEIPT_US}
+    fits, slots.last = slots.due > now, slots.last + 1
+    writes[count + 1], writes[count + 2] = 'lanes', cmsgpack.pack(slots)
+    writes[count + 3] = string.format('lane#%d', slots.last)
+    writes[count + 4] = cmsgpack.pack({lane = slot, due = now + RECEIPT_US})
     if is_new then writes[count + 5], writes[count + 6] = 'meters', cmsgpack.pack({unpack(wanted, 5)}) end
   end
 

@@ -1,6 +1,10 @@
--- A short cut for a reader that lacks only the latest message of a quiet topic. It needs no clock.
-if tag == 'topic_read' and command[4] == 0 then
-  local known_epoch, position = command[5], command[6]
+-- A fast path for a reader that lacks only the latest message of a topic. It needs no clock.
+--
+-- From start.lua: call, key
+-- From command.lua: command, tag
+
+if tag == 'topic_read' and command[ReadTopic.ttl_us] == 0 then
+  local known_epoch, position = command[ReadTopic.epoch], command[ReadTopic.position]
   local header, life, waiters, log =
     unpack(call('HMGET', key, 'latchwork', 'life', 'line', 'log'))
   if log and header and not life and not waiters and string.sub(header, 9) == SIGNATURE then

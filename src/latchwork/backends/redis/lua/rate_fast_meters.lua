@@ -2,6 +2,11 @@
 -- a new one. Each gives nothing unless the cost fits and the clock has not stepped back. Otherwise it
 -- gives the new text, what is left of the limit, how long until the meter is idle, and the text for
 -- '+ID' if that has changed.
+--
+-- From start.lua: call, key
+-- From clock.lua: now
+-- From meter_rules.lua: joins, moved_low, settled_lows
+
 local function charge_bucket(meter, meter_id, amount, period_us, burst, cost)
   local old_amount, since, at, level = amount, now, now, 0
   if meter then old_amount, since, at, level = struct.unpack('>dddd', meter) end

@@ -1,0 +1,18 @@
+-- The twin of `fill_report` in engine/kernels/cell.py.
+--
+-- From clock.lua: now
+-- From reading.lua: get
+-- From reporting.lua: add_waiters, has_expired, preview, report, reporters
+
+function reporters.cell()
+  if has_expired() then return end
+  local cell = get('cell')
+  local is_there = cell and #cell > 8
+  if is_there then
+    report.stamp, report.number = struct.unpack('>dd', cell)
+    report.shape = string.sub(cell, 17)
+    preview(get('data'))
+  end
+  if report.shape ~= TIMER_SHAPE or report.number > now then add_waiters() end
+  return is_there
+end

@@ -1,0 +1,112 @@
+-- The twin of engine/receipts.py. A request slot's dedup record is in the field named after the slot,
+-- as its id, when to forget it, whether it is void, a number, and as text how many values it has, if
+-- any. The values are in 'SLOT+N'.
+-- 'lanes' and 'lane#N' are a queue of all slots, of which each new slot looks at the oldest two.
+-- On a key that stays, other commands look too.
+--
+-- From clock.lua: now
+-- From command.lua: id
+-- From store.lua: get, put, refusal, row
+
+local dedup = {}
+
+local function record_of(slot)
+  local text = get(slot)
+  if not text then return nil end
+  local at, void, number, rest = struct.unpack('>dBd', text, ID_LENGTH + 1)
+  if at <= now then return nil end
+  return {id = string.sub(text, 1, ID_LENGTH), at = at, void = void == 1, number = number,
+          slot = slot, count = tonumber(string.sub(text, rest)) or 0}
+end
+
+local function drop_values(slot, kept)
+  local count = tonumber(string.sub(get(slot), ID_LENGTH + 18)) or 0
+  for index = kept + 1, count do put(slot .. '+' .. index, false) end
+  return count
+end
+
+-- Drops what has expired among the oldest slots. Twenty values count for as much as a slot.
+function dedup.tidy(most)
+  local slots = row('lanes')
+  while slots and most > 0 and slots.due <= now and slots.first <= slots.last do
+    put('lanes', slots)
+    most = most - 1
+    local oldest = row('lane#' .. slots.first)
+    slots.due = oldest.due
+    if oldest.due > now then break end
+    put('lane#' .. slots.first, false)
+    slots.first = slots.first + 1
+    local record = record_of(oldest.lane)
+    if record then
+      slots.last = slots.last + 1
+      put('lane#' .. slots.last, {lane = oldest.lane, due = record.at})
+    else
+      most = most - math.floor(drop_values(oldest.lane, 0) / 20)
+      put(oldest.lane, false)
+    end
+  end
+end
+
+local function enlist_slot(slot)
+  dedup.tidy(2)
+  local slots = row('lanes') or {first = 1, last = 0, due = now + RECEIPT_US}
+  slots.last = slots.last + 1
+  put('lane#' .. slots.last, {lane = slot, due = now + RECEIPT_US})
+  put('lanes', slots)
+end
+
+local function write_record(request_id, void, number, values)
+  local slot, count = string.sub(request_id, 1, LANE_LENGTH), values and #values or 0
+  if get(slot) then drop_values(slot, count) else enlist_slot(slot) end
+  for index = 1, count do put(slot .. '+' .. index, values[index]) end
+  put(slot, struct.pack('>c0dBdc0', request_id, now + RECEIPT_US, void, number,
+    count > 0 and tostring(count) or ''))
+end
+
+function dedup.values(record, first)
+  local values = {}
+  for index = first or 1, record.count do values[#values + 1] = get(record.slot .. '+' .. index) end
+  return values
+end
+
+-- Gives the dedup record or nil, and then a refusal or nil.
+function dedup.recall(request_id)
+  local slot = string.sub(request_id, 1, LANE_LENGTH)
+  local text = get(slot)
+  if not text or string.sub(text, 1, ID_LENGTH) < request_id then return nil end
+  local record = record_of(slot)
+  if record and (record.void or record.id ~= request_id) then
+    return nil, refusal(STALE, 'the request was withdrawn or overtaken')
+  end
+  return record
+end
+
+function dedup.remember(request_id, number, values)
+  write_record(request_id, 0, number or 0, values)
+end
+
+function dedup.leave_for(request_id, number, values)
+  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  if not record or record.id <= request_id then write_record(request_id, 0, number, values) end
+end
+
+function dedup.find(request_id)
+  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  if record and record.id == request_id and not record.void then return record end
+end
+
+-- Gives the dedup record and its values, if the request was applied.
+function dedup.void(request_id)
+  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  if record and record.id > request_id then return nil end
+  record = dedup.find(request_id)
+  local values = record and dedup.values(record)
+  write_record(request_id, 1, 0)
+  return record, values
+end
+
+-- As `answer` in engine/kernel.py.
+local function answer(number, values)
+  write_record(id, 0, number, values)
+  return values and {DONE, number, {}, values} or number
+end

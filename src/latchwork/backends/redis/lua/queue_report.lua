@@ -1,0 +1,37 @@
+-- The twin of `fill_report` in engine/kernels/queue.py.
+--
+-- From reading.lua: get, row
+-- From reporting.lua: add_waiters, entries, entry, has_expired, leases, preview, report, reporters
+
+function reporters.queue()
+  add_waiters()
+  add_waiters('putters', PUTS)
+  if has_expired() or not get('queue') then return end
+  local run_first, run_end, _, _, _, bodies = struct.unpack('>dddddd', get('queue'))
+  local live, expired, count = leases('.claims', '.claim:')
+  local dying = 0
+  for _, claim in ipairs(expired) do
+    local _, _, attempts, _, dead = struct.unpack('>dddBB', get('.m' .. claim.item_id))
+    if dead == 1 or claim.max_attempts > 0 and claim.max_attempts <= attempts + 1 then
+      dying = dying + 1
+    end
+  end
+  report.items = run_end - run_first + (tonumber(get('.items')) or 0) + #expired - dying
+  report.dead, report.holders = (tonumber(get('.dead')) or 0) + dying, count
+  report.holding = entries(live, function(claim)
+    return entry(claim, claim.max_attempts > 0 and CLAIMS or OFFERED)
+  end)
+  local first = row('.items#1')
+  if run_first < run_end then
+    local item_id = string.format('%d', run_first)
+    local at, order = struct.unpack('>dd', get('.m' .. item_id))
+    if not first or at < first[Timed.at] or at == first[Timed.at] and order < first[Timed.order] then
+      first = {at, order, item_id}
+    end
+  end
+  if first then
+    report.due_us = first[Timed.at]
+    preview(get('.v' .. first[Timed.id]))
+  end
+  return bodies > 0
+end
