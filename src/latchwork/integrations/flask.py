@@ -35,10 +35,10 @@ class Latchwork:
             self.init_app(app)
 
     def init_app(self, app: Flask) -> None:
-        settings, gate = read_setting(app.config.get("LATCHWORK"))
+        settings, policy = read_setting(app.config.get("LATCHWORK"))
         if settings:
             lw.configure(**settings)
-        app.extensions["latchwork"] = gate
+        app.extensions["latchwork"] = policy
         app.before_request(_begin)
         app.after_request(_add_headers)
         app.teardown_request(_end)

@@ -73,7 +73,7 @@ class HttpOptions(TypedDict, total=False):
     request_limit: RequestLimit | Rates | None
 
 
-class Gate:
+class HttpPolicy:
     """The HTTP options, checked."""
 
     def __init__(
@@ -94,11 +94,11 @@ class Gate:
         return self.proxies.client_address(environ.get("REMOTE_ADDR"), forwarded_for)
 
 
-def read_setting(setting: object) -> tuple[dict[str, Any], Gate]:
+def read_setting(setting: object) -> tuple[dict[str, Any], HttpPolicy]:
     """Django's and Flask's `LATCHWORK`, as the client's settings and the HTTP options."""
     if setting is None or isinstance(setting, str):
         setting = {"url": setting} if setting else {}
     if not isinstance(setting, Mapping):
         raise lw.ConfigError(f"LATCHWORK must be a URL or a dict, not {type(setting).__name__}")
     given = {str(name).lower(): value for name, value in setting.items()}
-    return given, Gate(given.pop("trusted_proxies", None), given.pop("request_limit", None))
+    return given, HttpPolicy(given.pop("trusted_proxies", None), given.pop("request_limit", None))

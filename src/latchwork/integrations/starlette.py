@@ -12,8 +12,8 @@ from latchwork.common.extras import needing_extra
 from latchwork.guards.misplaced import check_route
 from latchwork.integrations.http import (
     REFUSALS,
-    Gate,
     HttpOptions,
+    HttpPolicy,
     is_handled,
     rate_headers,
     refusal_for,
@@ -57,20 +57,20 @@ class Lifespan:
             lw.close()
 
 
-class LatchworkMiddleware:
+class StarletteMiddleware:
     """Answers refusals, adds rate-limit headers, and applies `request_limit` if there is one."""
 
     def __init__(self, app: ASGIApp, **options: Unpack[HttpOptions]) -> None:
         self._app = app
-        self._gate = Gate(**options)
+        self._policy = HttpPolicy(**options)
         _install_handlers()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket"):
             return await self._app(scope, receive, send)
-        gate, peer, has_answered = self._gate, scope.get("client"), False
+        policy, peer, has_answered = self._policy, scope.get("client"), False
         hops = [value for name, value in scope["headers"] if name == b"x-forwarded-for"]
-        scope[_ADDRESS] = gate.proxies.client_address(
+        scope[_ADDRESS] = policy.proxies.client_address(
             peer and peer[0], b",".join(hops).decode("latin-1")
         )
 
@@ -86,7 +86,7 @@ class LatchworkMiddleware:
 
         with RateWatch() as watch:
             try:
-                if (limit := gate.limit) and limit.reads_request:
+                if (limit := policy.limit) and limit.reads_request:
                     receive = await _check(limit, scope, receive, send_with_headers)
                 elif limit:
                     await limit.check_async(None, scope[_ADDRESS])
@@ -100,6 +100,10 @@ class LatchworkMiddleware:
                     await _response_to(error)(scope, receive, send_with_headers)
                 else:
                     await send({"type": "websocket.close", "code": 1013})  # Try again later.
+
+
+LatchworkMiddleware = StarletteMiddleware
+"""Its public name."""
 
 
 class _Handshake(WebSocket):

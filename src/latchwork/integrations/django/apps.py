@@ -11,6 +11,7 @@ import latchwork as lw
 from latchwork.client.client import default
 from latchwork.integrations.django import transactions
 from latchwork.integrations.django.caches import caches_sharing
+from latchwork.integrations.django.middleware import read_policy
 from latchwork.integrations.http import read_setting
 
 _MIDDLEWARE = "LatchworkMiddleware"
@@ -52,15 +53,15 @@ def _follow_override(setting: str, **_: object) -> None:
 def check_setting(**_: Any) -> list[checks.CheckMessage]:
     """It connects to nothing, so it passes where the backend is out of reach, as in a build."""
     try:
-        gate = read_setting(getattr(settings, "LATCHWORK", None))[1]
+        policy = read_policy()
         client = lw.default_client()
         client.check_settings()
-        clients = {client, (gate.limit and gate.limit.client) or client}
+        clients = {client, (policy.limit and policy.limit.client) or client}
         shared = {alias for each in clients for alias in caches_sharing(each, settings.CACHES)}
     except lw.ConfigError as error:
         return [checks.Error(str(error), obj="LATCHWORK", id="latchwork.E001")]
     found: list[checks.CheckMessage] = []
-    if gate.limit and not any(path.endswith(_MIDDLEWARE) for path in settings.MIDDLEWARE):
+    if policy.limit and not any(path.endswith(_MIDDLEWARE) for path in settings.MIDDLEWARE):
         found.append(
             checks.Error(
                 "request_limit is set, but nothing applies it.",

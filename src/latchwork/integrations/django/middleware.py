@@ -9,20 +9,20 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
 from latchwork.integrations.django import refusals
-from latchwork.integrations.http import REFUSALS, rate_headers, read_setting
+from latchwork.integrations.http import REFUSALS, HttpPolicy, rate_headers, read_setting
 from latchwork.primitives.rate_limits.watch import RateWatch
 
 _ADDRESS = "latchwork.client_address"
 
 
-class LatchworkMiddleware:
+class DjangoMiddleware:
     """Answers refusals, adds rate-limit headers, and applies `request_limit` if there is one."""
 
     sync_capable = async_capable = True
 
     def __init__(self, get_response: Callable[[HttpRequest], Any]) -> None:
         self._get_response = get_response
-        self._gate = read_setting(getattr(settings, "LATCHWORK", None))[1]
+        self._policy = read_policy()
         self._is_async = iscoroutinefunction(get_response)
         if self._is_async:
             markcoroutinefunction(self)
@@ -30,19 +30,19 @@ class LatchworkMiddleware:
         refusals.install()
 
     def __call__(self, request: HttpRequest) -> Any:
-        address = request.META[_ADDRESS] = self._gate.wsgi_address(request.META)
+        address = request.META[_ADDRESS] = self._policy.wsgi_address(request.META)
         if self._is_async:
             return self._call_async(request, address)
         with RateWatch() as watch:
             try:
-                if limit := self._gate.limit:
+                if limit := self._policy.limit:
                     limit.check(request, address, async_to_sync)
             except REFUSALS as error:
                 return refusals.response_to(error)
             return _with_headers(self._get_response(request), watch)
 
     async def _call_async(self, request: HttpRequest, address: str) -> HttpResponseBase:
-        limit = self._gate.limit
+        limit = self._policy.limit
         with RateWatch() as watch:
             try:
                 if limit and limit.reads_request:  # Touching request.user may run a query.
@@ -66,12 +66,20 @@ class LatchworkMiddleware:
         return refusals.response_to(error) if isinstance(error, REFUSALS) else None
 
 
+LatchworkMiddleware = DjangoMiddleware
+"""Its public name."""
+
+
+def read_policy() -> HttpPolicy:
+    return read_setting(getattr(settings, "LATCHWORK", None))[1]
+
+
 def client_address(request: HttpRequest) -> str:
     """The client's address as the middleware has found it, for use in a name."""
     if _ADDRESS in request.META:
         return str(request.META[_ADDRESS])
     # As in a test that calls a view with a request from RequestFactory.
-    return read_setting(getattr(settings, "LATCHWORK", None))[1].wsgi_address(request.META)
+    return read_policy().wsgi_address(request.META)
 
 
 def _with_headers(response: HttpResponseBase, watch: RateWatch) -> HttpResponseBase:
