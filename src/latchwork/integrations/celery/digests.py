@@ -12,7 +12,7 @@ import msgspec
 from kombu import serialization
 from kombu.exceptions import SerializationError
 
-from latchwork.guards.templates import Arguments, Keywords
+from latchwork.guards.arguments import Arguments, Keywords
 
 
 def digest(

@@ -1,9 +1,7 @@
-"""Tasks' messages: what their headers carry for us, and sending one that must not be lost."""
+"""What the headers of tasks' messages carry for us."""
 
 import contextlib
 from typing import Any, Final
-
-from kombu import pools
 
 import latchwork as lw
 
@@ -25,13 +23,3 @@ def release_ticket(ticket: str | None) -> None:
     if ticket is not None:
         with contextlib.suppress(lw.LatchworkError, ValueError):
             lw.release(ticket)
-
-
-def publish_confirmed(app: Any, signature: Any) -> None:
-    """Unless asked to confirm, RabbitMQ does not say that it has dropped a message."""
-    connection = app.connection_for_write(transport_options={"confirm_publish": True})
-    if connection.transport.driver_type != "amqp":
-        signature.apply_async()
-        return
-    with pools.producers[connection].acquire(block=True) as producer:
-        signature.apply_async(producer=producer)

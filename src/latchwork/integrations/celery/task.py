@@ -9,14 +9,13 @@ import datetime
 import functools
 import inspect
 import logging
-import random
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final, Literal, cast
 
 from celery import Task, signals, states
-from celery.exceptions import Reject, Retry, SoftTimeLimitExceeded
+from celery.exceptions import Reject
 from celery.result import EagerResult
 from celery.utils.time import maybe_iso8601, maybe_make_aware
 
@@ -24,27 +23,23 @@ import latchwork as lw
 from latchwork.common.callbacks import is_async, is_generator
 from latchwork.common.checks import check_choice, check_text
 from latchwork.common.durations import LONGEST_SECONDS, to_lease
+from latchwork.guards.arguments import Arguments, Keywords
 from latchwork.guards.guard import Guard
-from latchwork.guards.templates import Arguments, Keywords, Name, Namer, compile_name
+from latchwork.guards.templates import Name, Namer, compile_name
+from latchwork.integrations.celery.attempts import TaskAttempt
+from latchwork.integrations.celery.deferrals import put_back
 from latchwork.integrations.celery.digests import digest
 from latchwork.integrations.celery.messages import (
-    DEFERRALS,
     NAME,
-    SERIALIZER,
     TICKET,
     header,
-    publish_confirmed,
     release_ticket,
 )
 from latchwork.integrations.celery.worker import is_stopping
 
-# Brokers deliver a message again if a worker has sat on its countdown for long.
-_LONGEST_DEFERRAL_SECONDS: Final = 300
-_WIDEST_SPREAD_SECONDS: Final = 30
 _PAUSE_WHILE_KEPT_SECONDS: Final = 1
 
 _log = logging.getLogger("latchwork")
-_jitter = random.SystemRandom()  # Forked workers would all draw the same numbers from a seed.
 
 if TYPE_CHECKING:
     _Task = Task[Any, Any]
@@ -52,36 +47,7 @@ else:
     _Task = Task
 
 
-class _Attempt:
-    """One delivery of a task to a worker."""
-
-    def __init__(self, task_name: str, task_id: str, args: Arguments, kwargs: Keywords) -> None:
-        self.delivery = (task_name, task_id)
-        self.args, self.kwargs = args, kwargs
-        self.name: str | None = None
-        self.claim: lw.Hold | None = None
-        self.has_started = False
-
-    def has_arguments(self, args: Arguments, kwargs: Keywords) -> bool:
-        """The very same objects, as in a retry. Not every type can be compared with `==`."""
-        ours, theirs = (
-            {place: id(value) for place, value in (*enumerate(by_position), *by_name.items())}
-            for by_position, by_name in ((self.args, self.kwargs), (args, kwargs))
-        )
-        return ours == theirs
-
-    @property
-    def has_claim(self) -> bool:
-        return self.claim is not None and not self.claim.lost
-
-    def release(self) -> None:
-        claim, self.claim = self.claim, None
-        if claim is not None:
-            with contextlib.suppress(lw.LatchworkError):  # The release goes on in the background.
-                claim.release()
-
-
-_attempt: ContextVar[_Attempt | None] = ContextVar("latchwork-attempt", default=None)
+_attempt: ContextVar[TaskAttempt | None] = ContextVar("latchwork-attempt", default=None)
 
 
 class GuardedTask(_Task):
@@ -143,7 +109,7 @@ class GuardedTask(_Task):
         request: Any = self.request
         if request.called_directly or self._attempt_at(request.id):
             return self._guarded(*args, **kwargs)
-        attempt = _Attempt(self.name, request.id, args, kwargs)
+        attempt = TaskAttempt(self.name, request.id, args, kwargs)
         token = _attempt.set(attempt)
         try:
             return self._run_or_put_back(attempt, request)
@@ -151,7 +117,7 @@ class GuardedTask(_Task):
             _attempt.reset(token)
             attempt.release()
 
-    def _run_or_put_back(self, attempt: _Attempt, request: Any) -> Any:
+    def _run_or_put_back(self, attempt: TaskAttempt, request: Any) -> Any:
         """While the broker does not take the task back, the guards are asked again too. A full
         broker would otherwise stop all workers, and so never empty."""
         is_kept = False
@@ -162,7 +128,7 @@ class GuardedTask(_Task):
             except lw.LatchworkError as refusal:
                 if attempt.has_started or request.is_eager or not _will_pass(refusal):
                     raise
-                failure = self._put_back(request, refusal)
+                failure = put_back(self, request, refusal)
             if not is_kept:
                 is_kept = True
                 message = "%s[%s] could not be put back, so this worker keeps it: %r"
@@ -221,7 +187,7 @@ class GuardedTask(_Task):
         return compile_name(unique, self.run)
 
     def _name_to_send(
-        self, args: Arguments, kwargs: Keywords, attempt: _Attempt | None, options: Keywords
+        self, args: Arguments, kwargs: Keywords, attempt: TaskAttempt | None, options: Keywords
     ) -> str:
         if attempt and attempt.name is not None and attempt.has_arguments(args, kwargs):
             return attempt.name
@@ -232,7 +198,7 @@ class GuardedTask(_Task):
             )
         return str(namer(args, kwargs))
 
-    def _attempt_at(self, task_id: str | None) -> _Attempt | None:
+    def _attempt_at(self, task_id: str | None) -> TaskAttempt | None:
         attempt = _attempt.get()
         return attempt if attempt and attempt.delivery == (self.name, task_id) else None
 
@@ -240,7 +206,7 @@ class GuardedTask(_Task):
         # Once the task runs, failing it would do nothing to keep duplicates out.
         return lw.lock(name, scene=f"celery:{self.name}", on_lost="ignore")
 
-    def _claim(self, attempt: _Attempt, request: Any) -> None:
+    def _claim(self, attempt: TaskAttempt, request: Any) -> None:
         """The ticket is spent in a second delivery, and `send_task` gives no ticket or name."""
         if self._namer is None or attempt.has_claim:
             return
@@ -252,7 +218,7 @@ class GuardedTask(_Task):
                 return
         attempt.claim = self._lock(name).acquire(wait=0)
 
-    def _ticket_for(self, name: str, attempt: _Attempt | None, seconds: float) -> str | None:
+    def _ticket_for(self, name: str, attempt: TaskAttempt | None, seconds: float) -> str | None:
         if attempt and attempt.name == name and attempt.has_claim:
             claim, attempt.claim = attempt.claim, None  # A retry takes it along, with no gap.
         else:
@@ -265,31 +231,6 @@ class GuardedTask(_Task):
         if (expires := options.get("expires", self.expires)) is not None:
             seconds = min(seconds, max(1, _seconds_until(expires)))
         return seconds
-
-    def _put_back(self, request: Any, refusal: lw.LatchworkError) -> Exception:
-        """What `retry` does, but with the count of retries left as it is.
-
-        It raises `Retry` once the message is sent, and else gives the reason why it was not.
-        """
-        deferrals = int(header(request, DEFERRALS) or 0)
-        earliest = refusal.decision.retry_after if isinstance(refusal, lw.RateLimited) else 0.1
-        # Ever wider, or a long backlog would all come back at once, again and again.
-        spread = min(0.25 * 1.5 ** min(deferrals, 20), _WIDEST_SPREAD_SECONDS)
-        seconds = min(earliest, _LONGEST_DEFERRAL_SECONDS) + _jitter.uniform(0, spread)
-        again: Any = self.signature_from_request(request, countdown=seconds)
-        again.set(headers={**(again.options.get("headers") or {}), DEFERRALS: deferrals + 1})
-        if serializer := header(request, SERIALIZER):  # Another might change the arguments.
-            again.set(serializer=serializer)
-        try:
-            publish_confirmed(self.app, again)
-        except SoftTimeLimitExceeded:
-            raise
-        except Exception as error:
-            return error
-        if not isinstance(refusal, lw.Busy | lw.RateLimited):
-            _log.warning("%s[%s] is put back: %s", self.name, request.id, refusal)
-        message = f"Put back for {seconds:.1f}s: {refusal}"
-        raise Retry(message, refusal, seconds, sig=again) from None  # type: ignore[arg-type]
 
 
 @signals.worker_init.connect
