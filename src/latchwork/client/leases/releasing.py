@@ -100,7 +100,10 @@ def send_for(holder: Holder, commands: Sequence[Command]) -> Recipe[None]:
     """A command that finds its lease gone makes that a loss."""
     replies: list[Reply] = []
     try:
-        yield from send_together(holder.session, commands, replies)
+        if len(commands) == 1:
+            replies.append((yield commands[0]))
+        else:
+            yield from send_together(holder.session, commands, replies)
     except BaseException as error:
         # A lost hold that is still open needs only its release, and its body must hear first.
         if holder.state is RELEASED or holder.cause_of_loss is None:
