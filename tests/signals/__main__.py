@@ -18,6 +18,7 @@ _CHILD = """
 import faulthandler, json, sys
 from tests.signals.run import strike
 url, count, seed = json.loads(sys.argv[1])
+faulthandler.enable()
 faulthandler.dump_traceback_later(75 + count / 20, exit=True)
 print(json.dumps(strike(url, count, seed)))
 """
@@ -26,7 +27,9 @@ print(json.dumps(strike(url, count, seed)))
 def strike_in_child(url, count, seed, python=sys.executable):
     command = [python, "-B", "-c", _CHILD, json.dumps([url, count, seed])]
     child = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    return {"hung or crashed": [1, child.stderr]} if child.returncode else json.loads(child.stdout)
+    if child.returncode:
+        return {f"hung or crashed (status {child.returncode})": [1, child.stderr]}
+    return json.loads(child.stdout)
 
 
 def _etcd_cluster(directory):

@@ -199,7 +199,7 @@ class LockedAtomic(BlockManager[lw.Hold]):
 
     def _acquire_for_block(self) -> Grant[lw.Hold]:
         lock, session = self._lock, self._lock.__session__()
-        recipe = cast(Recipe[Grant[lw.Hold]], lw.Lock.acquire.recipe(lock, session))
+        recipe = cast("Recipe[Grant[lw.Hold]]", lw.Lock.acquire.recipe(lock, session))
         return run_blocking(session, session.observed(recipe, lock, "acquire"))
 
     def _acquire_for_async_block(self) -> NoReturn:
