@@ -1,4 +1,4 @@
-"""Interrupts a call at each moment at which Python could run a signal handler, one after another."""
+"""Interrupts a call at each moment at which Python could run a signal handler, in turn."""
 
 import asyncio
 import contextlib

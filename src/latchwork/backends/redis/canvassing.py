@@ -3,24 +3,16 @@
 import collections
 import functools
 import queue
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from latchwork.backends.base import LinkError
+from latchwork.common.clock import run_aside
 from latchwork.errors import LatchworkError
 from latchwork.protocol.addresses import Address
 
 T = TypeVar("T")
-
-
-def run_aside(name: str, task: Callable[[], object]) -> None:
-    """On a thread. Where none is to be had, as in an `atexit` handler, the caller does it."""
-    try:
-        threading.Thread(target=task, name=name, daemon=True).start()
-    except RuntimeError:
-        task()
 
 
 def canvass(

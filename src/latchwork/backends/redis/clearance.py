@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from latchwork.backends.redis.canvassing import run_aside
-from latchwork.common.clock import start_thread
+from latchwork.common.clock import run_aside, start_thread
+from latchwork.common.signals import shielded
 
 _ASK_AGAIN_SECONDS: Final = 0.5
 _VALID_SECONDS: Final = 1.25  # An overseer that is silent delays the next answer by half a second.
@@ -67,12 +67,16 @@ class Clearance:
             verdict = verdict._replace(is_primary=False)
         is_clear = verdict.is_primary and not verdict.straggler
         self._persists_until = 0.0 if is_clear else now + _PERSIST_SECONDS
-        if now > given_at + _ASK_AGAIN_SECONDS and self._asking.acquire(blocking=False):
-            run_aside("latchwork-replicas", self._ask_again)
+        if now > given_at + _ASK_AGAIN_SECONDS and not self._asking.locked():
+            shielded(self._start_asking)
         return verdict
 
     def _is_needed(self) -> bool:
         return self._is_short and (not self._confirming or bool(self._latest[1].straggler))
+
+    def _start_asking(self) -> None:
+        if self._asking.acquire(blocking=False):
+            run_aside("latchwork-replicas", self._ask_again)
 
     def _ask_again(self) -> None:
         try:

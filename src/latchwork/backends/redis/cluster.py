@@ -15,6 +15,7 @@ from latchwork.backends.redis.slots import SlotMap, slot_of
 from latchwork.backends.redis.target import HostAndPort, Target
 from latchwork.backends.transport.backend import SocketBackend
 from latchwork.backends.transport.link import Link
+from latchwork.common.signals import shielded
 from latchwork.errors import LatchworkError
 from latchwork.protocol.addresses import format_address
 from latchwork.protocol.commands import Command
@@ -53,13 +54,13 @@ class ClusterBackend:
         self._dialers: dict[HostAndPort, RedisDialer] = {}
         self._on_hints: OnHints | None = None
         self._is_closed = False
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # Never taken where a signal handler runs.
 
     def call(self, command: Command, timeout: float) -> Reply:
         address, sent = self.route(command.key) or self._discover(command.key, timeout), command
         try:
             for _ in _HOPS:
-                reply = (self._nodes.get(address) or self._open(address)).call(sent, timeout)
+                reply = self._node(address).call(sent, timeout)
                 if reply.status != ELSEWHERE:
                     return reply
                 address, sent = self._follow(reply, command, address)
@@ -74,8 +75,7 @@ class ClusterBackend:
             address = self._discovered(command.key)
         try:
             for _ in _HOPS:
-                node = self._nodes.get(address) or self._open(address)
-                reply = await node.submit(sent, timeout)
+                reply = await self._node(address).submit(sent, timeout)
                 if reply.status != ELSEWHERE:
                     return reply
                 address, sent = self._follow(reply, command, address)
@@ -98,7 +98,7 @@ class ClusterBackend:
             due, shares = shares, {}
             for address, share in due.items():
                 try:
-                    answers = self._open(address).call_all([*share.values()], timeout, is_urgent)
+                    answers = self._node(address).call_all([*share.values()], timeout, is_urgent)
                     sent_any |= any(reply.status != ELSEWHERE for reply in answers)
                     for index, reply in zip(share, answers, strict=True):
                         if reply.status == ELSEWHERE:
@@ -134,6 +134,9 @@ class ClusterBackend:
         for node in list(self._nodes.values()):
             node.forsake()
 
+    def _node(self, address: HostAndPort) -> SocketBackend:
+        return self._nodes.get(address) or shielded(functools.partial(self._open, address))
+
     def _open(self, address: HostAndPort) -> SocketBackend:
         with self._lock:
             if address not in self._nodes:
@@ -153,7 +156,7 @@ class ClusterBackend:
                 self._dialers.pop(address).hang_up()
 
     def _discover(self, key: str, timeout: float) -> HostAndPort:
-        concurrent.futures.wait([self._slots.refresh()], timeout)
+        shielded(lambda: concurrent.futures.wait([self._slots.refresh()], timeout))
         return self._discovered(key)
 
     def _discovered(self, key: str) -> HostAndPort:

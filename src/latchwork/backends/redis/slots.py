@@ -10,10 +10,12 @@ from collections.abc import Callable, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
 from latchwork.backends.base import BRIDGE_MARK, LinkError
-from latchwork.backends.redis.canvassing import canvass, first_answer, run_aside
+from latchwork.backends.redis.canvassing import canvass, first_answer
 from latchwork.backends.redis.clearance import Verdict
 from latchwork.backends.redis.connections import converse
 from latchwork.backends.redis.target import HostAndPort, Target
+from latchwork.common.clock import run_aside
+from latchwork.common.signals import shielded
 from latchwork.common.sockets import refuses_connections
 from latchwork.errors import LatchworkError
 from latchwork.protocol.addresses import Address, format_address
@@ -58,6 +60,9 @@ class SlotMap:
 
     def refresh(self) -> "concurrent.futures.Future[None]":
         """Ask the cluster on a thread, unless that is under way."""
+        return shielded(self._start_refreshing)
+
+    def _start_refreshing(self) -> "concurrent.futures.Future[None]":
         with self._lock:
             future = self._refreshing
             if future is not None and not future.done():
