@@ -6,6 +6,7 @@ They use the public API alone, so that they also run on earlier releases.
 import asyncio
 import contextlib
 import itertools
+import sys
 import threading
 
 import latchwork as lw
@@ -45,6 +46,9 @@ class With(Scenario):
 
 
 class Measured(With):
+    # There an exception can leave one of that library's locks locked, as docs/leases.md says.
+    SPARED = ("prometheus_client",) if sys.version_info >= (3, 14) else ()
+
     def __init__(self, run, name):
         super().__init__(run, name)
         self.lock = run.measured_client.lock(name, lease=LEASE)
