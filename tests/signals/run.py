@@ -36,9 +36,8 @@ def strike(url, count, seed):
         django.setup()
         run = Run(url, seed)
         for first in range(0, count, STRIKES_PER_AUDIT):
-            if not run.faults:
-                last = min(count, first + STRIKES_PER_AUDIT)
-                run.audit([run.strike(f"n{number}") for number in range(first, last)])
+            last = min(count, first + STRIKES_PER_AUDIT)
+            run.audit([run.strike(f"n{number}") for number in range(first, last)])
     return run.faults.summary()
 
 

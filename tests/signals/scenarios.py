@@ -54,29 +54,29 @@ class Measured(With):
         self.lock = run.measured_client.lock(name, lease=LEASE)
 
 
-class MultiLock(Scenario):
-    def work(self):
-        with self.client.lock(self.name, f"{self.name}+", lease=LEASE):
-            pass
-
-    def fault(self):
-        return "still held" if self.client.lock(self.name, f"{self.name}+").locked() else None
+class MultiLock(With):
+    def __init__(self, run, name):
+        super().__init__(run, name)
+        self.lock = self.client.lock(name, f"{name}+", lease=LEASE)
 
 
 class Reentry(Scenario):
+    def __init__(self, run, name):
+        super().__init__(run, name)
+        self.lock = self.lock.with_options(reentrant=True)
+
     def work(self):
-        lock = self.lock.with_options(reentrant=True)
-        with lock, lock:
+        with self.lock, self.lock:
             pass
 
 
-class Semaphore(Scenario):
-    def work(self):
-        with self.client.semaphore(self.name, 2, lease=LEASE):
-            pass
+class Semaphore(With):
+    def __init__(self, run, name):
+        super().__init__(run, name)
+        self.lock = self.client.semaphore(name, 2, lease=LEASE)
 
     def fault(self):
-        return "still held" if self.client.semaphore(self.name, 2).available() != 2 else None
+        return "still held" if self.lock.available() != 2 else None
 
 
 class Decorator(Scenario):
@@ -216,10 +216,14 @@ class Transaction(Scenario):
 
 
 class LockedAtomic(Transaction):
-    def work(self):
+    def __init__(self, run, name):
         from latchwork.integrations.django import locked_atomic
 
-        with locked_atomic(self.lock):
+        super().__init__(run, name)
+        self._block = locked_atomic(self.lock)
+
+    def work(self):
+        with self._block:
             pass
 
 

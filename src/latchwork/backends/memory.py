@@ -9,7 +9,7 @@ from typing import Any, Final
 from latchwork.backends.base import OnHints
 from latchwork.common.clock import BackendClock
 from latchwork.common.signals import raise_if_from_handler, synchronized
-from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
+from latchwork.engine.engine import Engine, decode_rows, encode_row
 from latchwork.engine.tables import LeasedRow
 from latchwork.engine.world import RowId
 from latchwork.errors import Unavailable
@@ -61,11 +61,7 @@ class MemoryStore:
             self._is_in_command = True
             now_us = self.now_us()
             if self._is_torn:
-                try:
-                    self._restart(now_us)
-                except DamagedRow as error:
-                    raise_if_from_handler(error.__context__ or error)
-                    raise
+                self._restart(now_us)
             engine, self._is_torn = self.engine, True
             reply = engine.apply(command, now_us)
             self._applied += 1
@@ -74,6 +70,9 @@ class MemoryStore:
                 engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
             self._commit()
             hints = engine.take_hints()
+        except Exception as error:
+            raise_if_from_handler(error.__context__ or error)  # The engine knows of no signals.
+            raise
         finally:
             self._is_in_command = False
         while self._postponed:
