@@ -25,7 +25,7 @@ from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.holds.hold import Hold
 from latchwork.protocol.candidates import Claimant
-from latchwork.protocol.commands import Acquire, Renew, Request, Withdraw
+from latchwork.protocol.commands import Acquire, Renew, Request, Withdraw, granted_token
 from latchwork.protocol.limits import EXCLUSIVE
 from latchwork.protocol.replies import NO, WAIT, Reply
 
@@ -103,9 +103,7 @@ class Acquisition(msgspec.Struct):
         if reply.status != WAIT and session.clock.now() - reply.asked_at > seconds / 2:
             request, reply = yield from self._start_afresh(request, reply)
         if reply.status != WAIT:
-            session.leases.grant(
-                holder, key, request.id, reply, seconds, request.result(reply).token
-            )
+            session.leases.grant(holder, key, request.id, reply, seconds, granted_token(reply))
             return True
         if self.raises_if_busy:
             raise self._busy(request, reply, owner)

@@ -17,6 +17,7 @@ from latchwork.protocol.commands.base import (
     Request,
 )
 from latchwork.protocol.limits import MAX_VALUE_BYTES
+from latchwork.protocol.replies import Reply
 
 # Why a command is INVALID.
 NO_WEIGHT: Final = "the weight must be at least 1"
@@ -40,6 +41,11 @@ class GrantResult(r.Result):
     def holder(self) -> Claimant | None:
         """The one whose lease ends first."""
         return None if (owner := self._owner) is None else Claimant.from_owner(owner)
+
+
+def granted_token(reply: Reply) -> int:
+    """`GrantResult.token` for a lock's hot path, where making the result costs 2% of the cycle."""
+    return reply.number
 
 
 class Acquire(Request, tag="grant_acquire"):
