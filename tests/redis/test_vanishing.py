@@ -2,7 +2,7 @@
 
 import pytest
 
-from latchwork.client import spot_checks
+from latchwork.client.leases import spot_checks
 from tests.support.redis_fleets import RedisCluster, RedisSentinel, ask, info
 from tests.support.servers import eventually
 
