@@ -69,11 +69,9 @@ async def _answer_without_a_page(authenticator: Authenticator, request: Request)
     if request.method == "POST":
         if request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none"):
             return PlainTextResponse("Another site cannot post to this console.\n", 403)
-        return (
-            _sign_out(authenticator, request)
-            if path == "/sign-out"
-            else await _sign_in(authenticator, request)
-        )
+        if path == "/sign-out":
+            return _sign_out(authenticator, request)
+        return await _sign_in(authenticator, request)
     if path in _ASSETS:
         content = resources.files("latchwork.console").joinpath(path[1:]).read_bytes()
         return Response(content, media_type=_ASSETS[path])

@@ -40,9 +40,8 @@ def serve(
         with contextlib.suppress(Unavailable):  # The pages show an outage. A refusal ends us.
             inspector.nodes()
         surveyor, port = Surveyor(inspector), listener.getsockname()[1]
-        authenticator = Authenticator(
-            token, [host, *settings.hosts.split(",")], cookie=f"latchwork-{port}"
-        )
+        hosts = [host, *settings.hosts.split(",")]
+        authenticator = Authenticator(token, hosts, cookie=f"latchwork-{port}")
         config = uvicorn.Config(
             make_app(inspector, surveyor, authenticator),
             http=cast(Any, ProtocolFactory(tls)),

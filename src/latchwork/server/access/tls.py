@@ -36,9 +36,8 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
     def connection_lost(self, error: Exception | None) -> None:
         self._is_over = True
         self._connection.connection_lost(error)
-        del (
-            self._connection
-        )  # It refers to us, and OpenSSL's memory should not wait for the collector.
+        # It refers to us, and OpenSSL's memory should not wait for the collector.
+        del self._connection
 
     def data_received(self, data: bytes) -> None:
         if self._is_over:

@@ -115,9 +115,8 @@ class ClusterNode:
             return True
         with contextlib.suppress(TimeoutError):  # Looking the name up has no timeout of its own.
             async with asyncio.timeout(_POLL_SECONDS):
-                return await asyncio.to_thread(
-                    refuses_connections, parse_address(address), _POLL_SECONDS
-                )
+                leader = parse_address(address)
+                return await asyncio.to_thread(refuses_connections, leader, _POLL_SECONDS)
         return False
 
     async def _lead(self) -> None:

@@ -76,10 +76,8 @@ class Term:
         for number, (piece, is_last) in enumerate(to_pieces(rows)):
             checksum, size = zlib.crc32(piece, checksum), size + len(piece)
             head, operations = replica.head, self._next_chore()
-            if size <= LONGEST_INLINE_BYTES:
-                entry = LogEntry(
-                    term, 0, zlib.compress(piece, 1)
-                )  # It costs less than it saves etcd.
+            if size <= LONGEST_INLINE_BYTES:  # Compressing costs less than it saves etcd.
+                entry = LogEntry(term, 0, zlib.compress(piece, 1))
             else:  # Parts mean nothing until an entry names them.
                 entry = LogEntry(term, number + 1, b"")
                 operations.append(put(part_key(keys.batch(position, term), number), piece))
