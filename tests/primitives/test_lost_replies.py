@@ -1,6 +1,7 @@
 """The request arrives and its reply does not, so the client sends it again."""
 
 import asyncio
+import math
 
 import pytest
 
@@ -13,6 +14,9 @@ __all__ = ["client", "proxy", "url"]
 
 @pytest.fixture
 def twice(do, client, proxy):
+    # Or a check of a lease, or the wake-up connection's greeting, could be what loses its reply.
+    client.__session__().leases._monitor._check_at = math.inf
+
     async def call(method, *args):
         await do(client.lock("connect first").locked)
         before = proxy.dropped_replies
@@ -69,11 +73,11 @@ async def test_arrivals_count_once(do, client, other, twice):
     assert await twice(party.arrive) == 0
     assert await do(other.phaser("p").state) == (0, 3, 1)
 
+    first = await waiting(do, other, do(other.barrier("b", 2).wait))
+    assert (await twice(client.barrier("b", 2).wait), await first) == (1, 0)
     first = await waiting(do, client, twice(client.barrier("b", 2).wait))
     assert await do(other.barrier("b", 2).waiting) == 1
     assert (await do(other.barrier("b", 2).wait), await first) == (1, 0)
-    first = await waiting(do, other, do(other.barrier("b", 2).wait))
-    assert (await twice(client.barrier("b", 2).wait), await first) == (1, 0)
     assert await do(other.barrier("b", 2).waiting) == 0
 
 

@@ -43,6 +43,8 @@ async def test_only_grants_wait_and_none_is_called_busy(do, server, connect, mon
     assert await do(client.atomic_int("n").add, 1) == 1
     hasty = connect(server.url, io_timeout=0.5)
     await do(hasty.lock("a").locked)
+    with pytest.raises(lw.Unavailable, match=JUST_STARTED):
+        await do(hasty.lock("a").wait_released)
     connections = info(server, "stats")["total_connections_received"]
     for guard in (hasty.lock("a"), hasty.semaphore("a", 2)):
         with pytest.raises(lw.Unavailable, match=JUST_STARTED) as caught:

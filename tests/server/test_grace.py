@@ -36,3 +36,13 @@ def test_only_grants_wait_and_only_where_there_is_no_state(tmp_path):
         wire.send(InspectGrant("after"), wire.acquire("after"))
         assert len(wire.frame().replies) == 1
         assert other.call(InspectGrant("after")).numbers[0] == 0
+
+
+def test_a_lock_is_not_called_released_before_its_holder_knows(tmp_path, connect):
+    with LatchworkServer(tmp_path, "--in-memory") as server:
+        hold = connect(server.url).lock("a", lease="1h").acquire()
+        server.kill()
+        server.has_grace = True
+        server.start()
+        connect(server.url, io_timeout=30).lock("a").wait_released()
+        assert hold.lost

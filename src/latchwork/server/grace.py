@@ -7,9 +7,10 @@ import itertools
 import time
 from collections.abc import Sequence
 
-from latchwork.protocol.commands import Acquire, Command
+from latchwork.protocol.commands import Acquire, AwaitReleased, Command
 
 SECONDS = 2.0
+_PUT_OFF = (Acquire, AwaitReleased)
 
 
 class ServerGrace:
@@ -21,4 +22,4 @@ class ServerGrace:
 
     def let_through(self, commands: Sequence[Command]) -> Sequence[Command]:
         """Replies go in order, so all that follows a request for a grant waits with it."""
-        return list(itertools.takewhile(lambda command: type(command) is not Acquire, commands))
+        return list(itertools.takewhile(lambda one: type(one) not in _PUT_OFF, commands))
