@@ -175,6 +175,7 @@ class Channel:
             return None
         if not self._dialed:
             if self._unsent:
+                self._watch()
                 shielded(self._start_dialing)
             return None
         self._unsent = {future: call for future, call in self._unsent.items() if not future.done()}
