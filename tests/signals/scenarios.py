@@ -246,6 +246,9 @@ class EventLoop(Scenario):
                 errors.append(error)
         if finished.result()[1]:
             self.run.faults.note("a task hangs", *errors)
+        # A callback that it ends can delay a release for longer than this short lease lasts.
+        if errors[1:] and isinstance(errors[-1], lw.LockLost):
+            errors.pop()
         if errors:
             raise errors[-1]
 
