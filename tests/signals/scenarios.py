@@ -85,6 +85,17 @@ class Decorator(Scenario):
         self.work = self.lock(lambda: None)
 
 
+class Template(Scenario):
+    def __init__(self, run, name):
+        super().__init__(run, name)
+        self._guarded = self.client.lock("{job.name}", lease=LEASE)(lambda job: None)
+
+    def work(self):
+        self._guarded(self)
+        with self.client.lock(self.name, lease=LEASE):
+            pass
+
+
 class WithAcquire(Scenario):
     def work(self):
         with self.lock.acquire():
@@ -289,7 +300,7 @@ class FirstUse(With):
 SCENARIOS = {
     **dict.fromkeys([With, MultiLock, Reentry, Semaphore, Decorator, WithAcquire, ByHand], 6),
     **dict.fromkeys([WithClaim, ClaimByHand, WorkerLoop, Transaction, LockedAtomic], 6),
-    **dict.fromkeys([Measured, Contended, Replies], 5),
+    **dict.fromkeys([Template, Measured, Contended, Replies], 5),
     EventLoop: 12,
     FirstUse: 1,
 }

@@ -17,6 +17,7 @@ from typing import Any, TypeAlias
 
 from latchwork.common.callbacks import refuse_awaitable
 from latchwork.common.checks import check_text
+from latchwork.common.signals import raise_if_from_handler
 from latchwork.errors import MissingValue
 from latchwork.guards import omissions
 from latchwork.guards.arguments import Arguments as Arguments
@@ -69,6 +70,7 @@ def _compile_call(given: Callable[..., Any], parameters: Parameters, what: str) 
         try:
             result = call(args, kwargs)
         except Exception as error:
+            raise_if_from_handler(error)
             omissions.raise_if_not_sent(error, what)
             raise
         if type(result) in (str, int):
@@ -86,6 +88,7 @@ def _compile_name_function(given: Callable[..., object], parameters: Parameters)
         try:
             return spell(result, "the name function's result")
         except TypeError as error:
+            raise_if_from_handler(error)
             if omissions.is_visitors_result(result, given, parameters.by_name, args, kwargs):
                 raise MissingValue(str(error)) from None
             raise
@@ -120,9 +123,11 @@ def _compile_field(
                 for attribute, item in path:
                     value = getattr(value, attribute) if attribute else value[item]
             except (AttributeError, LookupError, TypeError) as error:
+                raise_if_from_handler(error)
                 raise ValueError(f"{what} cannot be filled: {error!r}") from error
             return _format(value, spec, what) if spec else spell(value, what)
         except (TypeError, ValueError) as error:
+            raise_if_from_handler(error)
             if omissions.is_visitors_field(root, path, parameter, kwargs):
                 raise MissingValue(str(error)) from error
             raise
@@ -135,6 +140,7 @@ def _format(value: object, spec: str, what: str) -> str:
     try:
         text = format(_plain(value), spec)
     except (ValueError, TypeError, OverflowError) as error:
+        raise_if_from_handler(error)
         raise ValueError(f"{what} cannot be formatted as {spec!r}: {error}") from None
     return check_text(text, what)
 
@@ -143,6 +149,7 @@ def check_name(text: object, what: str) -> str:
     try:
         return check_text(text, what)
     except ValueError as error:
+        raise_if_from_handler(error)
         raise MissingValue(str(error)) from None
 
 
