@@ -51,7 +51,7 @@ class Dialer:
         self.peers = []
         self.answers_all = False
 
-    def dial(self, timeout, hints_for=None):
+    def dial(self, timeout, wakeups_for=None):
         self.peers.append(peer := Peer())
         if self.answers_all:
             peer.answer_all()

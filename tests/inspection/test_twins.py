@@ -28,7 +28,7 @@ def describe_with_both(twins, lua, most_entries, most_bytes):
     ours = twins.engine.apply(command, twins.now_us)
     theirs, hints = lua.apply(command, twins.now_us)
     assert ours.status == theirs.status == DONE, theirs
-    assert not any([hints, twins.engine.take_hints(), twins.engine.take_changes()])
+    assert not any([hints, twins.engine.take_wakeups(), twins.engine.take_changes()])
     assert count_changes(lua) == changes + 1  # The test's own clock.
     reports = [reply.values[0] and read_report(reply.values[0]) for reply in (ours, theirs)]
     for report in filter(None, reports):

@@ -5,7 +5,7 @@ import os
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latchwork.protocol.limits import RECEIPT_US, SEAT_US
+from latchwork.protocol.limits import DEDUP_US, WAITER_US
 from tests.kernels.twins import Twins
 
 HISTORIES = int(os.environ.get("TWIN_HISTORIES", 25))
@@ -13,7 +13,7 @@ SECOND = 1_000_000
 
 # Few enough that they meet again: as resends, as stale copies, and as new requests in a lane.
 IDS = [f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + n}" for lane in range(5) for n in range(3)]
-PAUSES = [0, 0, 0, 1, 7, 9_000, SECOND // 3, SECOND, SEAT_US, 10 * SECOND, RECEIPT_US + 1]
+PAUSES = [0, 0, 0, 1, 7, 9_000, SECOND // 3, SECOND, WAITER_US, 10 * SECOND, DEDUP_US + 1]
 
 
 def histories(test):

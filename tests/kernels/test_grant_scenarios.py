@@ -7,7 +7,7 @@ import pytest
 from latchwork.engine.engine import Engine
 from latchwork.protocol import commands as c
 from latchwork.protocol.ids import unattached_id
-from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER, MAX_TOKEN_LEAD_US, SEAT_US
+from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER, MAX_TOKEN_LEAD_US, WAITER_US
 from latchwork.protocol.replies import DONE, FULL, INVALID, WAIT
 from tests.kernels.histories import SECOND, histories
 from tests.kernels.twins import START_US, Twins
@@ -76,7 +76,7 @@ def test_a_watcher_waits_for_earlier_holders_and_waiters_and_no_others(lua):
     twins.apply(c.Renew(key, earlier.id, SECOND, twins.now_us + SECOND))
     twins.apply(moved := c.Transfer(key, earlier.id, unattached_id(), "heir", LEASE_US))
     for _ in range(4):
-        twins.now_us += SEAT_US // 2
+        twins.now_us += WAITER_US // 2
         assert twins.apply(watch).status == WAIT
     twins.check_journal()
     twins.apply(c.Release(key, moved.new_id))
@@ -89,5 +89,5 @@ def test_watchers_are_bounded_and_lapse(lua):
     first, second = (c.AwaitReleased(twins.key, unattached_id(), "me", 1) for _ in range(2))
     twins.apply(acquire(twins.key))
     assert [twins.apply(one).status for one in (first, second)] == [WAIT, FULL]
-    twins.now_us += SEAT_US
+    twins.now_us += WAITER_US
     assert twins.apply(second).status == WAIT

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from latchwork.protocol import commands as c
-from latchwork.protocol.limits import EXCLUSIVE, MAX_NUMBER, RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US, EXCLUSIVE, MAX_NUMBER
 from latchwork.protocol.replies import DONE
 from tests.kernels.histories import IDS, SECOND, histories, play, some_id
 from tests.kernels.twins import Twins
@@ -14,7 +14,7 @@ def test_grant(lua, random):
 
     def next_command(twins, step):
         key, old_id, new_id = twins.key, random.choice(used[-12:]), some_id(random, step)
-        lease_us = random.choice([20_000, SECOND, 5 * SECOND, 30 * SECOND, 2 * RECEIPT_US])
+        lease_us = random.choice([20_000, SECOND, 5 * SECOND, 30 * SECOND, 2 * DEDUP_US])
         weight = random.choice([0, 1, 1, 2, permits, permits])
         stated, seats = random.choice([permits] * 6 + [0, 2]), random.choice([0, 3, 100, 100])
         ahead = max(twins.now_us, twins.engine.world.last_token) + random.choice([1, 5, SECOND])

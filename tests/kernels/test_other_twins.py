@@ -1,6 +1,6 @@
 from latchwork.protocol import commands as c
 from latchwork.protocol.commands import cell
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US
 from latchwork.protocol.replies import DONE, WAIT
 from tests.kernels.histories import SECOND, histories, play
 
@@ -16,7 +16,7 @@ class Callers:
         self.sent = []
         # The Lua short cuts are for names with few lanes, no idle time and no waiters.
         self.is_quiet = random.random() < 0.5
-        self.ttl_us = 0 if self.is_quiet else random.choice([0, 2 * SECOND, 2 * RECEIPT_US])
+        self.ttl_us = 0 if self.is_quiet else random.choice([0, 2 * SECOND, 2 * DEDUP_US])
 
     def new_id(self):
         lane = self.random.randrange(2 if self.is_quiet else 12)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from latchwork.engine.engine import Engine
 from latchwork.engine.kernels.meters import meter_id
 from latchwork.protocol import commands as c
-from latchwork.protocol.limits import HAND_OVER_US, MAX_LOWS, MAX_METERS, SEAT_US, WAKE_UP_US
+from latchwork.protocol.limits import HAND_OVER_US, MAX_LOWS, MAX_METERS, WAITER_US, WAKE_UP_US
 from latchwork.protocol.replies import DONE, WAIT
 from tests.kernels.histories import SECOND
 from tests.kernels.twins import START_US, Twins
@@ -26,7 +26,7 @@ class Name:
     def __init__(self, twins=None):
         self.twins, self.now, self.admitted = twins, START_US, []
         self.key = twins.key if twins else "a"
-        self.engine = twins.engine if twins else Engine(seat_us=10**6 * SECOND)
+        self.engine = twins.engine if twins else Engine(waiter_us=10**6 * SECOND)
         self._lanes = itertools.count()
 
     def new_id(self):
@@ -216,13 +216,13 @@ def test_retry_after_counts_a_waiter_that_states_another_limit(lua):
 
 def test_a_refusal_reads_no_more_of_redis_behind_many_waiters(lua):
     def reads_behind(waiters):
-        name, limits = Name(), [c.Limit("", 10, SEAT_US, 0, 1)]
+        name, limits = Name(), [c.Limit("", 10, WAITER_US, 0, 1)]
         name.key = f"behind {waiters}"
         lua.send(name.request(limits, 10), START_US)
         for _ in range(waiters):
             lua.exchange(name.request(limits, 1, 10_000))
         before = lua.redis.info("commandstats")["cmdstat_hget"]["calls"]
-        assert lua.exchange(name.request(limits, 1)).number > waiters // 10 * SEAT_US
+        assert lua.exchange(name.request(limits, 1)).number > waiters // 10 * WAITER_US
         return lua.redis.info("commandstats")["cmdstat_hget"]["calls"] - before
 
     assert reads_behind(10_000) == reads_behind(2)

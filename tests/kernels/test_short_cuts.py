@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from latchwork.backends.redis import scripts
 from latchwork.protocol import commands as c
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US
 from latchwork.protocol.replies import DONE, FAULT
 from tests.kernels import edges
 from tests.kernels.edges import HOUR, KEY, LOCK, NEW
@@ -28,10 +28,10 @@ from tests.support.servers import RedisServer
 SHORT_CUTS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_fast*.lua")]
 
 KERNELS = {
-    "queue": (*edges.QUEUE, [-1, 7, RECEIPT_US]),
-    "cell": (*edges.CELL, [0, 7, RECEIPT_US]),
-    "topic": (*edges.TOPIC, [0, 7, RECEIPT_US]),
-    "rate": (*edges.RATE, [-1, 0, 7, SECOND // 3, SECOND - 7, SECOND, RECEIPT_US]),
+    "queue": (*edges.QUEUE, [-1, 7, DEDUP_US]),
+    "cell": (*edges.CELL, [0, 7, DEDUP_US]),
+    "topic": (*edges.TOPIC, [0, 7, DEDUP_US]),
+    "rate": (*edges.RATE, [-1, 0, 7, SECOND // 3, SECOND - 7, SECOND, DEDUP_US]),
     "grant": (*edges.GRANT, [-1, 0, 7, SECOND, 2 * SECOND, 3 * SECOND]),
 }
 HARMS = {
@@ -104,7 +104,7 @@ def cases(way, kernel):
     for history in histories:
         now_us, setup = play(way, history)
         for command, delay_us in itertools.product(commands, delays_us):
-            if delay_us < RECEIPT_US or not command.READ_ONLY:  # A read drops no old receipts.
+            if delay_us < DEDUP_US or not command.READ_ONLY:  # A read drops no old receipts.
                 yield (history, command, delay_us), setup, command, now_us + delay_us
         for command, harm in itertools.product(commands, HARMS):
             # A release reads no header: its own id in 'solo' shows that the key is ours.
@@ -153,7 +153,7 @@ def test_a_round_expiry_time_is_sent_in_digits(server):
           if number == 1e8 then return redis.call(name, key, '1e+8') end
           return redis.call(name, ...)
         end"""
-    life_us = 10**11 - RECEIPT_US - SECOND
+    life_us = 10**11 - DEDUP_US - SECOND
     commands = [
         edges.charge(c.Limit("", 1, life_us, 0, 1)),
         c.Acquire(KEY, NEW, "me", life_us, 1, 1, 0),

@@ -29,7 +29,7 @@ class LuaKernels:
         sock = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port))
         self.link = Link(sock, RedisCodec(built))
         self.hints = self.redis.pubsub(ignore_subscribe_messages=True)
-        self.hints.psubscribe(scripts.HINT_CHANNEL + "*")
+        self.hints.psubscribe(scripts.WAKEUP_CHANNEL + "*")
         self.hints.get_message(timeout=5)
 
     def ask(self, *questions):
@@ -48,7 +48,7 @@ class LuaKernels:
 
     def apply(self, command, now_us):
         reply = self.send(command, now_us)
-        self.redis.publish(scripts.HINT_CHANNEL, "")
+        self.redis.publish(scripts.WAKEUP_CHANNEL, "")
         hints = iter(lambda: self.hints.get_message(timeout=5)["data"].decode(), "")
         return reply, list(hints)
 
@@ -72,7 +72,7 @@ class Twins:
         reply = self.engine.apply(command, self.now_us)
         lua_reply, lua_hints = self._lua.apply(command, self.now_us)
         assert as_fields(lua_reply) == as_fields(reply), command
-        self.wake_ups = self.engine.take_hints()
+        self.wake_ups = self.engine.take_wakeups()
         assert lua_hints == self.wake_ups, command
         for row_id, row in self.engine.take_changes().items():
             self._journal[row_id] = row and encode_row(row)

@@ -6,12 +6,12 @@ from msgspec import msgpack
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.codec import Asking, RedisCodec, Review
 from latchwork.backends.redis.confirming import ConfirmingCodec
-from latchwork.backends.redis.scripts import HINT_CHANNEL, scripts_for
+from latchwork.backends.redis.scripts import WAKEUP_CHANNEL, scripts_for
 from latchwork.protocol.commands import InspectGrant, ReadCell
 from latchwork.protocol.replies import DONE, NO
 from tests.kernels.twins import START_US, as_fields
 
-SCRIPTS = scripts_for(HINT_CHANNEL, True)
+SCRIPTS = scripts_for(WAKEUP_CHANNEL, True)
 
 
 def bulk(data):

@@ -79,7 +79,7 @@ def test_renewals_go_on_when_the_password_has_changed(server, connect):
 
 
 def test_renewals_go_on_when_new_connections_hang(server, connect, monkeypatch):
-    def hang(timeout, hints_for=None):
+    def hang(timeout, wakeups_for=None):
         time.sleep(timeout)
         raise LinkError("timed out", sent=False)
 

@@ -72,7 +72,7 @@ def test_each_documented_right_is_missed_before_anything_is_written(tmp_path, co
 def test_the_check_covers_all_that_the_scripts_call():
     sources = [
         script.source
-        for name, script in scripts.scripts_for(scripts.HINT_CHANNEL, True).items()
+        for name, script in scripts.scripts_for(scripts.WAKEUP_CHANNEL, True).items()
         if name != "bridge"
     ]
     called = set(re.findall(r"(?:call|try|in_chunks)\('(\w+)'", "".join(sources)))

@@ -171,7 +171,7 @@ def test_a_reply_that_claims_a_vast_list_takes_no_memory(fields):
 @pytest.mark.parametrize("pack", [frames.pack_replies, frames.pack_compactly])
 def test_a_stray_reply_among_hints_is_passed_over(pack):
     codec = WireCodec(frames.FrameReader(), lambda cluster: None, is_compact=True)
-    assert codec.decode_hints(pack([Reply()]) + frames.pack(hints=["id"])) == ["id"]
+    assert codec.decode_wakeups(pack([Reply()]) + frames.pack(hints=["id"])) == ["id"]
 
 
 def test_a_client_speaks_protobuf_to_a_server_that_knows_no_compact_frames(tmp_path, connect):

@@ -25,7 +25,7 @@ class SimulatedBackend:
         self._timeout = attempt_timeout
         self._observer = observer
         self._calls, self._urgent_calls = _Channel(self), _Channel(self)
-        self._on_hints = None
+        self._on_wakeups = None
 
     def call(self, command, timeout):
         raise AssertionError("a blocking call was made on a simulated client's event loop")
@@ -39,14 +39,14 @@ class SimulatedBackend:
         futures = [self._send(self._urgent_calls, command, timeout) for command in commands]
         return [block_on(future) for future in futures]
 
-    def listen(self, on_hints):
-        self._on_hints = on_hints
+    def listen(self, on_wakeups):
+        self._on_wakeups = on_wakeups
         self._open_hints()
 
     def close(self):
         pass
 
-    def forsake(self):
+    def detach_after_fork(self):
         pass
 
     def pass_over(self, host):
@@ -63,15 +63,15 @@ class SimulatedBackend:
         _Link(self, self._hear_hints, lambda cause: reopen(), wants_hints=True)
 
     def _hear_hints(self, frame):
-        network, on_hints = self.network, self._on_hints
+        network, on_wakeups = self.network, self._on_wakeups
         if frame.HasField("welcome"):
-            on_hints(None)
+            on_wakeups(None)
         for hint in frame.hints:
             if network.strikes("hint lost"):
                 continue
-            on_hints([hint])
+            on_wakeups([hint])
             if network.strikes("hint duplicated"):
-                self.process.call_later(network.delay(), on_hints, [hint])
+                self.process.call_later(network.delay(), on_wakeups, [hint])
 
 
 class _Call:

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US
 from tests.simulation.etcd import MEMBERS
 
 # Each of these is drawn for each message, with a likelihood up to the one given.
@@ -123,7 +123,7 @@ class Faults:
     def _pause_past_receipts(self):
         if not self.has_paused_past_receipts:
             self.has_paused_past_receipts = True
-            until = self._world.now + RECEIPT_US / 1e6 + 5
+            until = self._world.now + DEDUP_US / 1e6 + 5
             self._pause(self._any_client(), "client paused for over a minute", until)
 
     def _kill_client(self, process):

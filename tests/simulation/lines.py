@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 
 from latchwork.protocol.commands import Acquire, Charge, Put, Take
-from latchwork.protocol.limits import SEAT_US
+from latchwork.protocol.limits import WAITER_US
 from latchwork.protocol.replies import DONE, WAIT
 from tests.simulation.guarantees import Guarantee
 
@@ -26,7 +26,7 @@ class _Waiter:
         self.ahead = ahead
         """Those who knew of their seats before this one first asked."""
         self.refreshed_at = math.inf
-        self.seat_seconds = SEAT_US / 1e6
+        self.seat_seconds = WAITER_US / 1e6
         self.overtaken_by = None
         self.token = None
 
@@ -46,7 +46,7 @@ class Lines:
 
         def on_outcome(reply):
             if reply is None:  # It may have been granted, and that lease may run out unseen.
-                lease_us = getattr(command, "lease_us", 0) or SEAT_US
+                lease_us = getattr(command, "lease_us", 0) or WAITER_US
                 waiter.seat_seconds = min(waiter.seat_seconds, lease_us / 1e6)
                 return
             if self._world.now - waiter.refreshed_at > waiter.seat_seconds * _DRIFT_ALLOWANCE:

@@ -18,7 +18,7 @@ class LinkError(Exception):
         self.sent = sent
 
 
-OnHints: TypeAlias = Callable[[Sequence[str] | None], None]
+OnWakeups: TypeAlias = Callable[[Sequence[str] | None], None]
 """Gets the ids of hinted waiters, or None when a connection has broken or been made: hints
 may then have been missed, and holds lost."""
 
@@ -43,13 +43,13 @@ class Backend(Protocol):
         A failure counts as `sent` if any of the commands was.
         """
 
-    def listen(self, on_hints: OnHints) -> None:
+    def listen(self, on_wakeups: OnWakeups) -> None:
         """Start passing on hints, from any thread. Called once, and must not block."""
 
     def close(self) -> None:
         """Drop connections. A later call still works, but keeps none open."""
 
-    def forsake(self) -> None:
+    def detach_after_fork(self) -> None:
         """In a forked child: let go of the parent's connections without disturbing them."""
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from latchwork.backends.base import OnHints
+from latchwork.backends.base import OnWakeups
 from latchwork.common.clock import BackendClock
 from latchwork.common.signals import raise_if_from_handler, synchronized
 from latchwork.engine.engine import Engine, decode_rows, encode_row
@@ -31,7 +31,7 @@ class MemoryStore:
     def __init__(self, engine: Engine, now_us: Callable[[], int]) -> None:
         self.engine = engine
         self.now_us = now_us
-        self.listeners: dict[str, OnHints] = {}
+        self.listeners: dict[str, OnWakeups] = {}
         self.is_down = False
         # Re-entrant, since a finalizer or a signal handler may release in mid-command.
         self._mutex = threading.RLock()
@@ -48,9 +48,9 @@ class MemoryStore:
 
     def apply_even_if_down(self, command: Command) -> Reply:
         reply, hints = self._decide(command)
-        for hint in hints:
-            if on_hints := self.listeners.get(hint[:INBOX_LENGTH]):
-                on_hints((hint,))
+        for wakeup in hints:
+            if on_wakeups := self.listeners.get(wakeup[:INBOX_LENGTH]):
+                on_wakeups((wakeup,))
         return reply
 
     @synchronized
@@ -69,7 +69,7 @@ class MemoryStore:
                 # Faster than commands can add names, so that no thread is needed for it.
                 engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
             self._commit()
-            hints = engine.take_hints()
+            hints = engine.take_wakeups()
         except Exception as error:
             raise_if_from_handler(error.__context__ or error)  # The engine knows of no signals.
             raise
@@ -101,7 +101,7 @@ class MemoryStore:
         lengths = [row.lease_us for row, _ in leases]
         for row, latest in leases:
             row.lease_us = latest.at - now_us
-        engine = Engine(seat_us=self.engine.world.seat_us)
+        engine = Engine(waiter_us=self.engine.world.waiter_us)
         engine.restore(rows, now_us)
         for (row, _), length in zip(leases, lengths, strict=True):
             row.lease_us = length
@@ -147,12 +147,12 @@ class MemoryBackend:
     ) -> list[Reply]:
         return [self._store.apply(command) for command in commands]
 
-    def listen(self, on_hints: OnHints) -> None:
-        self._store.listeners[self._inbox] = on_hints
-        on_hints(None)
+    def listen(self, on_wakeups: OnWakeups) -> None:
+        self._store.listeners[self._inbox] = on_wakeups
+        on_wakeups(None)
 
     def close(self) -> None:
         self._store.listeners.pop(self._inbox, None)
 
-    def forsake(self) -> None:
+    def detach_after_fork(self) -> None:
         pass

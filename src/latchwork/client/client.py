@@ -12,9 +12,9 @@ from typing import Any, Final, Protocol, Self
 from latchwork.backends import URL_CHOICES, is_from_redis_py, open_backend, split_url
 from latchwork.client.forks import is_ours
 from latchwork.client.leases.losses import LostCallback
-from latchwork.client.session import Session, forsake_inherited
+from latchwork.client.session import Session, detach_inherited
 from latchwork.client.spellings import hide_class_name
-from latchwork.client.steps import Observer
+from latchwork.client.steps import CallObserver
 from latchwork.common.clock import Clock
 from latchwork.errors import ConfigError
 from latchwork.primitives.factories import Factories
@@ -45,7 +45,7 @@ class Client(Factories):
         self.settings: Settings = load_settings(self._given)
         if self.settings.url is not None and self.redis_client is None:
             split_url(self.settings.url)
-        self._observer: Observer | None = None
+        self._observer: CallObserver | None = None
         if self.settings.metrics or self.settings.tracing:
             from latchwork.observability.observer import make_observer
 
@@ -114,7 +114,7 @@ class Client(Factories):
     def _find_session(self) -> Session:
         if self._is_closed:
             raise ConfigError("the client has been closed")
-        forsake_inherited()
+        detach_inherited()
         session = _stand_in(self) if _stand_in else self._own_session()
         session.lost_callbacks, session.observer = self._lost_callbacks, self._observer
         return session

@@ -10,7 +10,7 @@ from typing import Final
 from latchwork.client.steps import Pause
 from latchwork.common.signals import raise_if_from_handler, synchronized
 
-_MOST_EARLY_HINTS: Final = 10_000
+_MOST_EARLY_WAKEUPS: Final = 10_000
 
 
 class Inbox:
@@ -24,7 +24,7 @@ class Inbox:
     @synchronized
     def deliver(self, waiters: Sequence[str] | None) -> None:
         """Wake these waiters, or all of them. It never blocks."""
-        if waiters is None or len(self._early) > _MOST_EARLY_HINTS:
+        if waiters is None or len(self._early) > _MOST_EARLY_WAKEUPS:
             self._missed_at = self._now()
             self._early.clear()
             waiters = list(self._sleepers)

@@ -77,7 +77,7 @@ class Primitive(metaclass=MadeByFactory):
                     )
         return key
 
-    def _patience(self, session: Session, wait: Duration | None) -> float:
+    def _wait_seconds(self, session: Session, wait: Duration | None) -> float:
         if wait is not None:
             return to_wait(wait)
         return session.settings.kinds[self.KIND].wait if self._wait is None else self._wait

@@ -15,7 +15,7 @@ from latchwork.client.inbox import Inbox
 from latchwork.client.leases.losses import LostCallback
 from latchwork.client.leases.table import LeaseTable
 from latchwork.client.owners import follow_patching
-from latchwork.client.steps import Observer, Recipe
+from latchwork.client.steps import CallObserver, Recipe
 from latchwork.common.clock import Clock
 from latchwork.common.signals import shielded
 from latchwork.errors import LatchworkError
@@ -43,7 +43,7 @@ class Session:
         self.inbox = Inbox(clock.waited)
         self.leases = LeaseTable(self.backend, clock, settings.attempt_timeout, self.listen)
         self.lost_callbacks: list[LostCallback] = []
-        self.observer: Observer | None = None
+        self.observer: CallObserver | None = None
         self.route = router(self.backend)
         self.outages: dict[Hashable, float] = {}
         """The servers that are taken to be down, and when to probe each. See `resend.py`."""
@@ -84,13 +84,13 @@ class Session:
 
     def _start_listening(self) -> None:
         if self._is_listening.acquire(blocking=False):
-            self.backend.listen(self._take_hints)
+            self.backend.listen(self._take_wakeups)
 
-    def _take_hints(self, waiters: Sequence[str] | None) -> None:
+    def _take_wakeups(self, waiters: Sequence[str] | None) -> None:
         self.inbox.deliver(waiters)
         if waiters is None:  # The backend may have lost leases.
             self.leases.sender.check(self.leases.leases())
-        elif evicted := {hint[:-1] for hint in waiters if hint[-1:] == EVICTED}:
+        elif evicted := {wakeup[:-1] for wakeup in waiters if wakeup[-1:] == EVICTED}:
             self.leases.sender.check(one for one in self.leases.leases() if one.id in evicted)
 
     def _release(self, even_in_blocks: bool) -> None:
@@ -114,12 +114,12 @@ _sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
 _inherited: list[Session] = []
 
 
-def forsake_inherited() -> None:
+def detach_inherited() -> None:
     for session in list(_sessions):
         if session.pid != os.getpid():
             _sessions.discard(session)
             _inherited.append(session)
-            session.backend.forsake()
+            session.backend.detach_after_fork()
 
 
 @atexit.register
@@ -128,4 +128,4 @@ def _release_at_exit() -> None:
         session.close_at_exit()
 
 
-os.register_at_fork(after_in_child=forsake_inherited)
+os.register_at_fork(after_in_child=detach_inherited)

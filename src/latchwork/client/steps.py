@@ -49,7 +49,7 @@ Step: TypeAlias = Command | Chore
 Recipe: TypeAlias = Generator[Step, Any, T]
 
 
-class Observer(Protocol):
+class CallObserver(Protocol):
     def follow(
         self, recipe: Recipe[T], target: Any, operation: str, template: str = ""
     ) -> Recipe[T]:

@@ -20,7 +20,7 @@ _log = logging.getLogger("latchwork")
 T = TypeVar("T")
 
 
-def wait_in_line(
+def wait_for_turn(
     session: Session,
     request: Request,
     reply: Reply,
@@ -38,12 +38,12 @@ def wait_in_line(
     _log.debug("waiting for %r, for up to %s", request.key, describe(wait))
     session.listen()
     while (left := started_at + wait - clock.waited()) > 0:
-        yield until_hinted(request, wake_us, since, left)
+        yield until_woken(request, wake_us, since, left)
         check_open(session, request.key)
         if check is not None:
             check()
         since = clock.waited()
-        if request.NEEDS_RECEIPT and since > (in_doubt_since or since) + _resend_margin(session):
+        if request.NEEDS_DEDUP and since > (in_doubt_since or since) + _resend_margin(session):
             break
         try:
             reply = yield request
@@ -81,7 +81,7 @@ def through_outages(session: Session, key: str, attempt: Callable[[], Recipe[T]]
         check_open(session, key)
 
 
-def until_hinted(request: Request, wake_us: int, since: float, most: float = math.inf) -> Pause:
+def until_woken(request: Request, wake_us: int, since: float, most: float = math.inf) -> Pause:
     """It ends in time to keep the seat, since hints may be lost. `wake_us` is the last reply's."""
     return Pause(request.id, min(most, min(wake_us or REFRESH_US, REFRESH_US) / 1e6), since)
 

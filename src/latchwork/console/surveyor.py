@@ -14,7 +14,7 @@ _REST_SECONDS: Final = 1.0
 _REST_PER_SECOND_OF_WORK: Final = 9
 _UNWATCHED_AFTER_SECONDS: Final = 60.0
 _UNWATCHED_SLOWNESS: Final = 10
-_FIRST_PATIENCE_SECONDS: Final = 1.0
+_FIRST_TIMEOUT_SECONDS: Final = 1.0
 
 _log = logging.getLogger("latchwork.console")
 
@@ -44,7 +44,7 @@ class Surveyor:
     def look(self) -> Survey | None:
         """The latest survey, if there has been one. They come less often while nobody looks."""
         self._watched_at = time.monotonic()
-        self._has_tried.wait(_FIRST_PATIENCE_SECONDS)
+        self._has_tried.wait(_FIRST_TIMEOUT_SECONDS)
         return self._latest
 
     def __enter__(self) -> Self:

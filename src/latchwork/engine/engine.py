@@ -13,7 +13,7 @@ from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
 from latchwork.engine.world import MARK_ID, MarkRow, Refused, Row, RowId, World, size_of_row
 from latchwork.protocol.commands import TAGS, Command, admin
-from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, SEAT_US
+from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, WAITER_US
 from latchwork.protocol.process import Process
 from latchwork.protocol.replies import WRONG_KIND, Reply, refusal
 
@@ -72,8 +72,10 @@ encode_row: Final = msgspec.msgpack.Encoder().encode
 class Engine:
     """Commands and times go in; replies, hints and changed rows come out."""
 
-    def __init__(self, budget_bytes: int = DEFAULT_BUDGET_BYTES, seat_us: int = SEAT_US) -> None:
-        self.world = World(budget_bytes, seat_us)
+    def __init__(
+        self, budget_bytes: int = DEFAULT_BUDGET_BYTES, waiter_us: int = WAITER_US
+    ) -> None:
+        self.world = World(budget_bytes, waiter_us)
         self.names: dict[str, Kernel] = {}
         self.processes: Table[ProcessRow] = Table(self.world, PROCESSES, "")
         """By inbox. The local server keeps these, to know whose leases are whose."""
@@ -109,7 +111,7 @@ class Engine:
         changes, self.world.changes = self.world.changes, {}
         return changes
 
-    def take_hints(self) -> list[str]:
+    def take_wakeups(self) -> list[str]:
         hints, self.world.hints = self.world.hints, []
         return hints
 

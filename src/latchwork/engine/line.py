@@ -44,7 +44,7 @@ class Line(OrderedTable[Seat]):
         A seat that holds nobody up can be given a longer life, as `lasts_us`.
         """
         world = self._world
-        lasts_us = max(lasts_us, world.seat_us)
+        lasts_us = max(lasts_us, world.waiter_us)
         lapses_at = world.now + lasts_us
         if seat_id in self:
             self[seat_id].at = lapses_at

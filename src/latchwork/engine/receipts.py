@@ -7,8 +7,8 @@ from typing import Final
 
 from latchwork.engine.tables import LeasedRow, OrderedTable
 from latchwork.engine.world import Refused, World
-from latchwork.protocol.ids import LANE_LENGTH
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.ids import REQUEST_SLOT_LENGTH
+from latchwork.protocol.limits import DEDUP_US
 from latchwork.protocol.replies import STALE
 
 RECEIPTS: Final = "receipts"
@@ -32,7 +32,7 @@ class Receipts(OrderedTable[Receipt]):
 
     def recall(self, request_id: str) -> Receipt | None:
         """The receipt of an earlier copy of this request. Refuses one that nobody waits for."""
-        receipt = self.get(request_id[:LANE_LENGTH])
+        receipt = self.get(request_id[:REQUEST_SLOT_LENGTH])
         if receipt is None or receipt.id < request_id or receipt.at <= self._world.now:
             return None
         if receipt.void or receipt.id != request_id:
@@ -44,20 +44,20 @@ class Receipts(OrderedTable[Receipt]):
 
     def leave_for(self, request_id: str, number: int, values: tuple[bytes, ...] = ()) -> None:
         """Remember an outcome for a request whose lane may have moved on since."""
-        receipt = self.get(request_id[:LANE_LENGTH])
+        receipt = self.get(request_id[:REQUEST_SLOT_LENGTH])
         if receipt is None or receipt.id <= request_id or receipt.at <= self._world.now:
             self._write(request_id, False, number, values)
 
     def find(self, request_id: str) -> Receipt | None:
         """As `recall`, but it refuses nothing."""
-        receipt = self.get(request_id[:LANE_LENGTH])
+        receipt = self.get(request_id[:REQUEST_SLOT_LENGTH])
         if receipt is None or receipt.void or receipt.at <= self._world.now:
             return None
         return receipt if receipt.id == request_id else None
 
     def void(self, request_id: str) -> Receipt | None:
         """Bar this request from now on. Gives its receipt if it was applied and not yet undone."""
-        receipt = self.get(request_id[:LANE_LENGTH])
+        receipt = self.get(request_id[:REQUEST_SLOT_LENGTH])
         if receipt is not None and receipt.at <= self._world.now:
             receipt = None
         if receipt is not None and receipt.id > request_id:
@@ -70,7 +70,7 @@ class Receipts(OrderedTable[Receipt]):
             self.drop(lane)
 
     def _write(self, request_id: str, void: bool, number: int, values: tuple[bytes, ...]) -> None:
-        lane = request_id[:LANE_LENGTH]
-        forget_at = self._world.now + RECEIPT_US
-        self.put(lane, Receipt(forget_at, 0, RECEIPT_US, request_id, void, number, values))
+        lane = request_id[:REQUEST_SLOT_LENGTH]
+        forget_at = self._world.now + DEDUP_US
+        self.put(lane, Receipt(forget_at, 0, DEDUP_US, request_id, void, number, values))
         self.move_to_end(lane)

@@ -4,7 +4,7 @@ from typing import Final, TypeAlias
 
 import msgspec
 
-from latchwork.protocol.limits import RESERVE_DIVISOR, SEAT_US
+from latchwork.protocol.limits import RESERVE_DIVISOR, WAITER_US
 from latchwork.protocol.replies import out_of_room, refusal
 
 RowId: TypeAlias = tuple[str, str, str]
@@ -45,9 +45,9 @@ class OutOfRoom(Refused):
 
 
 class World:
-    def __init__(self, budget_bytes: int, seat_us: int = SEAT_US) -> None:
+    def __init__(self, budget_bytes: int, waiter_us: int = WAITER_US) -> None:
         self.now = 0
-        self.seat_us = seat_us
+        self.waiter_us = waiter_us
         self.changes: dict[RowId, Row | None] = {}
         self.hints: list[str] = []
         self.stored_bytes = 0

@@ -156,7 +156,7 @@ class Guard(Primitive, BlockManager[G]):
             keys = self._keys_for(session, [namer(call.args, call.kwargs) for namer in namers])
         else:
             keys = self._keys(session)
-        timeout = self._patience(session, None) if raises_if_busy else self._wait or 0
+        timeout = self._wait_seconds(session, None) if raises_if_busy else self._wait or 0
         recipe = self._take(session, keys, timeout, raises_if_busy, call)
         return session, keys[0], session.observed(recipe, self, "acquire", template)
 

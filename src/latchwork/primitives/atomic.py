@@ -109,15 +109,17 @@ class Atomic(Placeholder, Cell, Generic[T]):
         wait: Duration | None = None,
     ) -> Recipe[T]:
         """Set it to `function(value)`, and give that. If others write meanwhile, it starts over."""
-        patience, failures = self._patience(session, wait), 0
-        ends_at = session.clock.waited() + patience
+        timeout_seconds, failures = self._wait_seconds(session, wait), 0
+        ends_at = session.clock.waited() + timeout_seconds
         while True:
             old, stamp = yield from self._read_stamped(session)
             new: T = yield from outcome_of(function(old))
             if (yield from self._write(session, new, c.IF_STAMP, stamp)).status == DONE:
                 return new
             if session.clock.waited() >= ends_at:
-                raise timed_out(self._key(session, self.name), "is still being contended", patience)
+                raise timed_out(
+                    self._key(session, self.name), "is still being contended", timeout_seconds
+                )
             if (failures := failures + 1) > _EAGER_UPDATES:
                 yield Backoff(_jitter.uniform(0, min(failures**2 / 5000, _LONGEST_BACKOFF_SECONDS)))
 
@@ -129,14 +131,14 @@ class Atomic(Placeholder, Cell, Generic[T]):
         timeout: Duration | None = None,
     ) -> Recipe[Stamped[T]]:
         """Wait for a write after `stamp`, or else after now. Gives the latest value."""
-        patience = self._timeout(session, timeout)
+        timeout_seconds = self._timeout(session, timeout)
         if stamp is None:
             stamp = yield from self._read_stamped(session)
         stamp = check_count(
             stamp.stamp if isinstance(stamp, Stamped) else stamp, "stamp", 0, MAX_NUMBER
         )
-        if (yield from self._watch(session, c.UNTIL_CHANGED, stamp, patience)) is None:
-            raise timed_out(self._key(session, self.name), "has not changed", patience)
+        if (yield from self._watch(session, c.UNTIL_CHANGED, stamp, timeout_seconds)) is None:
+            raise timed_out(self._key(session, self.name), "has not changed", timeout_seconds)
         return (yield from self._read_stamped(session))
 
     def _misuse(self, lack: str) -> str:

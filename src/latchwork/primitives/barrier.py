@@ -10,7 +10,7 @@ from latchwork.client.owners import current_owner
 from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
-from latchwork.client.waiting import wait_in_line
+from latchwork.client.waiting import wait_for_turn
 from latchwork.common.callbacks import check_function
 from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration, describe, to_micros
@@ -71,7 +71,7 @@ class Barrier(Named):
 
         Raises `BrokenBarrier`, which for the party whose own time ran out is a `Timeout` too.
         """
-        key, patience = self._key(session, self.name), self._timeout(session, timeout)
+        key, timeout_seconds = self._key(session, self.name), self._timeout(session, timeout)
         self._check_size(session, key)
         seconds, started_at = self._lease_seconds(session), session.clock.waited()
         lease_us, has_action = to_micros(seconds), self._action is not None
@@ -93,8 +93,8 @@ class Barrier(Named):
                         yield from outcome_of(self._action())
                     else:
                         awaited = AwaitRound(key, request.id)
-                        reply = yield from wait_in_line(
-                            session, awaited, reply, started_at, patience
+                        reply = yield from wait_for_turn(
+                            session, awaited, reply, started_at, timeout_seconds
                         )
                         has_timed_out = reply.status == WAIT
                     if is_acting or has_timed_out:
@@ -114,7 +114,9 @@ class Barrier(Named):
             message = f"{key!r}: the backend no longer knows whether this round passed or broke"
             raise OutcomeUnknown(message, key)
         if result.cause == _TIMED_OUT and has_timed_out:
-            message = f"{key!r} is broken: not all {self.parties} came within {describe(patience)}"
+            message = (
+                f"{key!r} is broken: not all {self.parties} came within {describe(timeout_seconds)}"
+            )
             raise BarrierTimeout(message, key)
         raise BrokenBarrier(f"{key!r} is broken: {result.cause}", key)
 

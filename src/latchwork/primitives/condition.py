@@ -13,7 +13,7 @@ from latchwork.client.owners import Owner, current_owner
 from latchwork.client.requests import apply_once, ask, clean_up, outcome_of
 from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
-from latchwork.client.waiting import wait_in_line
+from latchwork.client.waiting import wait_for_turn
 from latchwork.common.callbacks import check_function
 from latchwork.common.checks import check_count
 from latchwork.common.durations import FOREVER, Duration
@@ -155,7 +155,7 @@ class Condition(Named, BlockManager[Hold]):
                     # It could not take the lock again after `max_hold`.
                     timeout = min(wait, lease.last_end - session.clock.now())
                     awaited = AwaitSignal(key, request.id)
-                    reply = yield from wait_in_line(
+                    reply = yield from wait_for_turn(
                         session, awaited, Reply(WAIT), started_at, timeout
                     )
                     if reply.status == WAIT:

@@ -11,7 +11,7 @@ from latchwork.client.requests import clean_up
 from latchwork.client.session import Session
 from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
-from latchwork.client.waiting import check_open, through_outages, until_hinted
+from latchwork.client.waiting import check_open, through_outages, until_woken
 from latchwork.guards.calls import Call
 from latchwork.primitives.base.named import Named, caller_label
 from latchwork.primitives.base.values import Codec, codec_for
@@ -160,8 +160,8 @@ class Observation(Generic[T]):
 
     def _watch(self, session: Session, key: str) -> Recipe[GrantResult]:
         """A new leader sends a signal. One that leaves sends none, so look once a second."""
-        signals, seats = _observers_key(key), session.settings.max_waiters
-        request = Enlist(signals, session.ids.take(), caller_label(session), seats)
+        signals, max_waiters = _observers_key(key), session.settings.max_waiters
+        request = Enlist(signals, session.ids.take(), caller_label(session), max_waiters)
         session.listen()
         try:
             while True:
@@ -171,11 +171,11 @@ class Observation(Generic[T]):
                 # While the place is being handed to a waiter, it is not vacant.
                 if result.token != self._token and (result.token or result.holder is None):
                     break
-                yield until_hinted(request, result.reply.wake_us, since)
+                yield until_woken(request, result.reply.wake_us, since)
                 check_open(session, key)
                 if (yield AwaitSignal(signals, request.id)).status != WAIT:
                     session.ids.finish(request.id)
-                    request = Enlist(signals, session.ids.take(), request.owner, seats)
+                    request = Enlist(signals, session.ids.take(), request.owner, max_waiters)
         except BaseException as error:
             yield from clean_up(session, [leaving(request)], error, request.id)
             raise

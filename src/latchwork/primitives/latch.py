@@ -43,11 +43,11 @@ class Latch(Cell):
     @operation
     def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
         """Raises `Timeout`, or `Deleted` if the latch is deleted or expires before it opens."""
-        key, patience = self._key(session, self.name), self._timeout(session, timeout)
+        key, timeout_seconds = self._key(session, self.name), self._timeout(session, timeout)
         if (yield from self._read(session)):
-            outcome = yield from self._watch(session, UNTIL_ZERO, 0, patience)
+            outcome = yield from self._watch(session, UNTIL_ZERO, 0, timeout_seconds)
             if outcome is None:
-                raise timed_out(key, "has not opened", patience)
+                raise timed_out(key, "has not opened", timeout_seconds)
             if outcome != REACHED:
                 fate = "expired" if outcome == EXPIRED else "was deleted"
                 raise Deleted(f"{key!r} {fate} before it opened", key)

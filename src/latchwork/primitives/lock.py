@@ -41,7 +41,7 @@ class Lock(LeasedGuard):
     @granting
     def acquire(self, session: Session, wait: Duration | None = None) -> Recipe[Grant[Hold]]:
         """Raises `Busy` when the wait runs out."""
-        return self._take(session, self._keys(session), self._patience(session, wait), True)
+        return self._take(session, self._keys(session), self._wait_seconds(session, wait), True)
 
     @granting
     def try_acquire(self, session: Session, wait: Duration = 0) -> Recipe[Grant[Hold | None]]:
@@ -56,15 +56,15 @@ class Lock(LeasedGuard):
     @operation
     def wait_released(self, session: Session, wait: Duration | None = None) -> Recipe[None]:
         """Wait until all who hold it or wait for it now have released it, without taking it."""
-        clock, patience = session.clock, self._patience(session, wait)
-        ends_at, label = clock.waited() + patience, caller_label(session)
+        clock, timeout_seconds = session.clock, self._wait_seconds(session, wait)
+        ends_at, label = clock.waited() + timeout_seconds, caller_label(session)
         for key in self._keys(session):
             left = max(0.0, ends_at - clock.waited())
-            seats = session.settings.max_waiters if left else 0
-            request = AwaitReleased(key, session.ids.take(), label, seats)
+            max_waiters = session.settings.max_waiters if left else 0
+            request = AwaitReleased(key, session.ids.take(), label, max_waiters)
             reply = yield from ask(session, request, left, withdrawal)
             if reply.status == WAIT:
-                raise Timeout(f"{key!r} was not released within {describe(patience)}", key)
+                raise Timeout(f"{key!r} was not released within {describe(timeout_seconds)}", key)
 
     def condition(self, name: str = "default", *, wait: Duration | None = None) -> Condition:
         """A line in which holders of this lock can give it up and wait until they are notified."""
@@ -76,7 +76,7 @@ class Lock(LeasedGuard):
         return make(Condition, self.__session__, name, {"wait": wait}, access)
 
     def _reacquisition(self, session: Session) -> Acquisition:
-        return self._acquisition(session, self._patience(session, None), True)
+        return self._acquisition(session, self._wait_seconds(session, None), True)
 
     def _is_same_side(self, holder: Holder) -> bool:
         return holder.weight == self._terms.weight

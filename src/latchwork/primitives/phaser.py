@@ -17,7 +17,7 @@ from latchwork.common.durations import Duration, to_micros
 from latchwork.guards.granting import granting
 from latchwork.guards.handles import Handle, hand_over
 from latchwork.primitives.barrier import BarrierOptions
-from latchwork.primitives.base.named import Named, caller_label, seat, timed_out
+from latchwork.primitives.base.named import Named, caller_label, timed_out, waiter_fields
 from latchwork.protocol.commands import (
     ArriveAtPhase,
     AwaitPhase,
@@ -69,10 +69,10 @@ class Party(Handle, metaclass=MadeByFactory):
     @operation
     def arrive_and_wait(self, session: Session, timeout: Duration | None = None) -> Recipe[int]:
         """Gives the new phase. If the wait runs out, the arrival still counts."""
-        patience = self._read_timeout(session, timeout)
+        timeout_seconds = self._read_timeout(session, timeout)
         phase = yield from self._arrive(session)
         if self.phase <= phase:
-            yield from _await_phase(session, self.key, phase, patience)
+            yield from _await_phase(session, self.key, phase, timeout_seconds)
             self.phase = max(self.phase, phase + 1)
             raise_if_lost(self._holder)  # The others may have gone on without it.
         return phase + 1
@@ -117,11 +117,11 @@ class Phaser(Named):
         self, session: Session, phase: int, timeout: Duration | None = None
     ) -> Recipe[int]:
         """Wait until `phase` is over, as a party or not. Gives the phase then."""
-        phase, patience = (
+        phase, timeout_seconds = (
             check_count(phase, "phase", 0, MAX_NUMBER),
             self._timeout(session, timeout),
         )
-        return _await_phase(session, self._key(session, self.name), phase, patience)
+        return _await_phase(session, self._key(session, self.name), phase, timeout_seconds)
 
     @query
     def state(self, session: Session) -> Recipe[PhaserState]:
@@ -141,7 +141,7 @@ class Phaser(Named):
 
 
 def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[int]:
-    request = AwaitPhase(key, session.ids.take(), phase, *seat(session, wait))
+    request = AwaitPhase(key, session.ids.take(), phase, *waiter_fields(session, wait))
     reply = yield from ask(session, request, wait, _leaving)
     if reply.status == WAIT:
         raise timed_out(key, f"is not past phase {phase}", wait)

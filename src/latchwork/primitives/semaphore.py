@@ -43,7 +43,7 @@ class Semaphore(LeasedGuard):
         self, session: Session, wait: Duration | None = None, *, weight: int | None = None
     ) -> Recipe[Grant[Hold]]:
         """Raises `Busy` when the wait runs out."""
-        return self._request(session, self._patience(session, wait), True, weight)  # type: ignore[return-value]
+        return self._request(session, self._wait_seconds(session, wait), True, weight)  # type: ignore[return-value]
 
     @granting
     def try_acquire(
@@ -58,9 +58,9 @@ class Semaphore(LeasedGuard):
         return max(0, self._terms.permits - (yield from self._weight_in_use(session)))
 
     def _request(
-        self, session: Session, wait: float, must: bool, weight: int | None
+        self, session: Session, wait: float, raises_if_busy: bool, weight: int | None
     ) -> Recipe[Grant[Hold | None]]:
-        acquisition = self._acquisition(session, wait, must)
+        acquisition = self._acquisition(session, wait, raises_if_busy)
         if weight is not None:
             weight, _ = self._read_share(permits=self._terms.permits, weight=weight)
             acquisition.terms = replace(self._terms, weight=weight)

@@ -50,10 +50,10 @@ class Timer(Cell):
     @operation
     def wait(self, session: Session, timeout: Duration | None = None) -> Recipe[Literal[True]]:
         """Wait until it is scheduled and due. Raises `Timeout` or `TimerCancelled`."""
-        key, patience = self._key(session, self.name), self._timeout(session, timeout)
-        outcome = yield from self._watch(session, UNTIL_DUE, 0, patience)
+        key, timeout_seconds = self._key(session, self.name), self._timeout(session, timeout)
+        outcome = yield from self._watch(session, UNTIL_DUE, 0, timeout_seconds)
         if outcome is None:
-            raise timed_out(key, "has not fired", patience)
+            raise timed_out(key, "has not fired", timeout_seconds)
         if outcome != REACHED:
             raise TimerCancelled(
                 f"{key!r} was {'cancelled' if outcome == CANCELLED else 'deleted'}", key

@@ -11,7 +11,7 @@ import secrets
 from typing import Final
 
 INBOX_LENGTH: Final = 16
-LANE_LENGTH: Final = 24
+REQUEST_SLOT_LENGTH: Final = 24
 """The inbox included."""
 ID_LENGTH: Final = 36
 
@@ -21,20 +21,20 @@ class RequestIds:
 
     def __init__(self) -> None:
         self.inbox = secrets.token_hex(INBOX_LENGTH // 2)
-        self._free_lanes: list[str] = []
-        self._lane_numbers = itertools.count()
-        self._numbers = map(str, itertools.count(10 ** (ID_LENGTH - LANE_LENGTH - 1)))
+        self._free_slots: list[str] = []
+        self._slot_numbers = itertools.count()
+        self._numbers = map(str, itertools.count(10 ** (ID_LENGTH - REQUEST_SLOT_LENGTH - 1)))
 
     def take(self) -> str:
         try:
-            lane = self._free_lanes.pop()
+            lane = self._free_slots.pop()
         except IndexError:
-            lane = f"{self.inbox}{next(self._lane_numbers):08x}"
+            lane = f"{self.inbox}{next(self._slot_numbers):08x}"
         return lane + next(self._numbers)
 
     def finish(self, request_id: str) -> None:
         """Free the lane. An abandoned request keeps its lane, so that its receipt stays."""
-        self._free_lanes.append(request_id[:LANE_LENGTH])
+        self._free_slots.append(request_id[:REQUEST_SLOT_LENGTH])
 
 
 def unattached_id() -> str:

@@ -33,9 +33,9 @@ Cluster's nodes differ, but no client may use up the numbers."""
 
 REFRESH_US: Final = 1_000_000
 """How often a waiter sends its command again, which keeps its seat."""
-SEAT_US: Final = 3_000_000
+WAITER_US: Final = 3_000_000
 """How long a seat lasts without that."""
-RECEIPT_US: Final = 60_000_000
+DEDUP_US: Final = 60_000_000
 """How long a backend remembers what a request did."""
 FORMER_METER_US: Final = 60_000_000
 """The least time for which a limit that calls have stopped stating goes on being counted."""

@@ -129,7 +129,7 @@ class Connection(UnauthenticatedConnection):
             if self._backlog or self._ending:
                 asyncio.get_running_loop().call_soon(self.proceed)
 
-    def send_hints(self, hints: Sequence[str]) -> None:
+    def send_wakeups(self, hints: Sequence[str]) -> None:
         self._send_news(hints=list(map(self._screen.restore_id, hints)) if self._screen else hints)
 
     def send_cluster(self) -> None:

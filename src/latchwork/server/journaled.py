@@ -54,7 +54,7 @@ class JournaledService(Service):
             if self._meter:
                 self._meter.commits.observe(time.perf_counter() - started_at)
         if not self.stopped.done():
-            self._answer(unsent, self.engine.take_hints())
+            self._answer(unsent, self.engine.take_wakeups())
 
     def _commit_for_the_last_time(self) -> Exception | None:
         self.commit()

@@ -47,7 +47,7 @@ class Peer(Protocol):
 
     def send_replies(self, replies: Sequence[Reply]) -> None: ...
 
-    def send_hints(self, hints: Sequence[str]) -> None: ...
+    def send_wakeups(self, hints: Sequence[str]) -> None: ...
 
     def send_cluster(self) -> None: ...
 
@@ -219,7 +219,7 @@ class Service:
         unsent = self._close_batch()
         self._take_changes()
         if not self.stopped.done():
-            self._answer(unsent, self.engine.take_hints())
+            self._answer(unsent, self.engine.take_wakeups())
 
     def stop(self, error: Exception | None = None) -> None:
         if self.stopped.done():
@@ -254,7 +254,7 @@ class Service:
 
     def _answer(self, unsent: dict[Peer, list[Reply]], hints: Sequence[str]) -> None:
         if hints:  # First, since a whole line may be waiting on one.
-            self._send_hints(hints)
+            self._send_wakeups(hints)
         for peer, replies in unsent.items():
             peer.send_replies(replies)
 
@@ -268,13 +268,13 @@ class Service:
         for peer in deferred:
             peer.proceed()
 
-    def _send_hints(self, hints: Sequence[str]) -> None:
+    def _send_wakeups(self, hints: Sequence[str]) -> None:
         by_inbox: dict[str, list[str]] = {}
         for hint in hints:
             by_inbox.setdefault(hint[:INBOX_LENGTH], []).append(hint)
         for inbox, its_hints in by_inbox.items():
             if (listener := self._listeners.get(inbox)) is not None:
-                listener.send_hints(its_hints)
+                listener.send_wakeups(its_hints)
 
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)

@@ -27,7 +27,7 @@ class Sandbox:
     def __init__(self) -> None:
         self.clock = ManualClock()
         # A waiter cannot keep its seat while the clock leaps, so here seats never lapse.
-        self._store = MemoryStore(Engine(seat_us=_FOR_GOOD_US), self.clock.now_us)
+        self._store = MemoryStore(Engine(waiter_us=_FOR_GOOD_US), self.clock.now_us)
         self._sessions: weakref.WeakKeyDictionary[Client, Session] = weakref.WeakKeyDictionary()
         self._all_sessions: list[Session] = []
         self._foreign_holds: list[ForeignHold] = []

@@ -39,7 +39,7 @@ class LocalDialer:
         self._obstacle = ""  # Why the last start failed, if that may pass.
         self.name = f"the local server in {self._directory}"
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         localdir.prepare(self._directory, private=self._is_private)
         deadline = time.monotonic() + timeout
         starter: _Starter | None = None
@@ -47,16 +47,16 @@ class LocalDialer:
         try:
             while True:
                 try:
-                    link, release = self._connect(timeout, hints_for)
+                    link, release = self._connect(timeout, wakeups_for)
                 except (FileNotFoundError, ConnectionError):
-                    if hints_for:  # Or an idle listener would keep restarting the server.
+                    if wakeups_for:  # Or an idle listener would keep restarting the server.
                         raise
                     meets_older = False
                 else:
                     meets_older = is_newer(__version__, release)
                     if meets_older and has_sent_successor:
                         self._tolerated_release = release
-                    if hints_for or not meets_older or release == self._tolerated_release:
+                    if wakeups_for or not meets_older or release == self._tolerated_release:
                         self._obstacle = ""
                         return link
                     link.close()
@@ -73,11 +73,11 @@ class LocalDialer:
             if starter is not None:
                 starter.abandon()
 
-    def _connect(self, timeout: float, hints_for: str | None) -> tuple[Link, str]:
+    def _connect(self, timeout: float, wakeups_for: str | None) -> tuple[Link, str]:
         sock, _ = connect_to_server(self._directory, timeout)
         process = msgspec.structs.asdict(Process.of(self.lives_as or os.getpid()))
         return greet_quietly(
-            sock, self.name, inbox=self._inbox, wants_hints=bool(hints_for), process=process
+            sock, self.name, inbox=self._inbox, wants_hints=bool(wakeups_for), process=process
         )
 
     def _start_unless_running(self, as_successor: bool) -> "_Starter | None":

@@ -22,7 +22,7 @@ from latchwork.protocol.replies import Reply
 from latchwork.settings import Settings
 
 # With other nodes to try, a silent one gets this long at first, and twice as long in each round.
-_FIRST_PATIENCE_SECONDS: Final = 0.25
+_FIRST_TIMEOUT_SECONDS: Final = 0.25
 
 
 def _ignore(cluster: Message) -> None:
@@ -65,7 +65,7 @@ class WireCodec:
     def recognize(self, data: bytes) -> None:
         """It needs none: the reader is quick with a whole frame."""
 
-    def decode_hints(self, data: bytes) -> list[str]:
+    def decode_wakeups(self, data: bytes) -> list[str]:
         hints: list[str] = []
         try:
             for frame in self._reader.feed(data):
@@ -150,9 +150,9 @@ class WireDialer:
         self._leader = ""  # As last named.
         self.name = f"the Latchwork server at {rest}"
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         """Try each node, the likeliest leader first. Their answers may name more."""
-        deadline, patience = time.monotonic() + timeout, _FIRST_PATIENCE_SECONDS
+        deadline, timeout_seconds = time.monotonic() + timeout, _FIRST_TIMEOUT_SECONDS
         failures: dict[Address, Exception] = {}
         passed: set[Address] = set()  # In this round.
         while (left := deadline - time.monotonic()) > 0:
@@ -162,10 +162,12 @@ class WireDialer:
                 if not any(isinstance(error, TimeoutError) for error in failures.values()):
                     break
                 passed = {at for at in failures if isinstance(failures[at], LatchworkError)}
-                patience *= 2
+                timeout_seconds *= 2
                 continue
             try:
-                return self._dial(address, min(left, patience) if order[1:] else left, hints_for)
+                return self._dial(
+                    address, min(left, timeout_seconds) if order[1:] else left, wakeups_for
+                )
             except ssl.SSLError as error:
                 failures[address] = explain_tls_error(error, self._name_in_a_list())
             except (OSError, LinkError, ConfigError, Unauthorized) as error:
@@ -177,7 +179,7 @@ class WireDialer:
     def _name_in_a_list(self) -> str:
         return self.name if len(self._nodes.order) == 1 else "it"
 
-    def _dial(self, address: Address, timeout: float, hints_for: str | None) -> Link:
+    def _dial(self, address: Address, timeout: float, wakeups_for: str | None) -> Link:
         sock = self._safeguards.apply(connect(address, timeout), address)
         latest: list[Message] = []
 
@@ -187,7 +189,7 @@ class WireDialer:
             self._nodes.hear(address, cluster)
 
         name = self._name_in_a_list()
-        link = greet(sock, name, on_cluster, wants_hints=bool(hints_for), **self._hello)
+        link = greet(sock, name, on_cluster, wants_hints=bool(wakeups_for), **self._hello)
         if not self._nodes.is_ours(address, latest[0]):
             link.close()
             raise LinkError("it now belongs to another service", sent=False)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Sequence
 from typing import Final, cast
 
-from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.base import LinkError, OnWakeups
 from latchwork.backends.redis.codec import ELSEWHERE, Asking
 from latchwork.backends.redis.dialer import RedisDialer
 from latchwork.backends.redis.slots import SlotMap, slot_of
@@ -33,9 +33,9 @@ class _NodeDialer(RedisDialer):
         super().__init__(target, address, settings, overseers, slots.count_replicas(address))
         self._slots = slots
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         try:
-            return super().dial(timeout, hints_for)
+            return super().dial(timeout, wakeups_for)
         except LinkError:
             self._slots.refresh()
             raise
@@ -52,7 +52,7 @@ class ClusterBackend:
         self._slots = SlotMap(target, settings.attempt_timeout, self._keep_only)
         self._nodes: dict[HostAndPort, SocketBackend] = {}
         self._dialers: dict[HostAndPort, RedisDialer] = {}
-        self._on_hints: OnHints | None = None
+        self._on_wakeups: OnWakeups | None = None
         self._is_closed = False
         self._lock = threading.RLock()  # Never taken where a signal handler runs.
 
@@ -119,20 +119,20 @@ class ClusterBackend:
     def route(self, key: str) -> HostAndPort | None:
         return self._slots.owners[slot_of(key)]
 
-    def listen(self, on_hints: OnHints) -> None:
+    def listen(self, on_wakeups: OnWakeups) -> None:
         with self._lock:
-            self._on_hints = on_hints
+            self._on_wakeups = on_wakeups
             for node in list(self._nodes.values()):
-                node.listen(on_hints)
+                node.listen(on_wakeups)
 
     def close(self) -> None:
         self._is_closed = True
         for node in list(self._nodes.values()):
             node.close()
 
-    def forsake(self) -> None:
+    def detach_after_fork(self) -> None:
         for node in list(self._nodes.values()):
-            node.forsake()
+            node.detach_after_fork()
 
     def _node(self, address: HostAndPort) -> SocketBackend:
         return self._nodes.get(address) or shielded(functools.partial(self._open, address))
@@ -145,8 +145,8 @@ class ClusterBackend:
                 self._dialers[address], self._nodes[address] = dialer, node
                 if self._is_closed:
                     node.close()
-                elif self._on_hints:
-                    node.listen(self._on_hints)
+                elif self._on_wakeups:
+                    node.listen(self._on_wakeups)
             return self._nodes[address]
 
     def _keep_only(self, primaries: set[HostAndPort]) -> None:

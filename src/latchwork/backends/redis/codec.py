@@ -139,7 +139,7 @@ class RedisCodec:
             return _unpack_reply(data[5:-2])
         return None
 
-    def decode_hints(self, data: bytes) -> list[str]:
+    def decode_wakeups(self, data: bytes) -> list[str]:
         self._reader.feed(data)
         try:
             return [

@@ -20,14 +20,14 @@ class ConfirmingCodec(RedisCodec):
         review: Review,
         in_cluster: bool,
         replicas: int,
-        patience: float,
+        timeout_seconds: float,
         on_outcome: Callable[[bool], None],
     ) -> None:
         super().__init__(scripts, review, in_cluster)
         self._plain = RedisCodec(scripts)  # Its scripts write nothing for the sake of a WAIT.
         self._replicas = replicas
         self._on_outcome = on_outcome
-        self._wait = pack_command((b"WAIT", replicas, max(1, int(patience * 1000))))
+        self._wait = pack_command((b"WAIT", replicas, max(1, int(timeout_seconds * 1000))))
         self._batches: deque[tuple[int, bool]] = deque()
         """How many commands each has, and whether a WAIT follows."""
         self._held: list[Reply] = []

@@ -21,7 +21,7 @@ from latchwork.backends.redis.connections import Conversation, converse
 from latchwork.backends.redis.durability import Durability, has_been_paired
 from latchwork.backends.redis.grace import RedisGrace, promotion_of
 from latchwork.backends.redis.replicas import ReplicaCensus, Replicas
-from latchwork.backends.redis.scripts import HINT_CHANNEL, Script, all_scripts, scripts_for
+from latchwork.backends.redis.scripts import WAKEUP_CHANNEL, Script, all_scripts, scripts_for
 from latchwork.backends.redis.target import Target
 from latchwork.backends.transport.link import Link
 from latchwork.common.clock import start_thread
@@ -65,7 +65,7 @@ class RedisDialer:
         self._has_info = self._lists_replicas = True
         self._roll_call_at = math.inf
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         if not self._is_known:
             with converse(self.name, self.address, self._login, timeout) as talk:
                 self._check_role(as_table(talk.try_asking("HELLO", 2)))
@@ -80,9 +80,9 @@ class RedisDialer:
                 fitness.check_eviction(self.name, talk, info)
             self._is_known, self._has_info = True, bool(info)
             # A cluster shows what is published on one node to all, and we may listen to several.
-            channel = HINT_CHANNEL + "".join(f"{i.decode()}:" for i in node if type(i) is bytes)
-            if hints_for:
-                talk.ask("SUBSCRIBE", channel + hints_for)
+            channel = WAKEUP_CHANNEL + "".join(f"{i.decode()}:" for i in node if type(i) is bytes)
+            if wakeups_for:
+                talk.ask("SUBSCRIBE", channel + wakeups_for)
                 link = Link(talk.take_socket(), RedisCodec(all_scripts()))
             else:
                 link = self._link_for_commands(talk, channel, info, timeout)
@@ -121,9 +121,9 @@ class RedisDialer:
         if not replicas:
             return Link(talk.take_socket(), RedisCodec(scripts, review, self._in_cluster))
         self._wait(talk, ("WAIT", 0, 0))
-        patience = min(_CONFIRM_SECONDS, self._settings.attempt_timeout / 2)
+        timeout_seconds = min(_CONFIRM_SECONDS, self._settings.attempt_timeout / 2)
         codec = ConfirmingCodec(
-            scripts, review, self._in_cluster, replicas, patience, self._replicas.note
+            scripts, review, self._in_cluster, replicas, timeout_seconds, self._replicas.note
         )
         return Link(talk.take_socket(), codec, takes_turns=True)
 

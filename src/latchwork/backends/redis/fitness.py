@@ -7,7 +7,7 @@ import redis
 
 from latchwork.backends.redis.answers import as_table
 from latchwork.backends.redis.connections import Conversation
-from latchwork.backends.redis.scripts import HINT_CHANNEL
+from latchwork.backends.redis.scripts import WAKEUP_CHANNEL
 from latchwork.errors import ConfigError, Unauthorized
 from latchwork.settings import Settings
 
@@ -35,7 +35,7 @@ def probe_key(settings: Settings) -> str:
 def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: bool) -> None:
     """A script that is denied a command keeps what it has written so far."""
     key = probe_key(settings)
-    channel = f"{HINT_CHANNEL}probe"
+    channel = f"{WAKEUP_CHANNEL}probe"
     questions = [
         (command, *(key if word is _KEY else word for word in words))
         for command, words in SCRIPTS_COMMANDS.items()
@@ -49,7 +49,7 @@ def check_rights(name: str, talk: Conversation, settings: Settings, is_cluster: 
             if "to run" in str(answer):
                 missing.append("+" + str(question[0]).lower().replace("cluster", "cluster|myid"))
             elif channel in question:
-                missing.append(f"&{HINT_CHANNEL}*")
+                missing.append(f"&{WAKEUP_CHANNEL}*")
     if missing:
         raise Unauthorized(
             f"{name} denies our user rights that Latchwork needs; grant them with "

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Final, NamedTuple
 
 from latchwork.engine.kernels.meters import SLICES
-from latchwork.engine.kernels.queue import GRACES_PER_SEAT, MOST_STANDING_IN
+from latchwork.engine.kernels.queue import GRACES_PER_WAITER, MOST_STANDING_IN
 from latchwork.engine.kernels.rate_line import Demand
 from latchwork.engine.kernels.topic import READ_BYTES
 from latchwork.protocol import candidates, ids, limits, replies, reports
 from latchwork.protocol.commands import KERNEL_NAMES, TAGS, Command, Limit
 
-HINT_CHANNEL: Final = "latchwork:hints:"
+WAKEUP_CHANNEL: Final = "latchwork:hints:"
 FORMAT: Final = "lw1 "
 """Every key carries the format of its data, and a script leaves any other format alone."""
 CONFIRMED: Final = " confirmed"
@@ -29,10 +29,10 @@ BARRED: Final = "barred"
 _COMMAND_MODULES: Final = dict.fromkeys(sys.modules[kind.__module__] for kind in (Command, *TAGS))
 _CONSTANTS: Final = {
     "FORMAT": FORMAT,
-    "HINT_CHANNEL": HINT_CHANNEL,
+    "WAKEUP_CHANNEL": WAKEUP_CHANNEL,
     "SLICES": SLICES,
     "READ_BYTES": READ_BYTES,
-    "GRACES_PER_SEAT": GRACES_PER_SEAT,
+    "GRACES_PER_WAITER": GRACES_PER_WAITER,
     "MOST_STANDING_IN": MOST_STANDING_IN,
     # A busy key's expiry is pushed back only this often.
     "EXPIRY_SLACK_US": 1_000_000,
@@ -107,10 +107,10 @@ def all_scripts() -> dict[str, Script]:
 @functools.lru_cache(maxsize=64)
 def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
     """All that one server needs, with its hints on channels that start with `channel`."""
-    if channel != HINT_CHANNEL:
+    if channel != WAKEUP_CHANNEL:
         return {
-            name: as_script(script.source.replace(json.dumps(HINT_CHANNEL), json.dumps(channel)))
-            for name, script in scripts_for(HINT_CHANNEL, has_replicas).items()
+            name: as_script(script.source.replace(json.dumps(WAKEUP_CHANNEL), json.dumps(channel)))
+            for name, script in scripts_for(WAKEUP_CHANNEL, has_replicas).items()
         }
     names = [kernel + CONFIRMED for kernel in _SCRIPTS if has_replicas and kernel != "bridge"]
     return all_scripts() | {name: build(name) for name in [*names, BARRED]}

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 import redis
 
-from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.base import LinkError, OnWakeups
 from latchwork.backends.redis.answers import as_table
 from latchwork.backends.redis.canvassing import canvass, first_answer
 from latchwork.backends.redis.clearance import Verdict
@@ -31,7 +31,7 @@ RIGHTS: Final = (
     "+sentinel|master +sentinel|replicas +sentinel|get-master-addr-by-name +subscribe "
     "&+promoted-slave &+switch-master"
 )
-_UNLINKED_PATIENCES: Final = 10
+_UNLINKED_TIMEOUTS: Final = 10
 """Sentinel promotes no replica whose link has been down for so many `down-after-milliseconds`."""
 
 T = TypeVar("T")
@@ -79,8 +79,8 @@ class SentinelDialer:
         places = ",".join(map(format_address, target.addresses))
         self.name = f"the Redis {target.service!r} of the sentinels at {places}"
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
-        return self.find_primary(timeout).dial(timeout, hints_for)
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
+        return self.find_primary(timeout).dial(timeout, wakeups_for)
 
     def find_primary(self, timeout: float) -> RedisDialer:
         ask = functools.partial(self._view_of, timeout=timeout)
@@ -120,9 +120,12 @@ class SentinelDialer:
         One that stayed silent is not waited for again until it has answered, or every call of a
         client that is seldom used would pay for a dead machine.
         """
-        ask, patience = functools.partial(self._view_of, timeout=timeout), min(timeout / 2, 0.5)
+        ask, timeout_seconds = (
+            functools.partial(self._view_of, timeout=timeout),
+            min(timeout / 2, 0.5),
+        )
         awaited, views = set(self._sentinels) - self._silent, {}
-        for sentinel, view in canvass(self._sentinels, ask, patience, stagger=0):
+        for sentinel, view in canvass(self._sentinels, ask, timeout_seconds, stagger=0):
             awaited.discard(sentinel)
             if isinstance(view, _SentinelView):
                 views[sentinel] = view
@@ -196,7 +199,7 @@ def _is_heard(replica: dict[str, Any]) -> bool:
 
 
 def _read_candidate(replica: dict[str, Any]) -> _Candidate:
-    longest_ms = _UNLINKED_PATIENCES * int(replica["down-after-milliseconds"])
+    longest_ms = _UNLINKED_TIMEOUTS * int(replica["down-after-milliseconds"])
     is_too_stale = int(replica["master-link-down-time"]) > longest_ms
     priority = 0 if is_too_stale else int(replica["slave-priority"])
     return _Candidate(f"{replica['ip']}:{replica['port']}", priority)
@@ -209,7 +212,7 @@ class _Announcements:
         self.name = dialer.name
         self._dialer = dialer
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         try:
             return self._dialer.subscribe(timeout)
         except LatchworkError as error:  # We then learn of a failover from the next call.
@@ -225,8 +228,8 @@ class SentinelBackend(SocketBackend):
         self._sentinels = SentinelDialer(target, settings)
         super().__init__(self._sentinels, settings, inbox)
 
-    def listen(self, on_hints: OnHints) -> None:
-        super().listen(on_hints)
+    def listen(self, on_wakeups: OnWakeups) -> None:
+        super().listen(on_wakeups)
         self._listen_to(_Announcements(self._sentinels), self._on_announcement)
 
     def _on_announcement(self, _: Sequence[str] | None) -> None:

@@ -77,15 +77,17 @@ class SlotMap:
 
     def vouch(self, primary: HostAndPort, confirming: Sequence[str], timeout: float) -> Verdict:
         """Most primaries, who would vote on a failover, must still take it for one."""
-        voters, patience = {primary, *self._replicas}, min(timeout / 2, 0.5)
-        outcomes = canvass(voters, self._ask, patience, stagger=0)
+        voters, timeout_seconds = {primary, *self._replicas}, min(timeout / 2, 0.5)
+        outcomes = canvass(voters, self._ask, timeout_seconds, stagger=0)
         views = [view.replicas for _, view in outcomes if isinstance(view, _NodeView)]
         is_primary = all(primary in view for view in views) and 2 * len(views) >= len(voters)
         if confirming:  # The replica with the most writes is promoted.
             return Verdict(is_primary)
         listed = {replica for view in views for replica in view.get(primary, ())}
         # The cluster takes `cluster-node-timeout` to conclude that a replica has exited.
-        alive = (format_address(at) for at in listed if not refuses_connections(at, patience / 4))
+        alive = (
+            format_address(at) for at in listed if not refuses_connections(at, timeout_seconds / 4)
+        )
         return Verdict(is_primary, next(alive, ""))
 
     def locate(self, host: str | None, port: int, speaker: Address) -> HostAndPort:

@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from time import monotonic
 from typing import Final, TypeAlias
 
-from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.base import LinkError, OnWakeups
 from latchwork.backends.transport.channel import Channel
 from latchwork.backends.transport.link import Dialer, Link
 from latchwork.backends.transport.listener import Listener
@@ -36,14 +36,14 @@ class _TrackingDialer:
         self.name = dialer.name
         self._links = links
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
         """Logging in runs much code, in libraries too, that an exception must not cut short."""
-        dial = functools.partial(self._dial, timeout, hints_for)
+        dial = functools.partial(self._dial, timeout, wakeups_for)
         # One of gevent's sockets belongs to the thread that has made it.
         return shielded(dial) if socket.socket.__module__ == "socket" else dial()
 
-    def _dial(self, timeout: float, hints_for: str | None) -> Link:
-        link = self._dialer.dial(timeout, hints_for)
+    def _dial(self, timeout: float, wakeups_for: str | None) -> Link:
+        link = self._dialer.dial(timeout, wakeups_for)
         self._links.add(link)
         return link
 
@@ -83,8 +83,8 @@ class SocketBackend:
                 raise
         return replies
 
-    def listen(self, on_hints: OnHints) -> None:
-        self._listen_to(self._dialer, on_hints)
+    def listen(self, on_wakeups: OnWakeups) -> None:
+        self._listen_to(self._dialer, on_wakeups)
 
     def close(self) -> None:
         for pool in (self._pool, self._urgent_pool):
@@ -96,7 +96,7 @@ class SocketBackend:
         for listener in self._listeners:
             listener.stop()
 
-    def forsake(self) -> None:
+    def detach_after_fork(self) -> None:
         # The parent's event loops share their selectors with us, so they must not be touched.
         # The descriptors stay taken, since the objects that own them may close them yet.
         with open(os.devnull, "rb") as nothing:
@@ -136,10 +136,10 @@ class SocketBackend:
     def _call_on_open_link(self, commands: Sequence[Command], timeout: float) -> list[Reply]:
         return self._pool.call_all(commands, timeout, may_dial=False)
 
-    def _listen_to(self, dialer: Dialer, on_hints: OnHints) -> None:
+    def _listen_to(self, dialer: Dialer, on_wakeups: OnWakeups) -> None:
         if self._pool.keeps_links:
             tracking = _TrackingDialer(dialer, self._links)
-            self._listeners.append(Listener(tracking, self._inbox, self._timeout, on_hints))
+            self._listeners.append(Listener(tracking, self._inbox, self._timeout, on_wakeups))
 
     @synchronized
     def _open_channel(self, loop: asyncio.AbstractEventLoop) -> Channel:

@@ -31,7 +31,7 @@ _LONGEST_REST: Final = 1024
 _IDLE_SECONDS: Final = 0.005  # No server restarts in less.
 
 
-class Codec(Protocol):
+class WireFormat(Protocol):
     """One connection's encoding. The decoders keep what is incomplete, and raise `LinkError`."""
 
     def encode(self, command: Command) -> bytes: ...
@@ -43,13 +43,13 @@ class Codec(Protocol):
     def recognize(self, data: bytes) -> Reply | None:
         """A short cut for the first data after a lone command. With None it has used none."""
 
-    def decode_hints(self, data: bytes) -> list[str]: ...
+    def decode_wakeups(self, data: bytes) -> list[str]: ...
 
 
 class Link:
     """After any exception it is out of step with the server, and must be closed."""
 
-    def __init__(self, sock: socket.socket, codec: Codec, takes_turns: bool = False) -> None:
+    def __init__(self, sock: socket.socket, codec: WireFormat, takes_turns: bool = False) -> None:
         self.sock = sock
         self.codec = codec
         self.takes_turns = takes_turns
@@ -173,5 +173,5 @@ def _poller(sock: socket.socket) -> Callable[[float], object]:
 class Dialer(Protocol):
     name: str
 
-    def dial(self, timeout: float, hints_for: str | None = None) -> Link:
-        """Connect and greet. With `hints_for`, an inbox, the link carries only its hints."""
+    def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
+        """Connect and greet. With `wakeups_for`, an inbox, the link carries only its hints."""

@@ -5,7 +5,7 @@ import logging
 import threading
 from typing import Final
 
-from latchwork.backends.base import LinkError, OnHints
+from latchwork.backends.base import LinkError, OnWakeups
 from latchwork.backends.transport.link import RECEIVE_BYTES, Dialer, Link
 from latchwork.common.clock import start_thread
 from latchwork.errors import LatchworkError
@@ -17,11 +17,11 @@ _log = logging.getLogger("latchwork")
 
 
 class Listener:
-    def __init__(self, dialer: Dialer, inbox: str, timeout: float, on_hints: OnHints) -> None:
+    def __init__(self, dialer: Dialer, inbox: str, timeout: float, on_wakeups: OnWakeups) -> None:
         self._dialer = dialer
         self._inbox = inbox
         self._timeout = timeout
-        self._on_hints = on_hints
+        self._on_wakeups = on_wakeups
         self._is_stopped = False
         # Not an Event: a finalizer may call `stop` on this very thread, in the middle of a wait.
         self._resting = threading.Lock()
@@ -52,7 +52,9 @@ class Listener:
             delay = _FIRST_RETRY_SECONDS
             with contextlib.closing(link), contextlib.suppress(OSError, LinkError):
                 link.sock.settimeout(None)
-                self._on_hints(None)
+                self._on_wakeups(None)
                 while not self._is_stopped and (data := link.sock.recv(RECEIVE_BYTES)):
-                    self._on_hints(link.codec.decode_hints(data))
-            self._on_hints(None)  # Let waiters and holders find out what has become of the server.
+                    self._on_wakeups(link.codec.decode_wakeups(data))
+            self._on_wakeups(
+                None
+            )  # Let waiters and holders find out what has become of the server.

@@ -55,9 +55,9 @@ class Watchdog:
     def allow(self, seconds: float) -> None:
         self.tell(f"until {time.monotonic() + seconds}")
 
-    def has_stepped_in(self, patience: float = 0) -> bool:
+    def has_stepped_in(self, timeout_seconds: float = 0) -> bool:
         """Or has died."""
-        return bool(select.select([self._news], [], [], patience)[0])
+        return bool(select.select([self._news], [], [], timeout_seconds)[0])
 
     def has_ended(self) -> bool:
         return self._process.poll() is not None
@@ -114,7 +114,7 @@ class Job:
 
     def watch(self, hold: Hold) -> int:
         """Gives the exit status, once nothing of the command needs the lock any more."""
-        patience = _FIRST_TICK_SECONDS
+        timeout_seconds = _FIRST_TICK_SECONDS
         try:
             while not (cause := self._cause_to_stop(hold)):
                 self._watchdog.allow(hold.remaining)
@@ -123,8 +123,8 @@ class Job:
                     if cause := self._cause_to_stop(hold):
                         break
                     return self._conclude(hold)
-                self._watchdog.has_stepped_in(patience)
-                patience = min(2 * patience, _TICK_SECONDS)
+                self._watchdog.has_stepped_in(timeout_seconds)
+                timeout_seconds = min(2 * timeout_seconds, _TICK_SECONDS)
             self._stop(hold)
             raise LostWhileRunning(cause)
         finally:

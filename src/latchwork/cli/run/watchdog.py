@@ -52,8 +52,8 @@ def _has_ended_by(group: int, when: float) -> bool:
 def _stand_guard(grace: float, notice: float) -> None:
     group, until, unread = 0, math.inf, b""
     while True:
-        patience = max(0.0, until - notice - time.monotonic()) if group else None
-        if not select.select([0], [], [], patience)[0] or not (data := os.read(0, 1 << 16)):
+        timeout_seconds = max(0.0, until - notice - time.monotonic()) if group else None
+        if not select.select([0], [], [], timeout_seconds)[0] or not (data := os.read(0, 1 << 16)):
             break
         *lines, unread = (unread + data).split(b"\n")
         for word, _, number in (line.partition(b" ") for line in lines):

@@ -13,7 +13,7 @@ from latchwork.common.clock import Clock
 from latchwork.common.durations import to_micros
 from latchwork.errors import LatchworkError
 from latchwork.protocol.commands import Command, Request
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US
 from latchwork.protocol.replies import DONE, NO, WRONG_KIND
 
 _FIRST_RETRY_SECONDS: Final = 0.005
@@ -68,7 +68,7 @@ class BackgroundSender:
     def send_later(self, command: Command, until: float = 0) -> None:
         """Keep trying for as long as receipts last, or `until` then if that is later."""
         now, round_ = self.clock.now(), self._round_for(command.key)
-        round_.errands.append((command, max(until, now + RECEIPT_US / 1e6)))
+        round_.errands.append((command, max(until, now + DEDUP_US / 1e6)))
         round_.worker.run_by(now + round_.retry_seconds)
 
     def undelivered(self) -> list[Command]:
@@ -136,15 +136,15 @@ class _Round:
         renewals = [lease.kind.renewal(lease, to_micros(seconds)) for lease, seconds in wishes]
         commands = [*renewals, *(command for command, _ in errands)]
         # Half of what is left, so that a connection gone silent leaves time to try another.
-        patience = min((lease.deadline - now for lease in leases), default=math.inf) / 2
-        timeout = min(sender.attempt_timeout, max(patience, _SHORTEST_TIMEOUT_SECONDS))
+        timeout_seconds = min((lease.deadline - now for lease in leases), default=math.inf) / 2
+        timeout = min(sender.attempt_timeout, max(timeout_seconds, _SHORTEST_TIMEOUT_SECONDS))
         if doubted and self.retry_seconds:
             timeout = min(timeout, _REPEATED_CHECK_TIMEOUT_SECONDS)
         try:
             replies = sender.backend.call_all(commands, timeout, True) if commands else []
         except (LinkError, LatchworkError) as error:
             _log.debug("cannot reach %s to renew or release: %s", sender.backend.name, error)
-            return self._retry(leases, doubted, errands, patience)
+            return self._retry(leases, doubted, errands, timeout_seconds)
         finally:
             self.carrying = []
         refused = []
@@ -157,14 +157,18 @@ class _Round:
         if sender.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
             sender.spot_checks.check_all()
         if refused:
-            return self._retry(refused, [], [], patience)
+            return self._retry(refused, [], [], timeout_seconds)
         self.retry_seconds = 0.0
         return now if self.errands else math.inf
 
     def _retry(
-        self, leases: list[Lease], doubted: list[Lease], errands: list[_Errand], patience: float
+        self,
+        leases: list[Lease],
+        doubted: list[Lease],
+        errands: list[_Errand],
+        timeout_seconds: float,
     ) -> float:
-        longest = min(_LAST_RETRY_SECONDS, patience / 2)
+        longest = min(_LAST_RETRY_SECONDS, timeout_seconds / 2)
         self.retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self.retry_seconds, longest))
         when = self._sender.clock.now() + self.retry_seconds
         self._sender.hand_out(leases, doubted, errands, when)

@@ -15,7 +15,7 @@ from latchwork.engine.world import ROW_OVERHEAD_BYTES, Refused, Row, World, size
 from latchwork.protocol import reports
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.commands.base import DELAY_AND_TIME, NOT_ONE_VALUE
-from latchwork.protocol.limits import RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US
 from latchwork.protocol.replies import DONE, INVALID, NO, WAIT, Reply
 
 _DECLINED = -1
@@ -145,9 +145,7 @@ class CellKernel(LastingKernel):
         if outcome := self._outcome(command, value):
             return Reply(DONE, outcome)
         if command.max_waiters:
-            self.open_line().sit(
-                command.id, command.owner, command.max_waiters, lasts_us=RECEIPT_US
-            )
+            self.open_line().sit(command.id, command.owner, command.max_waiters, lasts_us=DEDUP_US)
         until_due = value.number - self.world.now if value and command.until == c.UNTIL_DUE else 0
         return Reply(WAIT, wake_us=soonest(until_due, self.until_expiry()))
 

@@ -162,7 +162,7 @@ class GrantKernel(Kernel):
             if not any(hold.is_before(watcher) for hold in self.holds.values()):
                 self.watchers.drop(command.id)
                 return self.answer(command.id, 0)
-            self.watchers.prolong(command.id, self.world.seat_us)
+            self.watchers.prolong(command.id, self.world.waiter_us)
         elif not self.holds:
             return Reply(DONE)
         elif command.max_waiters:

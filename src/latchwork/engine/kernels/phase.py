@@ -12,7 +12,7 @@ from latchwork.engine.tables import LeasedRow, Table, Timetable
 from latchwork.engine.world import Refused, Row, World
 from latchwork.protocol import reports
 from latchwork.protocol.commands import phase as c
-from latchwork.protocol.limits import MAX_COUNT, RECEIPT_US
+from latchwork.protocol.limits import DEDUP_US, MAX_COUNT
 from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 
 
@@ -152,4 +152,4 @@ class PhaseKernel(LastingKernel):
         if new.registered:
             self.life.drop(ONLY)
         else:
-            self.touch(RECEIPT_US)
+            self.touch(DEDUP_US)

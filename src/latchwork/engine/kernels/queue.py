@@ -28,7 +28,7 @@ from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 
 _PLACE: Final = struct.Struct(">qqq??")
 
-GRACES_PER_SEAT: Final = 12
+GRACES_PER_WAITER: Final = 12
 """That moment, as a share of a seat's lifetime."""
 MOST_STANDING_IN: Final = 100
 """In a longer line somebody asks soon anyway, and waking them all would make a herd."""
@@ -295,7 +295,7 @@ class QueueKernel(LastingKernel):
         claim = self.claims[claim_id]
         if claim.max_attempts or not claim.item.is_delayed:
             return None
-        return claim_id, claim.item.at + self.world.seat_us // GRACES_PER_SEAT - self.world.now
+        return claim_id, claim.item.at + self.world.waiter_us // GRACES_PER_WAITER - self.world.now
 
     def _take_over(self, taker: str) -> tuple[str, Item] | None:
         uncollected = self._uncollected()
@@ -313,7 +313,7 @@ class QueueKernel(LastingKernel):
         if len(self.line) > MOST_STANDING_IN:
             return self.line.until_head_lapses()
         if self.items and not grace_us:
-            grace_us = self.items.until_first() + self.world.seat_us // GRACES_PER_SEAT
+            grace_us = self.items.until_first() + self.world.waiter_us // GRACES_PER_WAITER
         return soonest(self.line.until_head_lapses(), grace_us)
 
     def _claim(self, command: c.Take, item_id: str, item: Item) -> Reply:

@@ -10,7 +10,7 @@ from latchwork.engine.world import Refused, Row, World, size_of_row
 from latchwork.protocol import reports
 from latchwork.protocol.commands import topic as c
 from latchwork.protocol.commands.base import NOT_ONE_VALUE
-from latchwork.protocol.limits import RECEIPT_US, VALUE_OVERHEAD_BYTES
+from latchwork.protocol.limits import DEDUP_US, VALUE_OVERHEAD_BYTES
 from latchwork.protocol.replies import DONE, INVALID, WAIT, Reply
 
 READ_BYTES: Final = 1 << 20
@@ -90,7 +90,7 @@ class TopicKernel(LastingKernel):
             return self.answer(command.id, 0)
         log.is_deleted = True
         self._trim(log, log.end)
-        self.touch(RECEIPT_US)
+        self.touch(DEDUP_US)
         return self.answer(command.id, 1)
 
     def fill_report(self, describer: Describer, report: reports.Report) -> bool:

@@ -63,7 +63,7 @@ class Named(Primitive):
         return self._changed(changes)
 
     def _timeout(self, session: Session, timeout: Duration | None) -> float:
-        return self._patience(session, None) if timeout is None else to_wait(timeout, "timeout")
+        return self._wait_seconds(session, None) if timeout is None else to_wait(timeout, "timeout")
 
     def _lease_seconds(self, session: Session, lease: Duration | None = None) -> float:
         if lease is not None:
@@ -78,7 +78,7 @@ def caller_label(session: Session) -> str:
     return session.label + label_of(current_owner())
 
 
-def seat(session: Session, wait: float) -> tuple[str, int]:
+def waiter_fields(session: Session, wait: float) -> tuple[str, int]:
     """The `owner` and `max_waiters` of a command that waits this long."""
     return (caller_label(session), session.settings.max_waiters) if wait else ("", 0)
 

@@ -21,7 +21,13 @@ from latchwork.errors import Undecodable, Unsettled
 from latchwork.guards.granting import granting
 from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
-from latchwork.primitives.base.named import DataOptions, Named, caller_label, seat, timed_out
+from latchwork.primitives.base.named import (
+    DataOptions,
+    Named,
+    caller_label,
+    timed_out,
+    waiter_fields,
+)
 from latchwork.primitives.base.values import Codec, codec_for
 from latchwork.primitives.queues.delivery import Claim, Delivery, put_back
 from latchwork.protocol.commands import (
@@ -80,10 +86,10 @@ class QueueConsumer(Named, Generic[T]):
     @operation
     def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
         """Remove the next item that is due. If the caller then crashes, the item is gone."""
-        patience = self._patience(session, wait)
-        for item in (yield from self._remove(session, 1, patience)):
+        timeout_seconds = self._wait_seconds(session, wait)
+        for item in (yield from self._remove(session, 1, timeout_seconds)):
             return item
-        raise timed_out(self._key(session, self.name), "has no item due", patience)
+        raise timed_out(self._key(session, self.name), "has no item due", timeout_seconds)
 
     @query
     def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
@@ -103,8 +109,11 @@ class QueueConsumer(Named, Generic[T]):
         self, session: Session, wait: Duration | None = None, lease: Duration | None = None
     ) -> Recipe[Grant[Delivery[T]]]:
         """Lease the next item that is due. It comes back unless it is acknowledged."""
-        patience, seconds = self._patience(session, wait), self._lease_seconds(session, lease)
-        return self._claim(session, patience, seconds, True, current_owner())
+        timeout_seconds, seconds = (
+            self._wait_seconds(session, wait),
+            self._lease_seconds(session, lease),
+        )
+        return self._claim(session, timeout_seconds, seconds, True, current_owner())
 
     @granting
     def try_claim(
@@ -197,13 +206,13 @@ class QueueConsumer(Named, Generic[T]):
 
     def _remove(self, session: Session, most: int, wait: float) -> Recipe[list[T]]:
         """Each Take keeps its lane, and so its receipt, until the caller has all the items."""
-        key, (owner, seats) = self._key(session, self.name), seat(session, wait)
+        key, (owner, max_waiters) = self._key(session, self.name), waiter_fields(session, wait)
         items: list[T] = []
         taken: list[Take] = []
         before = 0
         try:
             while (count := min(most - (before := len(items)), _MOST_ITEMS_PER_TAKE)) > 0:
-                request = self._take(session, key, count, 0, owner, seats)
+                request = self._take(session, key, count, 0, owner, max_waiters)
                 reply = yield from ask(session, request, wait, self._undo, concludes=False)
                 if reply.status == WAIT:
                     yield from give_up(session, request, reply, wait, self._undo)
@@ -228,13 +237,18 @@ class QueueConsumer(Named, Generic[T]):
         return items
 
     def _claim(
-        self, session: Session, wait: float, seconds: float, must: bool, caller: Owner
+        self, session: Session, wait: float, seconds: float, raises_if_busy: bool, caller: Owner
     ) -> Recipe[Grant[Any]]:
-        key, seats = self._key(session, self.name), session.settings.max_waiters if wait else 0
-        request = self._take(session, key, 1, to_micros(seconds), caller_label(session), seats)
+        key, max_waiters = (
+            self._key(session, self.name),
+            session.settings.max_waiters if wait else 0,
+        )
+        request = self._take(
+            session, key, 1, to_micros(seconds), caller_label(session), max_waiters
+        )
         reply = yield from ask(session, request, wait, self._undo)
         if reply.status == WAIT:
-            if must:
+            if raises_if_busy:
                 raise timed_out(key, "has no item due", wait)
             return REFUSED
         result = request.result(reply)
@@ -250,10 +264,10 @@ class QueueConsumer(Named, Generic[T]):
         return hand_over(holder, make(Delivery, holder, claim, value, result.attempts))
 
     def _take(
-        self, session: Session, key: str, most: int, lease_us: int, owner: str, seats: int
+        self, session: Session, key: str, most: int, lease_us: int, owner: str, max_waiters: int
     ) -> Take:
         terms = self._ttl_us, self._IS_DEAD, most, lease_us, self._max_attempts
-        return Take(key, session.ids.take(), *terms, owner, seats)
+        return Take(key, session.ids.take(), *terms, owner, max_waiters)
 
     def _undo(self, request: Take, blamed: int = 0) -> GiveBack:
         return GiveBack(request.key, request.id, blamed, self._max_attempts, self._retry_delay_us)

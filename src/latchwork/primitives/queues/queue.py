@@ -10,7 +10,7 @@ from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, to_wait
 from latchwork.errors import LimitExceeded, OutcomeUnknown, Unavailable
-from latchwork.primitives.base.named import Moment, due_time, seat, timed_out
+from latchwork.primitives.base.named import Moment, due_time, timed_out, waiter_fields
 from latchwork.primitives.queues.consumer import QueueConsumer
 from latchwork.protocol.commands import LeavePut, Put
 from latchwork.protocol.limits import MAX_BATCH_BYTES, VALUE_OVERHEAD_BYTES
@@ -42,7 +42,9 @@ class Queue(QueueConsumer[T]):
         wait: Duration | None = None,
     ) -> Recipe[None]:
         """With a `capacity` it waits for room. If cancelled, it has put once or not at all."""
-        return self._put(session, (item,), due_time(delay, at), self._patience(session, wait), True)  # type: ignore[return-value]
+        return self._put(
+            session, (item,), due_time(delay, at), self._wait_seconds(session, wait), True
+        )  # type: ignore[return-value]
 
     @operation
     def try_put(
@@ -68,7 +70,9 @@ class Queue(QueueConsumer[T]):
         """All or none, and with no other item between them."""
         if isinstance(items, str | bytes | bytearray | Mapping):
             raise TypeError(f"put_many takes several items; one {type(items).__name__} goes in put")
-        return self._put(session, items, due_time(delay, at), self._patience(session, wait), True)  # type: ignore[return-value]
+        return self._put(
+            session, items, due_time(delay, at), self._wait_seconds(session, wait), True
+        )  # type: ignore[return-value]
 
     @query
     def remaining_capacity(self, session: Session) -> Recipe[int]:
@@ -78,21 +82,26 @@ class Queue(QueueConsumer[T]):
         return max(0, (self._capacity or session.settings.max_queue_items) - used)
 
     def _put(
-        self, session: Session, items: Iterable[T], due: tuple[int, int], wait: float, must: bool
+        self,
+        session: Session,
+        items: Iterable[T],
+        due: tuple[int, int],
+        wait: float,
+        raises_if_busy: bool,
     ) -> Recipe[bool | None]:
         key, capacity = self._key(session, self.name), self._capacity
         if values := self._encode_all(session, key, items):
-            (delay_us, at_us), (owner, seats) = due, seat(session, capacity and wait)
+            (delay_us, at_us), (owner, max_waiters) = due, waiter_fields(session, capacity and wait)
             terms = self._ttl_us, delay_us, at_us, capacity, session.settings.max_queue_items
-            request = Put(key, session.ids.take(), *terms, owner, seats, values)
+            request = Put(key, session.ids.take(), *terms, owner, max_waiters, values)
             reply = yield from ask(session, request, wait, _leaving, concludes=False)
             if reply.status != WAIT:
                 session.ids.finish(request.id)
             elif not (yield from _withdraw(session, request, reply, wait)):
-                if must:
+                if raises_if_busy:
                     raise timed_out(key, f"has no room within its capacity of {capacity:,}", wait)
                 return False
-        return None if must else True
+        return None if raises_if_busy else True
 
     def _encode_all(self, session: Session, key: str, items: Iterable[T]) -> tuple[bytes, ...]:
         most, values, size = self._capacity or session.settings.max_queue_items, [], 0

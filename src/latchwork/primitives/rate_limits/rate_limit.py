@@ -16,7 +16,7 @@ from latchwork.common.durations import Duration, describe, to_wait
 from latchwork.errors import LatchworkError, LimitExceeded, RateLimited
 from latchwork.guards.calls import Call
 from latchwork.guards.guard import Guard, GuardOptions
-from latchwork.primitives.base.named import seat
+from latchwork.primitives.base.named import waiter_fields
 from latchwork.primitives.decision import Decision, is_outage
 from latchwork.primitives.rate_limits import shared_names
 from latchwork.primitives.rate_limits.rates import Counts, Rates, read_limits, with_cost, zero_limit
@@ -95,8 +95,8 @@ class RateLimit(Guard[Decision]):
         self, session: Session, wait: Duration | None = None, *, cost: Counts | None = None
     ) -> Recipe[Decision]:
         """Raises `RateLimited` when refused."""
-        patience = self._patience(session, wait)
-        return self._charge(session, self._keys(session)[0], patience, True, cost)
+        timeout_seconds = self._wait_seconds(session, wait)
+        return self._charge(session, self._keys(session)[0], timeout_seconds, True, cost)
 
     @query
     def try_acquire(
@@ -152,32 +152,32 @@ class RateLimit(Guard[Decision]):
         session: Session,
         key: str,
         wait: float,
-        must: bool,
+        raises_if_busy: bool,
         cost: Counts | None,
         call: Call | None = None,
     ) -> Recipe[Decision]:
         limits = self._limits
         if self._zero is not None:
-            return _refuse(_refusal_by_zero(key, self._zero), must)
+            return _refuse(_refusal_by_zero(key, self._zero), raises_if_busy)
         if cost is not None or self._cost_of is not None:
             limits = with_cost(limits, self._cost_of_call(call) if cost is None else cost)
-        owner, seats = seat(session, wait) if wait else ("", 0)
+        owner, max_waiters = waiter_fields(session, wait) if wait else ("", 0)
         deadline = session.clock.waited() + wait if wait else 0
         while True:
-            request = Charge(key, session.ids.take(), limits, owner, seats)
+            request = Charge(key, session.ids.take(), limits, owner, max_waiters)
             try:
                 reply = yield from ask(session, request, wait, _refund)
                 break
             except LatchworkError as error:
                 if not (self._allows_in_outage and is_outage(error)):
                     raise
-                if not (seats and isinstance(error, LimitExceeded)):
+                if not (max_waiters and isinstance(error, LimitExceeded)):
                     return self._allow_uncounted(session, key, limits, error)
             # A full backend can still tell that the call is over the limit. So wait without a seat.
-            seats, wait = 0, max(0, deadline - session.clock.waited())
+            max_waiters, wait = 0, max(0, deadline - session.clock.waited())
         if reply.status == DONE:
             return Decision(self.__session__, key, limits, reply, self._allows_in_outage)
-        return _refuse(Decision(None, key, limits, reply), must)
+        return _refuse(Decision(None, key, limits, reply), raises_if_busy)
 
     def _cost_of_call(self, call: Call | None) -> Counts:
         if call is None or self._cost_of is None:
@@ -195,8 +195,8 @@ class RateLimit(Guard[Decision]):
         return Decision(self.__session__, key, limits, Reply(DONE, 0, whole), True, degraded=True)
 
 
-def _refuse(decision: Decision, must: bool) -> Decision:
-    if must:
+def _refuse(decision: Decision, raises_if_busy: bool) -> Decision:
+    if raises_if_busy:
         message = f"{decision.key!r} is over its limit of {decision.limit:,}"
         if decision.limit:
             message += f"; retry in {describe(decision.retry_after)}"

@@ -14,7 +14,7 @@ from latchwork.client.waiting import through_outages
 from latchwork.common.durations import FOREVER, Duration, to_wait
 from latchwork.common.signals import synchronized
 from latchwork.errors import ConfigError, Lagged
-from latchwork.primitives.base.named import seat, timed_out
+from latchwork.primitives.base.named import timed_out, waiter_fields
 from latchwork.primitives.base.values import Codec
 from latchwork.protocol.commands import LeaveTopic, ReadTopic
 from latchwork.protocol.replies import WAIT, Reply
@@ -57,10 +57,10 @@ class Subscription(Generic[T], metaclass=MadeByFactory):
     @operation
     def get(self, session: Session, wait: Duration | None = None) -> Recipe[T]:
         """The next message. After `Lagged` or `Undecodable`, the next call goes on."""
-        patience = self._source.read_wait(session, wait)
-        for message in (yield from self._next(session, patience)):
+        timeout_seconds = self._source.read_wait(session, wait)
+        for message in (yield from self._next(session, timeout_seconds)):
             return message
-        raise timed_out(self.key, "has no new message", patience)
+        raise timed_out(self.key, "has no new message", timeout_seconds)
 
     @query
     def try_get(self, session: Session, wait: Duration = 0) -> Recipe[T | None]:
@@ -131,7 +131,7 @@ class Subscription(Generic[T], metaclass=MadeByFactory):
     def _fetch(self, session: Session, cursor: tuple[int, int], wait: float) -> Recipe[bool]:
         request_id = session.ids.take()
         place = self._source.ttl_us, *cursor, _MESSAGES_PER_READ
-        request = ReadTopic(self.key, request_id, *place, *seat(session, wait))
+        request = ReadTopic(self.key, request_id, *place, *waiter_fields(session, wait))
         self._waiters[request_id] = session
         try:
             reply = yield from ask(session, request, wait, _leaving, check=self._check_open)

@@ -55,7 +55,7 @@ class Topic(Named, Generic[T]):
         dispatcher = None if callback is None else Dispatcher(session, callback, on_error)
         request = ReadTopic(key, session.ids.take(), self._ttl_us, 0, 0, 1, "", 0)
         end = request.result((yield from apply_once(session, request)))
-        source = Source(self.__session__, key, self._codec, self._ttl_us, self._patience)
+        source = Source(self.__session__, key, self._codec, self._ttl_us, self._wait_seconds)
         subscription = make(Subscription, source, end.epoch, end.position)
         if dispatcher is not None:
             dispatcher.start(subscription)

@@ -42,7 +42,7 @@ class Command(msgspec.Struct, array_like=True, gc=False):
     """What a token needs for it. A command that states none is denied to all."""
     READ_ONLY: ClassVar[bool] = False
     """Whether a second copy is harmless."""
-    NEEDS_RECEIPT: ClassVar[bool] = True
+    NEEDS_DEDUP: ClassVar[bool] = True
     """Whether it may be sent again only while the backend remembers the first copy."""
 
 

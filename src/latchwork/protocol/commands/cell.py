@@ -171,7 +171,7 @@ class WatchCell(Request, tag="cell_watch"):
 
     RIGHT = USE
     READ_ONLY = True
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
     result = WatchResult
 
 

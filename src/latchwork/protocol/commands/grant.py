@@ -63,7 +63,7 @@ class Acquire(Request, tag="grant_acquire"):
     max_waiters: Natural
 
     RIGHT = USE
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
     result = GrantResult
 
 
@@ -122,7 +122,7 @@ class AwaitReleased(Request, tag="grant_watch"):
     max_waiters: Natural
 
     RIGHT = USE
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
 
 
 class InspectGrant(Command, tag="grant_inspect"):

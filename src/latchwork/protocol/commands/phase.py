@@ -25,7 +25,7 @@ class Register(Request, tag="phase_register"):
     count: Positive
 
     RIGHT = USE
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
     result = PhaseResult
 
 
@@ -66,7 +66,7 @@ class AwaitPhase(Request, tag="phase_watch"):
 
     RIGHT = USE
     READ_ONLY = True
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
     result = PhaseResult
 
 

@@ -17,7 +17,7 @@ class AwaitSignal(Request, tag="signal_collect"):
     """Keep the seat. DONE: there was a signal, or the seat is gone and one may have been missed."""
 
     RIGHT = USE
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
 
 
 class LeaveSignal(Request, tag="signal_leave"):

@@ -49,7 +49,7 @@ class ReadTopic(Request, tag="topic_read"):
 
     RIGHT = USE
     READ_ONLY = True
-    NEEDS_RECEIPT = False
+    NEEDS_DEDUP = False
     result = LogResult
 
 

@@ -72,10 +72,10 @@ class Etcd:
         self._settings = settings
         self._metadata: tuple[tuple[str, str], ...] | None = None
 
-    async def call(self, method: str, request: Any, patience: float | None = None) -> Any:
+    async def call(self, method: str, request: Any, timeout_seconds: float | None = None) -> Any:
         """Send it until it is answered, so it must bear being applied twice, or late."""
         takeover_after = self._settings.takeover_after
-        deadline = time.monotonic() + (patience or 2 * takeover_after)
+        deadline = time.monotonic() + (timeout_seconds or 2 * takeover_after)
         timeout, cause = takeover_after / 3, "timed out"
         while (left := deadline - time.monotonic()) > 0:
             member = self._member
@@ -101,9 +101,9 @@ class Etcd:
             await asyncio.sleep(_PAUSE_SECONDS)
         raise EtcdError(f"etcd cannot be reached or has no quorum ({cause})")
 
-    async def read(self, *operations: Any, patience: float | None = None) -> list[Any]:
+    async def read(self, *operations: Any, timeout_seconds: float | None = None) -> list[Any]:
         """The results of some `get`s, all as of one moment after this was called."""
-        response = await self.call("Txn", rpc.TxnRequest(success=operations), patience)
+        response = await self.call("Txn", rpc.TxnRequest(success=operations), timeout_seconds)
         return [result.response_range for result in response.responses]
 
     async def prefer_its_leader(self) -> None:

@@ -28,7 +28,7 @@ from latchwork.server.journals import JournalError
 
 _ENTRIES_PER_PAGE: Final = 128
 _PARTS_PER_PAGE: Final = 4
-_PARTS_PATIENCE_SECONDS: Final = 20
+_PARTS_TIMEOUT_SECONDS: Final = 20
 
 _NO_HEAD: Final = Head(format=FORMAT_VERSION)
 _decode_entry: Final = msgspec.msgpack.Decoder(LogEntry).decode
@@ -152,7 +152,7 @@ class Replica:
         for first in range(0, count, _PARTS_PER_PAGE):
             end = min(first + _PARTS_PER_PAGE, count)
             wanted = get(part_key(prefix, first), part_key(prefix, end))
-            [page] = await self._etcd.read(wanted, patience=_PARTS_PATIENCE_SECONDS)
+            [page] = await self._etcd.read(wanted, timeout_seconds=_PARTS_TIMEOUT_SECONDS)
             if len(page.kvs) != end - first:
                 raise _Trimmed
             for pair in page.kvs:

@@ -45,7 +45,7 @@ class ClusterService(Service):
                 self.install(loading.result())
                 self.begin_grace_if_blank()
                 self._term = term
-            unsent, hints = self._close_batch(), self.engine.take_hints()
+            unsent, hints = self._close_batch(), self.engine.take_wakeups()
             changes = self._take_changes()
             rows = [(at, None if row is None else encode_row(row)) for at, row in changes.items()]
             applied, started_at = self.applied, time.monotonic()

@@ -50,7 +50,9 @@ class Roster:
         return [pair.key.removeprefix(self._prefix).decode(errors="replace") for pair in found.kvs]
 
     async def leave(self) -> None:
-        await self._etcd.call("DeleteRange", rpc.DeleteRangeRequest(key=self._key), patience=0.5)
+        await self._etcd.call(
+            "DeleteRange", rpc.DeleteRangeRequest(key=self._key), timeout_seconds=0.5
+        )
 
 
 class Compactor:

@@ -10,7 +10,7 @@ if type(id) == 'string' and type(header) == 'string' and string.sub(header, 9, 8
   local waiter = call('HGET', key, 'seat:' .. id)
   if waiter then
     waiter = cmsgpack.unpack(waiter)
-    waiter.at = math.max(waiter.at, now + SEAT_US)
+    waiter.at = math.max(waiter.at, now + WAITER_US)
     redis.pcall('HSET', key, 'seat:' .. id, cmsgpack.pack(waiter))
   end
 end

@@ -189,7 +189,7 @@ function cell.cell_watch(_, stated, until_what, seen, owner, max_waiters)
   if record then return record.number end
   local until_due = until_what == UNTIL_DUE and shape and number - now or 0
   return refused or check(stated) or outcome(until_what, seen)
-    or max_waiters > 0 and wait_queue.join(id, owner, max_waiters, nil, nil, RECEIPT_US)
+    or max_waiters > 0 and wait_queue.join(id, owner, max_waiters, nil, nil, DEDUP_US)
     or {WAIT, 0, {}, {}, soonest(until_due, persistent.until_expiry())}
 end
 

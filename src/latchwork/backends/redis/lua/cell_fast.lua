@@ -37,7 +37,7 @@ if applies then
     end
     if result then
       call('HSET', key, 'cell', struct.pack('>ddc0', stamp, number, shape), 'data', data,
-        slot, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, result))
+        slot, struct.pack('>c0dBd', id, now + DEDUP_US, 0, result))
       return result
     end
   end

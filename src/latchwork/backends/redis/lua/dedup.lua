@@ -49,17 +49,17 @@ end
 
 local function enlist_slot(slot)
   dedup.tidy(2)
-  local slots = row('lanes') or {first = 1, last = 0, due = now + RECEIPT_US}
+  local slots = row('lanes') or {first = 1, last = 0, due = now + DEDUP_US}
   slots.last = slots.last + 1
-  put('lane#' .. slots.last, {lane = slot, due = now + RECEIPT_US})
+  put('lane#' .. slots.last, {lane = slot, due = now + DEDUP_US})
   put('lanes', slots)
 end
 
 local function write_record(request_id, void, number, values)
-  local slot, count = string.sub(request_id, 1, LANE_LENGTH), values and #values or 0
+  local slot, count = string.sub(request_id, 1, REQUEST_SLOT_LENGTH), values and #values or 0
   if get(slot) then drop_values(slot, count) else enlist_slot(slot) end
   for index = 1, count do put(slot .. '+' .. index, values[index]) end
-  put(slot, struct.pack('>c0dBdc0', request_id, now + RECEIPT_US, void, number,
+  put(slot, struct.pack('>c0dBdc0', request_id, now + DEDUP_US, void, number,
     count > 0 and tostring(count) or ''))
 end
 
@@ -71,7 +71,7 @@ end
 
 -- Gives the dedup record or nil, and then a refusal or nil.
 function dedup.recall(request_id)
-  local slot = string.sub(request_id, 1, LANE_LENGTH)
+  local slot = string.sub(request_id, 1, REQUEST_SLOT_LENGTH)
   local text = get(slot)
   if not text or string.sub(text, 1, ID_LENGTH) < request_id then return nil end
   local record = record_of(slot)
@@ -86,18 +86,18 @@ function dedup.remember(request_id, number, values)
 end
 
 function dedup.leave_for(request_id, number, values)
-  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  local record = record_of(string.sub(request_id, 1, REQUEST_SLOT_LENGTH))
   if not record or record.id <= request_id then write_record(request_id, 0, number, values) end
 end
 
 function dedup.find(request_id)
-  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  local record = record_of(string.sub(request_id, 1, REQUEST_SLOT_LENGTH))
   if record and record.id == request_id and not record.void then return record end
 end
 
 -- Gives the dedup record and its values, if the request was applied.
 function dedup.void(request_id)
-  local record = record_of(string.sub(request_id, 1, LANE_LENGTH))
+  local record = record_of(string.sub(request_id, 1, REQUEST_SLOT_LENGTH))
   if record and record.id > request_id then return nil end
   record = dedup.find(request_id)
   local values = record and dedup.values(record)

@@ -210,7 +210,7 @@ function grant.grant_watch(_, owner, max_waiters)
       drop_watcher(id)
       return answer(0)
     end
-    timetable.prolong('watchers', id, SEAT_US)
+    timetable.prolong('watchers', id, WAITER_US)
   elseif not get('holds') then
     return 0
   elseif max_waiters > 0 then

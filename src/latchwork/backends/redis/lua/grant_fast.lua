@@ -11,10 +11,10 @@
 local answer, ends_at, expires_at
 local field, value, other_field, other_value = 'state', nil, 'solo', nil
 
-if tag == 'grant_acquire' and FIELD(Acquire.lease_us) <= RECEIPT_US
+if tag == 'grant_acquire' and FIELD(Acquire.lease_us) <= DEDUP_US
     and FIELD(Acquire.weight) > 0 and FIELD(Acquire.weight) <= FIELD(Acquire.permits) then
   local owner, lease_us, weight = FIELD(Acquire.owner), FIELD(Acquire.lease_us), FIELD(Acquire.weight)
-  local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, LANE_LENGTH))
+  local found = call('HMGET', key, 'latchwork', 'state', 'solo', string.sub(id, 1, REQUEST_SLOT_LENGTH))
   local header, state, solo, record = found[1], found[2], found[3], found[4]
   local token
   ends_at = now + lease_us
@@ -41,7 +41,7 @@ if tag == 'grant_acquire' and FIELD(Acquire.lease_us) <= RECEIPT_US
     local numbers = struct.pack('>ddd', ends_at, token, weight)
     answer, value, other_value = token, string.sub(numbers, 9, 16), id .. numbers .. owner
   end
-elseif tag == 'grant_renew' and FIELD(Renew.lease_us) <= RECEIPT_US
+elseif tag == 'grant_renew' and FIELD(Renew.lease_us) <= DEDUP_US
     and FIELD(Renew.token) <= now + MAX_TOKEN_LEAD_US then
   local lease_us, token = FIELD(Renew.lease_us), FIELD(Renew.token)
   local header, state, solo = unpack(call('HMGET', key, 'latchwork', 'state', 'solo'))
@@ -58,10 +58,10 @@ elseif tag == 'grant_renew' and FIELD(Renew.lease_us) <= RECEIPT_US
 end
 
 if answer then
-  if ends_at + RECEIPT_US <= expires_at then
+  if ends_at + DEDUP_US <= expires_at then
     if type(try('HSET', key, field, value, other_field, other_value)) == 'number' then return answer end
   else
-    local life_us = ends_at - now + RECEIPT_US + EXPIRY_SLACK_US
+    local life_us = ends_at - now + DEDUP_US + EXPIRY_SLACK_US
     if type(try('HSET', key, field, value, other_field, other_value,
         'latchwork', struct.pack('>dc0', now + life_us, SIGNATURE))) == 'number' then
       call('PEXPIRE', key, math.ceil(life_us / 1000))

@@ -7,7 +7,7 @@
 -- From command.lua: command, id, tag
 
 if tag == 'grant_acquire' and command[Acquire.max_waiters] > 0
-    and now + SEAT_US + RECEIPT_US <= (expires_at or 0) then
+    and now + WAITER_US + DEDUP_US <= (expires_at or 0) then
   local waiter, ends, first, state = unpack(call('HMGET', key, 'seat:' .. id, 'line', 'holds#1', 'state'))
   if waiter and first then
     waiter, ends, first = cmsgpack.unpack(waiter), cmsgpack.unpack(ends), cmsgpack.unpack(first)
@@ -15,7 +15,7 @@ if tag == 'grant_acquire' and command[Acquire.max_waiters] > 0
     local used, lease_ends_at = struct.unpack('>d', state, 9), first[Timed.at]
     head = ends.first == id and waiter or cmsgpack.unpack(head)
     if lease_ends_at > now and head.at > now then -- Only time could have let the head in.
-      waiter.at = now + SEAT_US
+      waiter.at = now + WAITER_US
       local wake_us = math.min(lease_ends_at, head.at) - now
       if type(try('HSET', key, 'seat:' .. id, cmsgpack.pack(waiter))) == 'number' then
         return {WAIT, 0, {used, ends.length}, {cmsgpack.unpack(holder).owner}, wake_us}

@@ -63,7 +63,7 @@ end
 function persistent.finish(reply, grows, has_data)
   if has_data then
     dedup.tidy(100)
-    local needed = (life() or math.huge) + RECEIPT_US
+    local needed = (life() or math.huge) + DEDUP_US
     if expires_at < needed or expires_at > needed + EXPIRY_SLACK_US then
       expires_at = needed + EXPIRY_SLACK_US
     end

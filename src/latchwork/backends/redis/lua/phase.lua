@@ -24,7 +24,7 @@ local function count(registered, arrived)
     wait_queue.wake_and_empty()
   end
   put('tally', tally)
-  if tally.registered > 0 then persistent.drop_life() else persistent.touch(true, RECEIPT_US) end
+  if tally.registered > 0 then persistent.drop_life() else persistent.touch(true, DEDUP_US) end
 end
 
 local function remove(party_id)

@@ -68,7 +68,7 @@ local function uncollected()
   local claim_id = timetable.first('.claims')
   local claim = claim_id and row('.claim:' .. claim_id)
   local item = claim and claim.max_attempts == 0 and items.read(claim.item_id)
-  if item and item.delayed == 1 then return claim_id, item.at + SEAT_US / GRACES_PER_SEAT - now end
+  if item and item.delayed == 1 then return claim_id, item.at + WAITER_US / GRACES_PER_WAITER - now end
   return nil, 0
 end
 
@@ -84,7 +84,7 @@ local function until_turn()
   if (wait_queue.head() or id) == id then return soonest(until_next(), grace_us) end
   if wait_queue.length() > MOST_STANDING_IN then return wait_queue.until_head_lapses() end
   local _, item = items.first(false)
-  if item and grace_us == 0 then grace_us = math.max(1, item.at - now) + SEAT_US / GRACES_PER_SEAT end
+  if item and grace_us == 0 then grace_us = math.max(1, item.at - now) + WAITER_US / GRACES_PER_WAITER end
   return soonest(wait_queue.until_head_lapses(), grace_us)
 end
 

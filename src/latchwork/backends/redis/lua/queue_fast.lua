@@ -60,16 +60,16 @@ if is_put and #ARGV == 2 and command[Put.ttl_us] + command[Put.delay_us] + comma
       if was_empty or bodies == 0 then
         fields[#fields + 1] = 'latchwork'
         fields[#fields + 1] = struct.pack('>dc0',
-          was_empty and math.huge or now + RECEIPT_US + EXPIRY_SLACK_US, SIGNATURE)
+          was_empty and math.huge or now + DEDUP_US + EXPIRY_SLACK_US, SIGNATURE)
       end
       call('HSET', key, 'queue', struct.pack('>dddddd', first, last, order, latest, claimed, bodies),
-        slot, struct.pack('>c0dBdc0', id, now + RECEIPT_US, is_ack and 1 or 0, 0, kept),
+        slot, struct.pack('>c0dBdc0', id, now + DEDUP_US, is_ack and 1 or 0, 0, kept),
         unpack(fields))
       if values ~= kept and kept == '' then call('HDEL', key, slot .. '+1', slot .. '+2') end
       if was_empty then
         call('PERSIST', key)
       elseif bodies == 0 then
-        call('PEXPIRE', key, (RECEIPT_US + EXPIRY_SLACK_US) / 1000)
+        call('PEXPIRE', key, (DEDUP_US + EXPIRY_SLACK_US) / 1000)
       end
       return reply
     end

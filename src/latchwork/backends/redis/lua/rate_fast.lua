@@ -9,7 +9,7 @@
 -- From rate_fast_meters.lua: charge_bucket, charge_window
 
 if tag == 'rate_charge' then
-  local limits, slot = FIELD(Charge.limits), string.sub(id, 1, LANE_LENGTH)
+  local limits, slot = FIELD(Charge.limits), string.sub(id, 1, REQUEST_SLOT_LENGTH)
   local wanted = {'latchwork', slot, 'line', 'meters', ''}
   for index = 1, #limits do wanted[4 + index] = meter_id_of(limits[index]) end
   local found = call('HMGET', key, unpack(wanted))
@@ -20,7 +20,7 @@ if tag == 'rate_charge' then
     -- MessagePack has an array's length in its first byte, or from sixteen on in its third.
     and meter_ids and (#limits < 16 and string.byte(meter_ids) == 144 + #limits
       or #limits == 16 and string.sub(meter_ids, 1, 3) == '\220\0\16')
-  local writes, count = {slot, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, now), '', ''}, 2
+  local writes, count = {slot, struct.pack('>c0dBd', id, now + DEDUP_US, 0, now), '', ''}, 2
   local numbers, longest_us = {0, 0}, 0
 
   for index = 1, fits and #limits or 0 do
@@ -48,19 +48,19 @@ if tag == 'rate_charge' then
 
   if fits and not record then -- As `enlist_slot` in dedup.lua, unless that has request slots to drop.
     local slots = not is_new and call('HGET', key, 'lanes')
-    slots = slots and cmsgpack.unpack(slots) or {first = 1, last = 0, due = now + RECEIPT_US}
+    slots = slots and cmsgpack.unpack(slots) or {first = 1, last = 0, due = now + DEDUP_US}
     fits, slots.last = slots.due > now, slots.last + 1
     writes[count + 1], writes[count + 2] = 'lanes', cmsgpack.pack(slots)
     writes[count + 3] = string.format('lane#%d', slots.last)
-    writes[count + 4] = cmsgpack.pack({lane = slot, due = now + RECEIPT_US})
+    writes[count + 4] = cmsgpack.pack({lane = slot, due = now + DEDUP_US})
     if is_new then writes[count + 5], writes[count + 6] = 'meters', cmsgpack.pack({unpack(wanted, 5)}) end
   end
 
   if fits then
-    if header and now + longest_us + RECEIPT_US <= struct.unpack('>d', header) then
+    if header and now + longest_us + DEDUP_US <= struct.unpack('>d', header) then
       fits = type(try('HSET', key, unpack(writes))) == 'number'
     else
-      local life_us = longest_us + RECEIPT_US + EXPIRY_SLACK_US
+      local life_us = longest_us + DEDUP_US + EXPIRY_SLACK_US
       header = struct.pack('>dc0', now + life_us, SIGNATURE)
       fits = type(try('HSET', key, 'latchwork', header, unpack(writes))) == 'number'
       if fits then call('PEXPIRE', key, string.format('%d', math.ceil(life_us / 1000))) end

@@ -58,12 +58,12 @@ end
 
 -- Keeps the key until a minute past `at`, for the sake of dedup records and the last token.
 local function keep_until(at)
-  if at + RECEIPT_US > expires_at then expires_at = at + RECEIPT_US + EXPIRY_SLACK_US end
+  if at + DEDUP_US > expires_at then expires_at = at + DEDUP_US + EXPIRY_SLACK_US end
 end
 
 -- Lets the key go in a minute.
 local function retire()
-  if not is_new then expires_at = math.min(expires_at, now + RECEIPT_US + EXPIRY_SLACK_US) end
+  if not is_new then expires_at = math.min(expires_at, now + DEDUP_US + EXPIRY_SLACK_US) end
 end
 
 local function in_chunks(name, arguments)
@@ -112,7 +112,7 @@ local function finish(reply, grows)
   end
   for _, waiter in ipairs(wake_ups) do
     -- A wake-up may be lost, but its failure must not hide that the writes were made.
-    redis.pcall('PUBLISH', HINT_CHANNEL .. string.sub(waiter, 1, INBOX_LENGTH), waiter)
+    redis.pcall('PUBLISH', WAKEUP_CHANNEL .. string.sub(waiter, 1, INBOX_LENGTH), waiter)
   end
   return reply
 end

@@ -106,7 +106,7 @@ function topic.topic_delete()
   persistent.wipe()
   deleted, first = 1, last
   save()
-  persistent.touch(true, RECEIPT_US)
+  persistent.touch(true, DEDUP_US)
   return answer(1)
 end
 

@@ -12,7 +12,7 @@ if tag == 'topic_publish' and command[Publish.ttl_us] == 0 and #ARGV == 2 then
     local kept, retain = last - first, command[Publish.retain]
     if kept <= retain and type(try('HSET', key, string.format('.%d', last), ARGV[2],
         'log', struct.pack('>dddB', epoch, kept == retain and first + 1 or first, last + 1, 0),
-        slot, struct.pack('>c0dBd', id, now + RECEIPT_US, 0, last))) == 'number' then
+        slot, struct.pack('>c0dBd', id, now + DEDUP_US, 0, last))) == 'number' then
       if kept == retain then call('HDEL', key, string.format('.%d', first)) end
       return last
     end

@@ -67,7 +67,7 @@ function wait_queue.join(waiter_id, owner, max_waiters, weight, permits, lasts_u
     ends.last, ends.length = waiter_id, ends.length + 1
     put(which or 'line', ends)
   end
-  waiter.at = now + (lasts_us or SEAT_US)
+  waiter.at = now + (lasts_us or WAITER_US)
   put('seat:' .. waiter_id, waiter)
   keep_until(waiter.at)
 end
