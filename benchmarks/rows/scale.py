@@ -17,9 +17,9 @@ from benchmarks.results import Result, bounded, require
 from benchmarks.rows.primitives import SIZES
 from latchwork.protocol.commands import Acquire, InspectGrant
 from latchwork.protocol.limits import EXCLUSIVE, REFRESH_US
-from tests.support.lines import line_length
 from tests.support.scenes import hold_many
 from tests.support.servers import LocalServer
+from tests.support.wait_queues import waiter_count
 
 MOST_GROWTH = 1.5
 FLAT = 1.1
@@ -65,28 +65,28 @@ def live_names(bench, backend):
 def waiters(bench, backend):
     client = bench.client(bench.own_server(backend))
     sizes, session = bench.size((10, 10_000), (2, 20)), client.__session__()
-    seconds = bench.size(REFRESH_US / 1e6, bench.seconds)  # So each waiter keeps its seat once.
+    seconds = bench.size(REFRESH_US / 1e6, bench.seconds)  # So each waiter is refreshed once.
 
     @functools.cache
-    def line(size):
-        lock = client.lock(f"line{size}")
+    def crowded(size):
+        lock = client.lock(f"crowded{size}")
         bench.enter(lock)
         terms = ("waiter", 1_000_000, EXCLUSIVE, EXCLUSIVE, size)
         return lock, [Acquire(lock.key, session.ids.take(), *terms) for _ in range(size)]
 
     def refusals(size):
-        """The waiters are only seats, so this is what the line costs the backend."""
-        lock, seats = line(size)
-        session.backend.call_all(seats, 30)
+        """No task is behind these waiters, so this is what the wait queue costs the backend."""
+        lock, acquires = crowded(size)
+        session.backend.call_all(acquires, 30)
         rate = bench.rate(lambda: require(not lock.try_acquire(), "a try was granted"))
-        require(line_length(lock) == size, "seats are missing")
+        require(waiter_count(lock) == size, "waiters are missing")
         return rate
 
-    async def seated(lock):
+    async def count_waiters(lock):
         return (await session.backend.submit(InspectGrant(lock.key), 30)).numbers[1]
 
     async def hand_overs(size):
-        """The waiters are tasks of this process, and each joins the line again after its turn."""
+        """The waiters are tasks of this process, and each waits again after its turn."""
         lock, turns = client.lock(f"turns{size}", wait="forever"), 0
 
         async def take_turns():
@@ -98,17 +98,17 @@ def waiters(bench, backend):
         async with asyncio.TaskGroup() as group, asyncio.timeout(60):
             async with lock:
                 tasks = [group.create_task(take_turns()) for _ in range(size)]
-                while await seated(lock) < size:
+                while await count_waiters(lock) < size:
                     await asyncio.sleep(0.01)
             started_at = time.perf_counter()
             while not turns or time.perf_counter() < started_at + seconds:
                 await asyncio.sleep(seconds / 20)
             rate = turns / (time.perf_counter() - started_at)
-            left = await seated(lock)
+            left = await count_waiters(lock)
             for task in reversed(tasks):
                 task.cancel()
-        # One task holds the lock, and one or two are on their way back into the line.
-        require(left >= 0.99 * size - 3, f"only {left:,} of {size:,} waiters kept their seats")
+        # One task holds the lock, and one or two are on their way back into the wait queue.
+        require(left >= 0.99 * size - 3, f"only {left:,} of {size:,} waiters kept their places")
         return rate
 
     def turns(size):
@@ -150,9 +150,9 @@ def kept_holds(bench, backend):
     time.sleep(seconds)
     percent = 100 * (time.process_time() - used_before) / seconds
     require(all(hold.remaining > LEASE_SECONDS * 2 / 3 for hold in holds), "one was not renewed")
-    keepers = [t for t in set(threading.enumerate()) - others if t.name == "latchwork-monitor"]
-    require(keepers, "no keeper was found")
-    return [bounded("% of a core", [percent], 5), bounded("keeper", [len(keepers)], 1)]
+    monitors = [t for t in set(threading.enumerate()) - others if t.name == "latchwork-monitor"]
+    require(monitors, "no lease monitor was found")
+    return [bounded("% of a core", [percent], 5), bounded("lease monitor", [len(monitors)], 1)]
 
 
 for backend in ("server", "redis"):

@@ -15,7 +15,7 @@ class _BridgedLock(Lock):
     OPTIONS = Lock.OPTIONS - {"scene"}
 
     def _keys_for(self, session: Session, names: Sequence[Name]) -> list[str]:
-        """Ours comes first, so that new code waits in its fair line, and only one of it polls."""
+        """Ours comes first, so that new code waits its turn fairly, and only one caller polls."""
         [key] = super()._keys_for(session, names)
         [name] = names
         return [key, f"{BRIDGE_MARK}{name}"]

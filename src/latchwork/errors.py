@@ -72,7 +72,7 @@ class Unauthorized(LatchworkError):
 
 
 class LimitExceeded(LatchworkError):
-    """A name, value, line or store is past its limit. Nothing was changed."""
+    """A name, value, wait queue or store is past its limit. Nothing was changed."""
 
     def __init__(
         self,

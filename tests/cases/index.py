@@ -186,7 +186,7 @@ CASES = [
         [on(f"{FLEETS}test_every_primitive_keeps_names_with_braces_apart", "redis_cluster")],
     ),
     Case(
-        "A line of a thousand shares a few connections, and moves without polling",
+        "A thousand waiters share a few connections, and are served without polling",
         ALL,
         [
             *behind_a_proxy(NETWORK, "test_a_thousand_waiters_share_a_handful_of_connections"),

@@ -9,7 +9,7 @@ import pytest
 
 import latchwork as lw
 from tests.support.children import run_child
-from tests.support.lines import line_length
+from tests.support.wait_queues import waiter_count
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ async def test_a_thousand_waiters_on_one_machine_need_few_descriptors(client, ot
     async with other.lock("a"):
         before = len(os.listdir("/dev/fd"))
         waiters = asyncio.gather(*(enter() for _ in range(1000)))
-        while line_length(other.lock("a")) < 1000 and not waiters.done():
+        while waiter_count(other.lock("a")) < 1000 and not waiters.done():
             await asyncio.sleep(0.01)
         assert len(os.listdir("/dev/fd")) <= before + 5
     await waiters

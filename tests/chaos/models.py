@@ -111,7 +111,7 @@ def _stay(call, *args):
 def grants(calls, capacity=EXCLUSIVE):
     """Holds fit the capacity, and their tokens rise.
 
-    A refusal is always allowed: the line, or a grant whose reply was lost, may be its cause.
+    A refusal is always allowed: the wait queue, or a grant whose reply was lost, may be its cause.
     """
 
     def step(state, operation):

@@ -170,7 +170,7 @@ def fits_some_order(calls, model):
 
 
 @pytest.mark.parametrize("model", [models.counter, models.register, models.fifo])
-def test_the_search_and_its_short_cuts_agree_with_trying_every_order(model):
+def test_the_search_and_its_pruning_agree_with_trying_every_order(model):
     chance, verdicts = random.Random(1), []
     for _ in range(300):
         calls, known = [], [None]

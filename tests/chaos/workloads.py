@@ -59,7 +59,7 @@ class Work:
         await self.hold("lock/", self.client.lock("lock/"), EXCLUSIVE, self._mostly_a_moment())
 
     async def long_lock(self):
-        """It is held nearly all the time, so any fault meets a holder and a line."""
+        """It is held nearly all the time, so any fault meets a holder and waiters."""
         lock = self.client.lock("long_lock/")
         await self.hold(
             "long_lock/", lock, EXCLUSIVE, self._chance.uniform(1, 8), LONG_LEASE_SECONDS
@@ -201,10 +201,10 @@ def work_until_told(url, path, is_asyncio, scale):
     do = Asyncio() if is_asyncio else Blocking()
     with lw.Client(url, io_timeout=IO_TIMEOUT_SECONDS * scale) as client:
         work = Work(client, do, path, scale)
-        lanes = [work.repeat(workload) for workload in WORKLOADS]
+        loops = [work.repeat(workload) for workload in WORKLOADS]
         if is_asyncio:
-            lanes = [_together(lanes)]
-        threads = [threading.Thread(target=do.run, args=[lane], daemon=True) for lane in lanes]
+            loops = [_together(loops)]
+        threads = [threading.Thread(target=do.run, args=[loop], daemon=True) for loop in loops]
         for thread in threads:
             thread.start()
         hear()
@@ -213,8 +213,8 @@ def work_until_told(url, path, is_asyncio, scale):
             thread.join()
 
 
-async def _together(lanes):
-    await asyncio.gather(*lanes)
+async def _together(loops):
+    await asyncio.gather(*loops)
 
 
 async def audit(work, keys):

@@ -112,7 +112,7 @@ def test_sigterm_is_passed_on_and_the_lock_outlasts_the_clean_up(
     assert run.wait() == 128 + signal.SIGTERM
 
 
-def test_sigterm_during_the_wait_gives_up_the_seat(start, connect, server_url):
+def test_sigterm_during_the_wait_leaves_the_wait_queue(start, connect, server_url):
     client = connect(server_url)
     lock = client.lock("job")
     with lock:

@@ -85,7 +85,7 @@ def test_released_holds_leave_nothing(box):
     assert not box._store.engine.names
 
 
-def test_holds_that_were_prolonged_do_not_pile_up_until_the_keeper_wakes(box):
+def test_holds_that_were_prolonged_do_not_pile_up_until_the_lease_monitor_wakes(box):
     before = count(Lease)
     for _ in range(50):
         with lw.lock("a", "b", lease="1h"), lw.lock("c", lease="1h") as hold:

@@ -45,7 +45,7 @@ class ManualLock:
 
 
 class Crowd:
-    """Call 0 has the only place, and the others line up behind it."""
+    """Call 0 has the only place, and the others queue up behind it."""
 
     def __init__(self, dialer, threads):
         self.pool = Pool(dialer, 1)
@@ -59,11 +59,11 @@ class Crowd:
         command = Publish(key, unattached_id(), 0, 1, values) if values else InspectGrant(key)
         return self.pool.call(command, timeout).number
 
-    def line_up(self, *args, **kwargs):
-        line = self.pool._borrowers
-        before, call = len(line), self._threads.submit(self.call, *args, **kwargs)
-        eventually(lambda: len(line) > before, "a place in line")
-        call.lock = line[-1].served
+    def queue_up(self, *args, **kwargs):
+        borrowers = self.pool._borrowers
+        before, call = len(borrowers), self._threads.submit(self.call, *args, **kwargs)
+        eventually(lambda: len(borrowers) > before, "a place in the queue")
+        call.lock = borrowers[-1].served
         return call
 
     def move_on(self):
@@ -86,7 +86,7 @@ def crowd(dialer, threads, monkeypatch):
 
 
 def test_passengers_go_in_one_batch_and_get_their_own_replies(crowd):
-    calls = [crowd.line_up(number) for number in (1, 2, 3)]
+    calls = [crowd.queue_up(number) for number in (1, 2, 3)]
     crowd.move_on()
     assert crowd.peer.read(1) == [1, 2, 3]
     crowd.peer.answer(1, 2, 3)
@@ -94,10 +94,10 @@ def test_passengers_go_in_one_batch_and_get_their_own_replies(crowd):
 
 
 @pytest.mark.parametrize(
-    "unlike", [{"values": (bytes(40_000),)}, {"timeout": 60}], ids=["heavy", "more patient"]
+    "unlike", [{"values": (bytes(40_000),)}, {"timeout": 60}], ids=["heavy", "longer timeout"]
 )
 def test_a_call_that_the_batch_would_not_suit_waits_for_the_place(crowd, unlike):
-    calls = [crowd.line_up(1), crowd.line_up(2, **unlike)]
+    calls = [crowd.queue_up(1), crowd.queue_up(2, **unlike)]
     crowd.move_on()
     for number, call in enumerate(calls, 1):
         assert crowd.peer.read(1) == [number]
@@ -111,7 +111,7 @@ def test_a_call_that_the_batch_would_not_suit_waits_for_the_place(crowd, unlike)
     ids=["none", "half", "surplus", "a missing script"],
 )
 def test_a_batch_that_fails_leaves_each_call_in_doubt(crowd, dialer, answer):
-    calls = [crowd.line_up(1), crowd.line_up(2)]
+    calls = [crowd.queue_up(1), crowd.queue_up(2)]
     crowd.move_on()
     assert crowd.peer.read(2) == [1, 2]
     dialer.answers_all = True
@@ -124,7 +124,7 @@ def test_a_batch_that_fails_leaves_each_call_in_doubt(crowd, dialer, answer):
 
 
 def test_a_batch_that_finds_its_link_closed_leaves_none_in_doubt(crowd, monkeypatch):
-    calls, link = [crowd.line_up(1), crowd.line_up(2)], crowd.peer.link
+    calls, link = [crowd.queue_up(1), crowd.queue_up(2)], crowd.peer.link
     encode_all = link.codec.encode_all
 
     def close_meanwhile(commands):
@@ -138,8 +138,8 @@ def test_a_batch_that_finds_its_link_closed_leaves_none_in_doubt(crowd, monkeypa
 
 
 @pytest.mark.parametrize("ending", ["time_out", "interrupt"])
-def test_a_call_that_leaves_the_line_is_never_sent(crowd, ending):
-    first, leaver, last = (crowd.line_up(number) for number in (1, 2, 3))
+def test_a_call_that_leaves_the_queue_is_never_sent(crowd, ending):
+    first, leaver, last = (crowd.queue_up(number) for number in (1, 2, 3))
     getattr(leaver.lock, ending)()
     assert isinstance(leaver.exception(), KeyboardInterrupt) or not leaver.exception().sent
     crowd.move_on()
@@ -148,8 +148,8 @@ def test_a_call_that_leaves_the_line_is_never_sent(crowd, ending):
     assert (first.result(), last.result()) == (1, 3)
 
 
-def test_the_time_in_line_does_not_count_against_a_passengers_answer(crowd):
-    carrier, passenger = crowd.line_up(1), crowd.line_up(2)
+def test_the_time_in_the_queue_does_not_count_against_a_passengers_answer(crowd):
+    carrier, passenger = crowd.queue_up(1), crowd.queue_up(2)
     crowd.move_on()
     crowd.peer.read(2)
     passenger.lock.time_out()
@@ -160,7 +160,7 @@ def test_the_time_in_line_does_not_count_against_a_passengers_answer(crowd):
 
 @pytest.mark.parametrize("ending", ["time_out", "interrupt"])
 def test_a_passenger_that_gives_up_disturbs_no_other(crowd, ending):
-    first, leaver, last = (crowd.line_up(number) for number in (1, 2, 3))
+    first, leaver, last = (crowd.queue_up(number) for number in (1, 2, 3))
     crowd.move_on()
     crowd.peer.read(3)
     for _ in range(2):
@@ -174,15 +174,15 @@ def test_a_carriers_interruption_is_only_a_failed_attempt_to_its_passenger(crowd
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    carrier, passenger = crowd.line_up(1), crowd.line_up(2)
+    carrier, passenger = crowd.queue_up(1), crowd.queue_up(2)
     monkeypatch.setattr(crowd.peer.link, "exchange", interrupt)
     crowd.move_on()
     assert type(carrier.exception()) is KeyboardInterrupt
     assert passenger.exception().sent
 
 
-def test_a_closed_pool_still_serves_its_line_and_keeps_no_link(crowd, dialer):
-    calls = [crowd.line_up(1), crowd.line_up(2)]
+def test_a_closed_pool_still_serves_its_queue_and_keeps_no_link(crowd, dialer):
+    calls = [crowd.queue_up(1), crowd.queue_up(2)]
     crowd.pool.keeps_links, dialer.answers_all = False, True
     crowd.move_on()
     assert [call.result() for call in calls] == [1, 2]
@@ -221,7 +221,7 @@ def test_ctrl_c_at_any_moment_costs_no_place_and_mixes_up_no_reply(dialer, threa
         with interrupted_at(moment, struck):
             call(1, 0.05)
 
-    def line_up(work):
+    def queue_up(work):
         before, future = len(pool._borrowers), threads.submit(work)
         eventually(lambda: future.done() or len(pool._borrowers) > before)
         return future
@@ -233,7 +233,7 @@ def test_ctrl_c_at_any_moment_costs_no_place_and_mixes_up_no_reply(dialer, threa
         peer, dialer.answers_all = dialer.peer(dialed), True
         if role != "alone":
             order = [victim, lambda: call(2, 0.05)]
-            calls += map(line_up, order if role == "carrier" else reversed(order))
+            calls += map(queue_up, order if role == "carrier" else reversed(order))
         peer.answer_all()
         for future in calls:
             future.result()

@@ -23,7 +23,7 @@ class Relay(grpc.GenericRpcHandler):
         self.has_timed_out = False
 
     def catch(self, key_part, lose_reply=False):
-        """Catch the next write to such a key. Keep it back and cut the line, or lose its reply."""
+        """Catch the next write to such a key. Keep it back and disconnect, or lose its reply."""
         self._trap = (key_part, lose_reply)
 
     def deliver_late(self):

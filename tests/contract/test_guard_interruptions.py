@@ -1,4 +1,4 @@
-"""Wherever a guard's recipe is interrupted, nothing stays held, seated or charged."""
+"""Wherever a guard's recipe is interrupted, nothing stays held, queued or charged."""
 
 import contextlib
 import itertools
@@ -7,16 +7,16 @@ import pytest
 
 import latchwork as lw
 from tests.support.interruptions import interruptions
-from tests.support.lines import line_length
+from tests.support.wait_queues import waiter_count
 
 
 def assert_free(client, other, interruption):
     assert not client.__session__().leases.leases(), interruption
     for guard in (other.lock("a"), other.lock("b")):
         assert not guard.locked(), interruption
-        assert not line_length(guard), interruption
+        assert not waiter_count(guard), interruption
     assert other.semaphore("a", 3).available() == 3, interruption
-    assert not line_length(other.semaphore("a", 3)), interruption
+    assert not waiter_count(other.semaphore("a", 3)), interruption
 
 
 def release(holds):

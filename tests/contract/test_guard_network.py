@@ -6,9 +6,9 @@ import time
 import pytest
 
 import latchwork as lw
-from tests.support.lines import line_length, queue_up
 from tests.support.proxied import client, proxy, url
 from tests.support.servers import eventually
+from tests.support.wait_queues import queue_up, waiter_count
 
 __all__ = ["client", "proxy", "url"]
 
@@ -37,12 +37,12 @@ async def test_a_call_whose_reply_is_lost_is_applied_once(do, proxy, client, oth
     assert other.rate_limit("a", "10/day").peek().remaining == 7
 
 
-async def test_a_broken_connection_costs_no_hold_and_no_seat(do, proxy, client, other):
+async def test_a_broken_connection_costs_no_hold_and_no_waiter_its_place(do, proxy, client, other):
     mine, theirs = await do(client.lock("a").acquire), other.lock("b").acquire()
     waiter = await queue_up(do, other.lock("b"), do(client.lock("b").acquire))
     proxy.cut()
     assert other.lock("a").locked()
-    assert line_length(other.lock("b")) == 1
+    assert waiter_count(other.lock("b")) == 1
     theirs.release()
     await do((await waiter).release)
     await do(mine.release)
@@ -128,8 +128,8 @@ async def test_a_thousand_waiters_share_a_handful_of_connections(proxy, client, 
 
     async with other.lock("a"):
         waiters = asyncio.gather(*(enter() for _ in range(1000)))
-        while line_length(other.lock("a")) < 1000 and not waiters.done():
+        while waiter_count(other.lock("a")) < 1000 and not waiters.done():
             await asyncio.sleep(0.01)
-    await waiters  # Without hints, the hand-offs would take far longer than the wait.
+    await waiters  # Without wake-ups, the hand-offs would take far longer than the wait.
     assert tokens == sorted(set(tokens))
     assert proxy.accepted <= 5

@@ -3,7 +3,7 @@
 import pytest
 
 import latchwork as lw
-from tests.support.lines import line_length, queue_up
+from tests.support.wait_queues import queue_up, waiter_count
 
 NAMES = [
     "a",
@@ -38,7 +38,7 @@ async def test_a_name_past_the_limit_is_refused(do, client, connect, url):
     assert await do(connect(url, max_name_bytes=2000).lock(name).try_acquire)
 
 
-async def test_a_full_line_is_refused_at_once(do, connect, url):
+async def test_a_full_wait_queue_is_refused_at_once(do, connect, url):
     lock = connect(url, max_waiters=1).lock("a")
     async with do.block(lock):
         waiter = await queue_up(do, lock, do(lock.acquire))
@@ -67,7 +67,7 @@ async def test_closing_releases_what_is_idle_and_ends_waits(do, client, other):
     assert not await do(other.lock("in use").locked)
     with pytest.raises(lw.ConfigError, match="closed during the wait"):
         await waiter
-    assert line_length(other.lock("theirs")) == 0
+    assert waiter_count(other.lock("theirs")) == 0
     with pytest.raises(lw.ConfigError, match="has been closed"):
         await do(client.lock("a").acquire)
 

@@ -3,7 +3,7 @@ import pytest
 import latchwork as lw
 from latchwork.protocol.commands import DescribeKey, InspectGrant
 from latchwork.protocol.reports import read_report
-from tests.support.lines import line_length, queue_up, seconds_left
+from tests.support.wait_queues import queue_up, seconds_left, waiter_count
 
 
 async def test_a_held_lock_excludes_others_until_it_is_released(do, client, other):
@@ -15,13 +15,13 @@ async def test_a_held_lock_excludes_others_until_it_is_released(do, client, othe
     assert (await do(other.lock("a").try_acquire)).token > hold.token
 
 
-async def test_a_wait_that_runs_out_says_who_holds_and_leaves_the_line(do, client, other):
+async def test_a_wait_that_runs_out_says_who_holds_and_leaves_the_wait_queue(do, client, other):
     await do(client.lock("a").acquire)
     with pytest.raises(lw.Busy, match=r"not granted within 20ms: it is held by .* pid ") as caught:
         async with do.block(other.lock("a", wait="20ms")):
             pytest.fail("the body ran")
     assert caught.value.key == client.lock("a").key
-    assert line_length(client.lock("a")) == 0
+    assert waiter_count(client.lock("a")) == 0
 
 
 async def test_waiters_enter_in_order_of_arrival(do, client, other):
@@ -40,7 +40,7 @@ async def test_waiters_enter_in_order_of_arrival(do, client, other):
     assert [number for _, number in entered] == list(range(5))
 
 
-async def test_a_try_never_jumps_the_line(do, client, other):
+async def test_a_try_never_jumps_the_wait_queue(do, client, other):
     book = client.rwlock("a")
     reader = await do(book.read.acquire)
     writer = await queue_up(do, book.write, do(other.lock("a").acquire))
@@ -88,11 +88,11 @@ async def test_queued_readers_enter_together_and_no_side_starves(do, client, oth
     one, two, writer, last = [await queue_up(do, book.read, do(side.acquire)) for side in sides]
     await do(first.release)
     readers = [await one, await two]
-    assert line_length(book.read) == 2
+    assert waiter_count(book.read) == 2
     for reader in readers:
         await do(reader.release)
     hold = await writer
-    assert line_length(book.read) == 1
+    assert waiter_count(book.read) == 1
     await do(hold.release)
     assert (await last).token > hold.token
 
@@ -104,7 +104,7 @@ async def test_a_downgrade_lets_readers_in_and_no_writer(do, client, other):
     writer = await queue_up(do, book.read, do(book.write.acquire))
     await do(hold.downgrade)
     await do((await reader).release)
-    assert line_length(book.read) == 1
+    assert waiter_count(book.read) == 1
     with pytest.raises(lw.NotHeld, match="not held for writing"):
         await do(hold.downgrade)
     await do(client.rwlock("a").read.release)

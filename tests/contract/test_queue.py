@@ -24,7 +24,7 @@ async def test_items_come_out_in_order_and_once(do, client, other):
     with pytest.raises(lw.Timeout, match="has no item due after 10ms"):
         await do(taker.get, "10ms")
     await do(jobs.put, Job(5))
-    assert await do(taker.get, 0) == Job(5)  # The wait that ran out has left no seat behind.
+    assert await do(taker.get, 0) == Job(5)  # The wait that ran out has left no waiter behind.
 
 
 async def test_takers_are_served_in_order_of_arrival(do, client, other):

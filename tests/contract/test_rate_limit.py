@@ -130,14 +130,14 @@ async def test_waiters_go_in_order_and_a_try_does_not_pass_them(do, limiter, cli
     quota = limiter(other, "4/day", wait=30)
     first = await do(limiter(client, "4/day").acquire, cost=3)
     heavy = do.spawn(do(quota.acquire, cost=3))
-    await do.until(lambda: not quota.peek(), "the waiter's seat")
+    await do.until(lambda: not quota.peek(), "the waiter")
     assert not await do(quota.try_acquire)
     light = do.spawn(do(quota.acquire))
     await do(first.settle, 0)
     assert [(await heavy).remaining, (await light).remaining] == [1, 0]
 
 
-async def test_a_waiter_is_admitted_by_time_or_leaves_the_line(do, limiter, client):
+async def test_a_waiter_is_admitted_by_time_or_leaves_the_wait_queue(do, limiter, client):
     quota = limiter(client, "1/20ms; 2/day", wait=30)
     assert await do(quota.acquire)
     assert await do(quota.acquire)

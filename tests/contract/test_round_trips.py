@@ -9,8 +9,8 @@ import latchwork as lw
 from latchwork.backends.transport.channel import Channel
 from latchwork.backends.transport.link import Link
 from latchwork.protocol.commands import Release
-from tests.support.lines import seconds_left
 from tests.support.proxied import client, proxy, url
+from tests.support.wait_queues import seconds_left
 
 __all__ = ["client", "proxy", "url"]
 

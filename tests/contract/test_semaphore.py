@@ -1,7 +1,7 @@
 import pytest
 
 import latchwork as lw
-from tests.support.lines import line_length, queue_up
+from tests.support.wait_queues import queue_up, waiter_count
 
 
 async def test_weights_add_up_to_the_permits(do, client, other):
@@ -25,7 +25,7 @@ async def test_a_heavy_waiter_is_not_overtaken_until_it_gives_up(do, client, oth
     assert await do(pool.try_acquire) is None
     await do(first.release)
     hold = await heavy
-    assert line_length(pool) == 1
+    assert waiter_count(pool) == 1
     await do(hold.release)
     await light
     assert await do(pool.try_acquire, wait=0.001, weight=3) is None
@@ -38,7 +38,7 @@ async def test_no_request_is_admitted_past_the_size_that_it_states(do, client, o
     assert await do(small.available) == 0
     waiter = await queue_up(do, small, do(small.acquire))
     await do(holds.pop().release)
-    assert line_length(small) == 1
+    assert waiter_count(small) == 1
     await do(holds.pop().release)
     await waiter
     assert await do(large.available) == 2

@@ -187,7 +187,7 @@ class Atomics(Part):
 
     def check(self, stage, stamp):
         client = stage.client
-        self._check_lasting(client)
+        self._check_persistent(client)
         assert client.atomic_int("fleeting").get() == 1
         assert stage.actor("adder").atomic_int("sum").add(5) == 5
         assert stage.actor("swapper").atomic_int("swapped").get_and_set(2) == 1
@@ -196,10 +196,10 @@ class Atomics(Part):
         assert stage.has_a_waiter(lambda client: client.atomic_bool("flag").wait_for_change())
 
     def check_years_later(self, client, **_):
-        self._check_lasting(client)
+        self._check_persistent(client)
         assert client.atomic_int("fleeting").get() == 0
 
-    def _check_lasting(self, client):
+    def _check_persistent(self, client):
         numbers = [client.atomic_int(name).get() for name in ("lowest", "sum", "swapped")]
         assert numbers == [-(2**63), 15, 2]
         assert client.atomic_int("narrow", bits=32).get() == 7

@@ -86,7 +86,7 @@ class Stage(contextlib.ExitStack):
         hold.__session__().leases.release(hold._holder)
 
     def has_a_waiter(self, call):
-        """Whether a call that waits finds somebody in its line."""
+        """Whether a call that waits finds somebody in its wait queue."""
         try:
             call(self.connect(max_waiters=1))
         except lw.LimitExceeded as error:

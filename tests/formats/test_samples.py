@@ -68,9 +68,9 @@ def test_this_release_has_a_sample_with_every_part(name):
 @pytest.mark.parametrize("name", ["sqlite", "backup", "etcd"])
 def test_every_kind_of_row_is_in_a_sample_with_all_its_fields(name):
     never_stored = {
-        f"{kind}.line"  # Each kernel inherits a line, but not each seats anybody.
+        f"{kind}.line"  # Each kernel inherits a wait queue, but some never use it.
         for kind, kernel in KERNELS.items()
-        if "open_line" not in inspect.getsource(kernel)
+        if "open_wait_queue" not in inspect.getsource(kernel)
     } | ({PROCESSES} if name != "sqlite" else set())
     stored = {
         (kind, len(msgspec.msgpack.decode(data)))
@@ -82,7 +82,7 @@ def test_every_kind_of_row_is_in_a_sample_with_all_its_fields(name):
 
 
 def test_every_field_that_a_script_names_is_in_a_sample():
-    """Fields whose names are computed, such as receipts, are covered by the values' checks."""
+    """Fields with computed names, such as dedup records, are covered by the values' checks."""
     stored, missing = [FORMATS["redis"].fields(path) for path in samples("redis")], set()
     for kernel in KERNELS:
         fields = {field for one in stored for field in one.get(scripts.FORMAT + kernel, ())}

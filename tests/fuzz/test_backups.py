@@ -96,7 +96,7 @@ class DirectEtcd(Etcd):
     def __init__(self, store):
         self.store = store
 
-    async def call(self, method, request, patience=None):
+    async def call(self, method, request, timeout=None):
         return rpc.TxnResponse(**self.store.txn(request))
 
 

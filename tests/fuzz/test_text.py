@@ -75,8 +75,8 @@ def test_every_spelling_of_a_duration_agrees(length):
     | st.sampled_from([10**400, decimal.Decimal(1), 1j, b"1s", [1], None]),
 )
 def test_anything_is_a_duration_or_is_refused_by_name(value):
-    with may_refuse(ValueError, TypeError, naming="^patience"):
-        seconds = to_wait(value, "patience")
+    with may_refuse(ValueError, TypeError, naming="^timeout"):
+        seconds = to_wait(value, "timeout")
         assert 0 <= seconds <= LONGEST_SECONDS or seconds == math.inf
         assert describe(seconds)
 

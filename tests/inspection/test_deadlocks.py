@@ -54,7 +54,7 @@ def cycles(keys, later=None):
         ([key("s", [("a", 1), ("c", 1)], [("b", 1)], 2), key("2", "b", "a")], []),
         ([key("s", [("a", 1), ("c", 1)], [("b", 1)], 2), key("2", "b", "ac")], ["ab"]),
         ([key("s", [("a", 1), ("c", 1)], [("b", 2)], 2), key("2", "b", "a")], ["ab"]),
-        # The reader b can join the reader a, unless a writer is before it in the line.
+        # The reader b can join the reader a, unless a writer is before it in the wait queue.
         ([key("rw", [("a", 1)], [("b", 1)]), key("2", "b", "a")], []),
         ([key("rw", [("a", 1)], [("c", W), ("b", 1)]), key("2", "b", "a")], ["abc"]),
         ([key("rw", [("a", 1), ("b", 1)], "ab")], ["ab"]),
@@ -84,21 +84,21 @@ def test_readings_from_different_moments_make_no_cycle():
 @given(st.randoms(use_true_random=True))
 def test_exactly_those_are_stuck_who_would_never_be_let_in(random):
     permits = {name: random.randint(1, 3) for name in "123"}
-    holds, lines = ({name: [] for name in permits} for _ in range(2))
+    holds, queues = ({name: [] for name in permits} for _ in range(2))
     for name, thread in itertools.product(permits, random.sample("abcde", 5)):
         if random.random() < 0.4 and len(holds[name]) < permits[name]:
             holds[name].append((thread, 1))
     for thread in random.sample("abcde", random.randint(3, 5)):
         name = random.choice("123")
-        lines[name].append((thread, random.randint(1, permits[name])))
-    found = deadlocks([key(name, holds[name], lines[name], permits[name]) for name in permits])
+        queues[name].append((thread, random.randint(1, permits[name])))
+    found = deadlocks([key(name, holds[name], queues[name], permits[name]) for name in permits])
     for _, name in itertools.product(range(6), permits):
-        waiting = {thread for line in lines.values() for thread, _ in line}
+        waiting = {thread for queue in queues.values() for thread, _ in queue}
         used = sum(weight for thread, weight in holds[name] if thread in waiting)
-        if lines[name] and used + lines[name][0][1] <= permits[name]:
-            del lines[name][0]
+        if queues[name] and used + queues[name][0][1] <= permits[name]:
+            del queues[name][0]
     stuck = sorted(wait.waiter.name for one in found for wait in one.cycle + one.bystanders)
-    assert stuck == sorted(thread for line in lines.values() for thread, _ in line)
+    assert stuck == sorted(thread for queue in queues.values() for thread, _ in queue)
 
 
 def test_two_threads_with_one_name_are_not_one(redis_url, namespace):

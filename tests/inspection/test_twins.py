@@ -26,9 +26,9 @@ def count_changes(lua):
 def describe_with_both(twins, lua, most_entries, most_bytes):
     command, changes = DescribeKey(twins.key, most_entries, most_bytes), count_changes(lua)
     ours = twins.engine.apply(command, twins.now_us)
-    theirs, hints = lua.apply(command, twins.now_us)
+    theirs, wakeups = lua.apply(command, twins.now_us)
     assert ours.status == theirs.status == DONE, theirs
-    assert not any([hints, twins.engine.take_wakeups(), twins.engine.take_changes()])
+    assert not any([wakeups, twins.engine.take_wakeups(), twins.engine.take_changes()])
     assert count_changes(lua) == changes + 1  # The test's own clock.
     reports = [reply.values[0] and read_report(reply.values[0]) for reply in (ours, theirs)]
     for report in filter(None, reports):
@@ -56,14 +56,14 @@ def test_both_describe_alike_and_change_nothing(play, lua, monkeypatch):
     assert not all(seen)
 
 
-def test_long_lines_and_labels_are_cut_and_what_has_lapsed_is_gone(lua):
+def test_long_wait_queues_and_labels_are_cut_and_what_has_lapsed_is_gone(lua):
     twins, crowd = Twins(lua), MOST_LOOKED + 5
     for number in range(crowd + 1):
         twins.apply(Acquire(twins.key, f"{number:036}", "x" + "€" * 400, 9 * SECOND, 1, 1, 2000))
         twins.now_us += 1
     report = describe_with_both(twins, lua, 3, 0)
     assert (report.holders, report.waiters) == (1, crowd)
-    assert [int(seat.id) for seat in report.waiting] == [1, 2, 3]
+    assert [int(waiter.id) for waiter in report.waiting] == [1, 2, 3]
     assert report.holding[0].owner == "x" + "€" * 170
     twins.now_us += 3 * SECOND - 11
     report = describe_with_both(twins, lua, 1, 0)

@@ -1,4 +1,4 @@
-"""For each kernel with short cuts: histories, and commands, near the edges of their conditions.
+"""For each kernel with fast paths: histories, and commands, near the edges of their conditions.
 
 A number in a history moves the clock on.
 """

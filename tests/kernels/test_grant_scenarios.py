@@ -80,7 +80,7 @@ def test_a_watcher_waits_for_earlier_holders_and_waiters_and_no_others(lua):
         assert twins.apply(watch).status == WAIT
     twins.check_journal()
     twins.apply(c.Release(key, moved.new_id))
-    assert twins.wake_ups == [watch.id]
+    assert twins.wakeups == [watch.id]
     assert [twins.apply(watch).status for _ in ("first", "resent")] == [DONE, DONE]
 
 

@@ -16,14 +16,14 @@ def test_grant(lua, random):
         key, old_id, new_id = twins.key, random.choice(used[-12:]), some_id(random, step)
         lease_us = random.choice([20_000, SECOND, 5 * SECOND, 30 * SECOND, 2 * DEDUP_US])
         weight = random.choice([0, 1, 1, 2, permits, permits])
-        stated, seats = random.choice([permits] * 6 + [0, 2]), random.choice([0, 3, 100, 100])
-        ahead = max(twins.now_us, twins.engine.world.last_token) + random.choice([1, 5, SECOND])
+        stated, room = random.choice([permits] * 6 + [0, 2]), random.choice([0, 3, 100, 100])
+        ahead = max(twins.now_us, twins.engine.state.last_token) + random.choice([1, 5, SECOND])
         owner = f"ö{step}" + random.choice(["", "\nvalue"])
         command = random.choice(
-            [c.Acquire(key, new_id, owner, lease_us, weight, stated, seats)] * 4
-            + [c.Acquire(key, old_id, "again", lease_us, weight, stated, seats)] * 2
+            [c.Acquire(key, new_id, owner, lease_us, weight, stated, room)] * 4
+            + [c.Acquire(key, old_id, "again", lease_us, weight, stated, room)] * 2
             + [c.Release(key, old_id), c.Release(key, used[-1])] * 2
-            + [c.AwaitReleased(key, some, "watcher", seats) for some in (new_id, old_id, old_id)]
+            + [c.AwaitReleased(key, some, "watcher", room) for some in (new_id, old_id, old_id)]
             + [
                 c.Withdraw(key, old_id),
                 c.Renew(key, old_id, lease_us, random.choice([0, 1, MAX_NUMBER])),
@@ -66,10 +66,10 @@ def test_rate(lua, random):
         key, new_id, (old_id, charged_us) = twins.key, some_id(random, step), random.choice(charges)
         costs = tuple(c.Limit(*limit, random.choice([0, 1, 1, 1, 1, 2, 4])) for limit in shape)
         changes = tuple(c.Limit(*limit, random.randint(-4, 4)) for limit in shape)
-        seats = random.choice([0, 0, 0, 2, 100])
+        room = random.choice([0, 0, 0, 2, 100])
         command = random.choice(
-            [c.Charge(key, new_id, costs, "", seats)] * 12
-            + [c.Charge(key, old_id, costs, "again", seats), c.Refund(key, old_id, costs)] * 2
+            [c.Charge(key, new_id, costs, "", room)] * 12
+            + [c.Charge(key, old_id, costs, "again", room), c.Refund(key, old_id, costs)] * 2
             + [c.Settle(key, new_id, changes, charged_us), c.PeekRate(key, costs)] * 2
             + [c.ResetRate(key, new_id)]
         )
@@ -88,7 +88,7 @@ def test_limits_whose_names_differ_after_a_nul_are_two(lua):
 
 @histories
 def test_a_busy_window(lua, random):
-    """Its log fills up, merges and is trimmed, which is the work of the Lua short cut."""
+    """Its log fills up, merges and is trimmed, which is the work of the Lua fast path."""
     amount, width = random.choice([50, 400, 10**6]), random.choice([40, 900, 9000])
 
     def next_command(twins, step):

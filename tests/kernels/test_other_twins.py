@@ -14,13 +14,13 @@ class Callers:
     def __init__(self, random):
         self.random = random
         self.sent = []
-        # The Lua short cuts are for names with few lanes, no idle time and no waiters.
-        self.is_quiet = random.random() < 0.5
-        self.ttl_us = 0 if self.is_quiet else random.choice([0, 2 * SECOND, 2 * DEDUP_US])
+        # The Lua fast paths are for names with few request slots, no idle time and no waiters.
+        self.suits_fast_paths = random.random() < 0.5
+        self.ttl_us = 0 if self.suits_fast_paths else random.choice([0, 2 * SECOND, 2 * DEDUP_US])
 
     def new_id(self):
-        lane = self.random.randrange(2 if self.is_quiet else 12)
-        return f"{'ab'[lane % 2] * 16}{lane:08x}{10**11 + len(self.sent)}"
+        slot = self.random.randrange(2 if self.suits_fast_paths else 12)
+        return f"{'ab'[slot % 2] * 16}{slot:08x}{10**11 + len(self.sent)}"
 
     def old_id(self, *kinds):
         ids = [command.id for command in self.sent if isinstance(command, kinds)]
@@ -29,8 +29,9 @@ class Callers:
     def ttl(self):
         return self.random.choice([0, self.ttl_us, self.ttl_us])
 
-    def seats(self):
-        return self.random.choice([0] * 30 * self.is_quiet + [0, 2, 100, 100, 100])
+    def room(self):
+        """A value for `max_waiters`."""
+        return self.random.choice([0] * 30 * self.suits_fast_paths + [0, 2, 100, 100, 100])
 
     def choose(self, commands):
         is_resend = self.sent and self.random.random() < 0.25
@@ -57,13 +58,13 @@ def test_atomic(lua, random):
     def next_command(twins, step):
         key, new_id, ttl = twins.key, callers.new_id(), callers.ttl()
         shape = random.choice(["an int"] * 15 + ["another"])
-        stamp = twins.engine.world.last_token - random.choice([0, 0, 1])
+        stamp = twins.engine.state.last_token - random.choice([0, 0, 1])
         data = tuple(random.choice([0, 1, -1]).to_bytes(8, signed=True) for _ in "ab")
         parts = (*divmod(random.choice(edges), 2**48), *divmod(random.choice([0, 5, -5]), 2**48))
         change = c.SetCell(key, new_id, shape, ttl, random.randrange(4), stamp, step % 2 == 0, data)
         return callers.choose(
             [c.AddToCell(key, new_id, shape, ttl, bits, *parts), change] * 3
-            + [c.WatchCell(key, new_id, shape, cell.UNTIL_CHANGED, stamp, "ö", callers.seats())] * 3
+            + [c.WatchCell(key, new_id, shape, cell.UNTIL_CHANGED, stamp, "ö", callers.room())] * 3
             + [
                 c.ReadCell(key, shape, ttl, 0, data[: step % 2]),
                 c.LeaveCell(key, callers.old_id(c.WatchCell)),
@@ -83,7 +84,7 @@ def test_latch(lua, random):
         shape = f"a latch of {count}"
         return callers.choose(
             [c.CountDown(key, new_id, shape, ttl, count, random.choice([1, 1, 2, 9]))] * 2
-            + [c.WatchCell(key, new_id, shape, cell.UNTIL_ZERO, 0, "", callers.seats())] * 4
+            + [c.WatchCell(key, new_id, shape, cell.UNTIL_ZERO, 0, "", callers.room())] * 4
             + [
                 c.ReadCell(key, shape, ttl, count, (b"",)),
                 c.LeaveCell(key, callers.old_id(c.WatchCell)),
@@ -103,7 +104,7 @@ def test_timer(lua, random):
         at_us = random.choice([0, 0, twins.now_us - 5, twins.now_us + SECOND])
         return callers.choose(
             [c.Schedule(key, new_id, ttl, random.choice([0, *LEASES]), at_us)] * 2
-            + [c.WatchCell(key, new_id, shape, cell.UNTIL_DUE, 0, "", callers.seats())] * 4
+            + [c.WatchCell(key, new_id, shape, cell.UNTIL_DUE, 0, "", callers.room())] * 4
             + [
                 c.CancelTimer(key, new_id, ttl),
                 c.ReadCell(key, shape, ttl, 0, ()),
@@ -142,7 +143,7 @@ def test_phase(lua, random):
         phase = twins.apply(c.InspectPhase(key)).number + random.choice([0, 0, 1])
         return callers.choose(
             [c.ArriveAtPhase(key, new_id, party)] * 6
-            + [c.AwaitPhase(key, new_id, max(0, phase - step % 2), "", callers.seats())] * 2
+            + [c.AwaitPhase(key, new_id, max(0, phase - step % 2), "", callers.room())] * 2
             + [
                 c.Register(key, new_id, "ö", random.choice(LEASES), random.choice([1, 1, 2])),
                 c.Deregister(key, callers.old_id(c.Register, c.AwaitPhase)),
@@ -163,16 +164,15 @@ def test_queue(lua, random):
         at_us = random.choice([0] * 6 + [twins.now_us, twins.now_us - 9_000])
         values = tuple(b"%d.%d" % (step, n) for n in range(random.choice([1, 1, 1, 3])))
         lease_us, most = random.choice([0, 0, 0, *LEASES]), random.choice([1, 1, 4])
-        if callers.is_quiet and step % 16:
+        if callers.suits_fast_paths and step % 16:
             last = callers.sent[-1] if callers.sent else None
             if isinstance(last, c.Take) and last.lease_us:
                 return callers.choose([c.Acknowledge(key, last.id)])
             put = c.Put(key, new_id, 0, 0, 0, capacity, 7, "", 0, values[:1])
             return callers.choose([put, c.Take(key, new_id, 0, False, 1, lease_us, 2, "ö", 0)])
         return callers.choose(
-            [c.Put(key, new_id, ttl, delay_us, at_us, capacity, 7, "ö", callers.seats(), values)]
-            * 8
-            + [c.Take(key, new_id, ttl, dead, most, lease_us, 2, "ö", callers.seats())] * 8
+            [c.Put(key, new_id, ttl, delay_us, at_us, capacity, 7, "ö", callers.room(), values)] * 8
+            + [c.Take(key, new_id, ttl, dead, most, lease_us, 2, "ö", callers.room())] * 8
             + [c.GiveBack(key, taker, random.randrange(3), 2, delay_us)] * 3
             + [c.Acknowledge(key, taker), c.InspectQueue(key, ttl, dead, True)] * 2
             + [c.LeavePut(key, callers.old_id(c.Put)), c.RenewClaim(key, taker, 2 * SECOND)]
@@ -197,7 +197,7 @@ def test_topic(lua, random):
         epoch, position = random.choice([*cursors[-3:], (cursors[-1][0], 10**6)])
         return callers.choose(
             [c.Publish(key, new_id, ttl, random.choice([1, 3, 3, 50]), (random.choice(DATA),))] * 5
-            + [c.ReadTopic(key, new_id, ttl, epoch, position, 2, "ö", callers.seats())] * 6
+            + [c.ReadTopic(key, new_id, ttl, epoch, position, 2, "ö", callers.room())] * 6
             + [c.LeaveTopic(key, callers.old_id(c.ReadTopic)), c.DeleteTopic(key, new_id)]
         )
 

@@ -93,19 +93,19 @@ def test_a_ttl_that_is_stated_later_spares_what_is_still_to_come(lua):
         assert look(0) == (is_there,) * 3
 
 
-def test_receipts_leave_a_redis_key_that_stays(lua):
-    twins, lane = Twins(lua), unattached_id()[:24]
+def test_dedup_records_leave_a_redis_key_that_stays(lua):
+    twins, slot = Twins(lua), unattached_id()[:24]
     put(twins, *[b"item"] * 50)
     for _ in range(10):
         twins.apply(take(twins, most=4))
     for number in range(30):
         twins.now_us += 3 * SECOND
-        twins.apply(c.Take(twins.key, f"{lane}{10**11 + 2 * number}", 0, False, 1, 0, 1, "", 0))
+        twins.apply(c.Take(twins.key, f"{slot}{10**11 + 2 * number}", 0, False, 1, 0, 1, "", 0))
         twins.apply(
-            c.Put(twins.key, f"{lane}{10**11 + 2 * number + 1}", 0, 0, 0, 0, 99, "", 0, (b"",))
+            c.Put(twins.key, f"{slot}{10**11 + 2 * number + 1}", 0, 0, 0, 0, 99, "", 0, (b"",))
         )
     others = [field for field in lua.redis.hkeys(twins.key) if not field.startswith(b".")]
-    assert len(others) == 5  # The header, the queue's state, and three for the lane in use.
+    assert len(others) == 5  # The header, the queue's state, and three for the slot in use.
 
 
 def test_large_batches_are_as_small_ones(lua):

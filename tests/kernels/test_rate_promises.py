@@ -27,10 +27,10 @@ class Name:
         self.twins, self.now, self.admitted = twins, START_US, []
         self.key = twins.key if twins else "a"
         self.engine = twins.engine if twins else Engine(waiter_us=10**6 * SECOND)
-        self._lanes = itertools.count()
+        self._slots = itertools.count()
 
     def new_id(self):
-        return f"{'a' * 16}{next(self._lanes):08x}{10**11}"
+        return f"{'a' * 16}{next(self._slots):08x}{10**11}"
 
     def apply(self, command):
         if self.twins is None:

@@ -46,7 +46,7 @@ def test_data_leaves_room_for_guards_and_waiters(grow):
     assert (refusal.status, refusal.number) == (FULL, 1)
     assert engine.apply(Take("other", ids.take(), 0, False, 1, 1, 5, "", 9), NOW).status == WAIT
     assert locks_that_fit(engine) >= 300
-    assert engine.world.stored_bytes < BUDGET + 1000
+    assert engine.state.stored_bytes < BUDGET + 1000
 
 
 def test_data_from_a_larger_budget_leaves_that_room_too():
@@ -60,7 +60,7 @@ def test_data_from_a_larger_budget_leaves_that_room_too():
 def test_a_topic_rolls_before_it_has_reached_retain(sizes):
     engine, chance = Engine(BUDGET), random.Random(1)
     assert [publish(engine, chance.randint(*sizes)).number for _ in range(900)] == [*range(900)]
-    assert BUDGET * 0.8 < engine.world.stored_bytes <= BUDGET * 15 / 16
+    assert BUDGET * 0.8 < engine.state.stored_bytes <= BUDGET * 15 / 16
     epoch = engine.apply(ReadTopic("topic", ids.take(), 0, 0, 0, 1, "", 0), NOW).numbers[0]
     kept = engine.apply(ReadTopic("topic", ids.take(), 0, epoch, 0, 1000, "", 0), NOW)
     assert kept.number + len(kept.values) == 900
@@ -72,6 +72,6 @@ def test_a_message_that_cannot_fit_drops_no_other():
     engine = Engine(BUDGET)
     publish(engine, 100)
     fill(engine, GROWTH["items"])
-    before = engine.world.stored_bytes
+    before = engine.state.stored_bytes
     assert publish(engine, 500_000).status == FULL
-    assert engine.world.stored_bytes == before
+    assert engine.state.stored_bytes == before

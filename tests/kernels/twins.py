@@ -28,9 +28,9 @@ class LuaKernels:
             self.redis.script_load(script.source)
         sock = socket.create_connection((urlsplit(url).hostname, urlsplit(url).port))
         self.link = Link(sock, RedisCodec(built))
-        self.hints = self.redis.pubsub(ignore_subscribe_messages=True)
-        self.hints.psubscribe(scripts.WAKEUP_CHANNEL + "*")
-        self.hints.get_message(timeout=5)
+        self.subscriber = self.redis.pubsub(ignore_subscribe_messages=True)
+        self.subscriber.psubscribe(scripts.WAKEUP_CHANNEL + "*")
+        self.subscriber.get_message(timeout=5)
 
     def ask(self, *questions):
         pipeline = self.redis.pipeline(transaction=False)
@@ -49,16 +49,16 @@ class LuaKernels:
     def apply(self, command, now_us):
         reply = self.send(command, now_us)
         self.redis.publish(scripts.WAKEUP_CHANNEL, "")
-        hints = iter(lambda: self.hints.get_message(timeout=5)["data"].decode(), "")
-        return reply, list(hints)
+        wakeups = iter(lambda: self.subscriber.get_message(timeout=5)["data"].decode(), "")
+        return reply, list(wakeups)
 
     def close(self):
-        for connection in (self.link, self.hints, self.redis):
+        for connection in (self.link, self.subscriber, self.redis):
             connection.close()
 
 
 class Twins:
-    """Every command goes to both, and must get the same reply and hints from each."""
+    """Every command goes to both, and must get the same reply and wake-ups from each."""
 
     def __init__(self, lua):
         self.key = f"twin{next(_keys)}"
@@ -66,14 +66,14 @@ class Twins:
         self.engine = Engine()
         self._lua = lua
         self._journal = {}
-        self.wake_ups = []
+        self.wakeups = []
 
     def apply(self, command):
         reply = self.engine.apply(command, self.now_us)
-        lua_reply, lua_hints = self._lua.apply(command, self.now_us)
+        lua_reply, lua_wakeups = self._lua.apply(command, self.now_us)
         assert as_fields(lua_reply) == as_fields(reply), command
-        self.wake_ups = self.engine.take_wakeups()
-        assert lua_hints == self.wake_ups, command
+        self.wakeups = self.engine.take_wakeups()
+        assert lua_wakeups == self.wakeups, command
         for row_id, row in self.engine.take_changes().items():
             self._journal[row_id] = row and encode_row(row)
         return reply
@@ -84,9 +84,9 @@ class Twins:
         rows = decode_rows((row_id, data) for row_id, data in self._journal.items() if data)
         restored.restore(rows, self.now_us)
         assert _tables(restored) == _tables(self.engine)
-        assert restored.world.stored_bytes == self.engine.world.stored_bytes
+        assert restored.state.stored_bytes == self.engine.state.stored_bytes
         self._check_redis_key()
-        assert restored.world.last_token >= self.engine.world.last_token
+        assert restored.state.last_token >= self.engine.state.last_token
 
     def _check_redis_key(self):
         """It may go only if it has no data to keep, and its header must know when it will."""
@@ -104,12 +104,12 @@ def as_fields(reply):
 def _tables(engine):
     """Without the ends of leases, which start afresh."""
     return {
-        (key, attribute, row_id): [
+        (key, table_name, row_id): [
             getattr(row, field)
             for field in row.__struct_fields__
             if field != "at" or not hasattr(row, "lease_us")
         ]
         for key, kernel in engine.names.items()
-        for attribute in kernel.ROWS
-        for row_id, row in getattr(kernel, attribute).items()
+        for table_name in kernel.ROWS
+        for row_id, row in kernel.rows(table_name)
     }

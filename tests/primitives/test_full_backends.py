@@ -42,7 +42,7 @@ def test_guards_and_waiters_still_have_room(full):
     with pytest.raises(lw.LimitExceeded) as refusal:
         client.queue("other", bytes).put(MESSAGE)
     assert refusal.value.is_backend_full
-    for number in range(300):  # Past the short cuts' first write, and past what was left over.
+    for number in range(300):  # Past the fast paths' first write, and past what was left over.
         client.lock(f"lock{number}").acquire()
         client.rate_limit(f"limit{number}", "1/day").acquire()
     assert not client.rate_limit("limit0", "1/day").try_acquire()

@@ -68,7 +68,7 @@ async def test_an_interrupted_claim_is_done_or_comes_back(do, client, other):
         assert not other.queue(name).delete()
 
 
-async def test_an_interrupted_put_leaves_no_seat_and_puts_once_at_most(do, client, other):
+async def test_an_interrupted_put_leaves_no_waiter_and_puts_once_at_most(do, client, other):
     scene = Scene()
     for interruption, name in scene.rounds(do, client):
         queue = other.queue(name, capacity=1)
@@ -116,14 +116,14 @@ async def test_an_interrupted_reader_misses_no_message(do, client, other):
         assert got + list(iter(reader.try_get, None)) == ["news"], interruption
 
 
-async def test_an_interrupted_wait_on_a_cell_frees_its_seat(do, client, connect, url):
+async def test_an_interrupted_wait_on_a_cell_leaves_the_wait_queue(do, client, connect, url):
     scene, strict = Scene(), connect(url, max_waiters=1)
     for interruption, name in scene.rounds(do, client):
         scene.on_pause = once(lambda name=name: strict.timer(name).schedule(0))
         with interruption:
             await do(client.timer(name).wait)
         strict.timer(name).schedule("1h")
-        with pytest.raises(lw.Timeout):  # A full line would raise LimitExceeded.
+        with pytest.raises(lw.Timeout):  # A full wait queue would raise LimitExceeded.
             await do(strict.timer(name).wait, "1ms")
 
 

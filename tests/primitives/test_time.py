@@ -6,7 +6,7 @@ import pytest
 
 import latchwork as lw
 from tests.support.drivers import Asyncio
-from tests.support.lines import line_length
+from tests.support.wait_queues import waiter_count
 from tests.support.waiters import waiting
 
 
@@ -110,7 +110,7 @@ async def test_a_signal_that_a_cancelled_waiter_had_passes_to_the_next(box):
     first, second = [await waiting(do, lw.default_client(), wait()) for _ in "ab"]
     async with lock:
         await lock.condition("c").notify.aio()
-        await do.until(lambda: line_length(lock))  # It has its signal, and now needs the lock.
+        await do.until(lambda: waiter_count(lock))  # It has its signal, and now needs the lock.
         first.cancel()
     assert await second
     with pytest.raises(asyncio.CancelledError):
@@ -128,8 +128,8 @@ def test_nothing_stays_behind_once_the_users_have_gone(box):
     number, latch, timer, topic = lw.atomic_int("n"), lw.latch("l", 1), lw.timer("t"), lw.topic("t")
     for use in (number.add, latch.count, timer.cancel, topic.subscribe):
         use()
-    assert all(lasting.delete() for lasting in (number, latch, timer, topic))
+    assert all(primitive.delete() for primitive in (number, latch, timer, topic))
     box.advance("61m")
     engine = box._store.engine
     engine.sweep(box.clock.now_us(), 100)
-    assert (engine.names, engine.world.stored_bytes) == ({}, 0)
+    assert (engine.names, engine.state.stored_bytes) == ({}, 0)

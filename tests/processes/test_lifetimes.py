@@ -173,7 +173,7 @@ def press_control_c(url, namespace):
         return session.backend.call(InspectGrant(lock.key), 5).numbers[1]
 
 
-def test_control_c_leaves_the_line(server_url, namespace, connect):
+def test_control_c_leaves_the_wait_queue(server_url, namespace, connect):
     with connect(server_url).lock("a"):
         assert run_child(press_control_c, server_url, namespace) == 0
 

@@ -9,9 +9,9 @@ import pytest
 import latchwork as lw
 from latchwork.bridge import redis_py_lock
 from tests.support.children import Child, hear, say
-from tests.support.lines import queue_up
 from tests.support.redis_fleets import ask
 from tests.support.servers import eventually
+from tests.support.wait_queues import queue_up
 
 
 def old_code(url, name, path=None):

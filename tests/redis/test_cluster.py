@@ -10,9 +10,9 @@ from latchwork.backends.redis.slots import slot_of
 from latchwork.protocol.commands import Acquire, InspectGrant
 from tests.redis.soak import HARMS, Load, reshard
 from tests.redis.workout import documented_acl, use_every_kernel
-from tests.support.lines import queue_up
 from tests.support.redis_fleets import RedisCluster, ask, info
 from tests.support.servers import eventually
+from tests.support.wait_queues import queue_up
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,7 @@ def test_a_batch_counts_as_sent_though_the_slot_of_its_first_key_is_down(fleet, 
     assert caught.value.sent
 
 
-async def test_hints_come_from_every_node_and_only_once(do, fleet, connect, monkeypatch):
+async def test_wakeups_come_from_every_node_and_only_once(do, fleet, connect, monkeypatch):
     client, other, heard = connect(fleet.url), connect(fleet.url), []
     session = client.__session__()
     deliver, channels = session.inbox.deliver, f"*{session.ids.inbox}"

@@ -11,9 +11,9 @@ import trustme
 
 import latchwork as lw
 from latchwork.backends.redis.urls import read_url
-from tests.support.lines import queue_up
 from tests.support.redis_fleets import ask
 from tests.support.servers import RedisServer
+from tests.support.wait_queues import queue_up
 
 PASSWORD = "s3cr/et?#@:&= ü"
 

@@ -7,9 +7,9 @@ import pytest
 
 import latchwork as lw
 from latchwork.backends.redis import grace
-from tests.support.lines import queue_up
 from tests.support.redis_fleets import RedisCluster, RedisSentinel, ReplicatedRedis, ask, info
 from tests.support.servers import STOCK, RedisServer, eventually
+from tests.support.wait_queues import queue_up
 
 JUST_STARTED = "just started or been promoted"
 
@@ -78,19 +78,19 @@ def test_a_server_that_has_long_been_up_has_no_grace(server, connect, monkeypatc
 
 
 async def test_waiters_keep_their_order_through_a_grace(do, tmp_path, connect, monkeypatch):
-    monkeypatch.setattr(grace, "GRACE_SECONDS", 3.5)  # Longer than a seat lasts.
+    monkeypatch.setattr(grace, "GRACE_SECONDS", 3.5)  # Longer than a waiter's lease.
     with RedisServer(tmp_path, "--appendonly", "yes") as server:
         fields_of = functools.partial(ask, server, "HKEYS")
         lock = connect(server.url, io_timeout=20).lock("a")
         hold = await do(lock.acquire)
         await queue_up(do, lock, do(connect(server.url).lock("a").acquire))
-        seats = [field for field in fields_of(hold.key) if field.startswith("seat:")]
+        waiters = [field for field in fields_of(hold.key) if field.startswith("seat:")]
         restart(server)
         await do.sleep(3.2)
-        await do(lock.locked)  # This drops a seat that has lapsed.
-        assert seats[0] in fields_of(hold.key)
+        await do(lock.locked)  # This drops a waiter that has lapsed.
+        assert waiters[0] in fields_of(hold.key)
         await do(hold.release)
-        await do.until(lambda: seats[0] not in fields_of(hold.key))
+        await do.until(lambda: waiters[0] not in fields_of(hold.key))
 
 
 def test_a_holder_is_told_first_of_a_failover_under_sentinel(tmp_path, connect):

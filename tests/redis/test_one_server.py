@@ -8,9 +8,9 @@ import latchwork as lw
 from latchwork.backends.base import LinkError
 from latchwork.backends.redis.scripts import all_scripts
 from latchwork.protocol.commands import InspectGrant, ReadCell, Release
-from tests.support.lines import queue_up
 from tests.support.redis_fleets import ReplicatedRedis, ask
 from tests.support.servers import RedisServer, eventually
+from tests.support.wait_queues import queue_up
 
 FOREIGN = {
     "string": ["SET", "theirs"],

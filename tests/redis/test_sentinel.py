@@ -19,8 +19,8 @@ def fleet(tmp_path):
 
 @pytest.mark.parametrize("how", ["kill", "command"])
 def test_a_failover_under_load_loses_nothing(tmp_path, how):
-    patience = 1000 if how == "kill" else 30_000
-    with RedisSentinel(tmp_path, down_after_ms=patience) as fleet, Load(fleet.url, 60) as load:
+    down_ms = 1000 if how == "kill" else 30_000
+    with RedisSentinel(tmp_path, down_after_ms=down_ms) as fleet, Load(fleet.url, 60) as load:
         fail_over(fleet, load, how)
     assert not any(load.tally[harm] for harm in HARMS), load.tally
     assert load.tally["grants"]

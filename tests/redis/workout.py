@@ -29,5 +29,5 @@ def use_every_kernel(client, other):
     party = client.phaser("a").register()
     party.arrive()
     party.deregister()
-    for lasting in (client.atomic_int("a"), client.topic("a"), client.queue("a")):
-        lasting.delete()
+    for persistent in (client.atomic_int("a"), client.topic("a"), client.queue("a")):
+        persistent.delete()

@@ -130,7 +130,7 @@ def test_a_limited_client_has_all_of_its_own_keys_and_no_others(using):
         assert taken.result() == 7
 
 
-def test_another_token_gets_neither_a_clients_hints_nor_its_receipts(secured, ca, namespace):
+def test_another_token_gets_neither_a_clients_wakeups_nor_its_dedup_records(secured, ca, namespace):
     def opened(token, **hello):
         return open_wire(secured.port, token, ca, **hello)
 
@@ -139,7 +139,11 @@ def test_another_token_gets_neither_a_clients_hints_nor_its_receipts(secured, ca
 
     with opened(CLIENT) as own, opened(SECOND) as holder:
         same = {"inbox": own.ids.inbox, "wants_hints": True}
-        with opened(CLIENT, **same) as hints, opened(TEAM, **same) as twin, opened(TEAM) as third:
+        with (
+            opened(CLIENT, **same) as listener,
+            opened(TEAM, **same) as twin,
+            opened(TEAM) as third,
+        ):
             own.call(swap(namespace, own.ids.take(), b"private"))
             request = swap(namespace, own.ids.take(), b"new")
             first = own.call(request)
@@ -158,7 +162,7 @@ def test_another_token_gets_neither_a_clients_hints_nor_its_receipts(secured, ca
             holder.call(held := holder.acquire(f"{namespace}:lock"))
             assert own.call(waiting := own.acquire(held.key, max_waiters=5)).status == WAIT
             holder.call(c.Release(held.key, held.id))
-            assert hints.frame().hints == [waiting.id]
+            assert listener.frame().hints == [waiting.id]
             twin.send(c.InspectGrant("team:a"))
             assert not twin.frame().hints
 

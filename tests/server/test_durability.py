@@ -92,7 +92,7 @@ def test_a_full_budget_refuses_growth_until_something_is_released(tmp_path, conn
 class Witness:
     """Is both the journal and the client of a service, and notes what happens in which order."""
 
-    inbox, wants_hints, owed_bytes = "0" * 16, True, 0
+    inbox, wants_wakeups, owed_bytes = "0" * 16, True, 0
 
     def __init__(self, failure=None):
         self.events, self.failure = [], failure

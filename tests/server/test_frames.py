@@ -169,7 +169,7 @@ def test_a_reply_that_claims_a_vast_list_takes_no_memory(fields):
 
 
 @pytest.mark.parametrize("pack", [frames.pack_replies, frames.pack_compactly])
-def test_a_stray_reply_among_hints_is_passed_over(pack):
+def test_a_stray_reply_among_wakeups_is_passed_over(pack):
     codec = WireCodec(frames.FrameReader(), lambda cluster: None, is_compact=True)
     assert codec.decode_wakeups(pack([Reply()]) + frames.pack(hints=["id"])) == ["id"]
 

@@ -15,7 +15,7 @@ import latchwork as lw
 from latchwork.backends.base import LinkError
 from latchwork.backends.native import wire
 from latchwork.common import localdir
-from latchwork.engine.lasting import Data
+from latchwork.engine.persistent import Data
 from latchwork.protocol.ids import RequestIds
 from latchwork.server import disk
 from latchwork.server.journals import JournalError

@@ -10,7 +10,7 @@ import pytest
 
 import latchwork as lw
 from latchwork.common import localdir
-from latchwork.engine.lasting import Data
+from latchwork.engine.persistent import Data
 from latchwork.server.journals import JournalError, JournalLost, JournalTaken
 from latchwork.server.journals.sqlite import SqliteJournal
 from tests.support.children import Child, hear, say

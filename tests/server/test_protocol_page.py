@@ -34,7 +34,7 @@ def test_it_shares_a_lock_with_a_python_program(request, backend, tiny, connect)
     assert (waiting["status"], waiting["numbers"]) == (CODES["wait"], [EXCLUSIVE, 1])
     assert waiting["wake_us"] > 0
     hold.release()
-    eventually(lambda: client.receive() and client.hints == [mine["id"]], "the hint")
+    eventually(lambda: client.receive() and client.wakeups == [mine["id"]], "the wake-up")
     token = client.call("grant_acquire", **ask)["number"]
     assert token > hold.token
 
@@ -70,8 +70,8 @@ def test_it_meets_each_refusal(tmp_path, tiny):
         assert denied["status"] == CODES["denied"]
         assert "'ours:'" in denied["values"][0]
         replies = [
-            client.call("grant_acquire", **asking("ours:a", client.new_id(lane), max_waiters=1))
-            for lane in range(3)
+            client.call("grant_acquire", **asking("ours:a", client.new_id(slot), max_waiters=1))
+            for slot in range(3)
         ]
         assert [reply["status"] for reply in replies] == [
             CODES[s] for s in ("done", "wait", "full")

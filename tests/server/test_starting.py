@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import latchwork as lw
-from latchwork.engine.world import MarkRow
+from latchwork.engine.state import MarkRow
 from latchwork.server import startup
 from latchwork.server.journals.sqlite import SqliteJournal
 from latchwork.server.journals.sqlite_files import DATABASE_FILE

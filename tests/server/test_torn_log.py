@@ -12,7 +12,7 @@ from random import Random
 import pytest
 
 import latchwork as lw
-from latchwork.engine.lasting import Data
+from latchwork.engine.persistent import Data
 from latchwork.server.journals import JournalError, commit_mark
 from latchwork.server.journals.sqlite import SqliteJournal
 from latchwork.server.local import holds_users_data
@@ -25,7 +25,7 @@ def fail_twice_and_die(directory):
     """Each write is cut short in its last frame, the second one earlier in the log."""
     import resource
 
-    from latchwork.engine.lasting import Data
+    from latchwork.engine.persistent import Data
     from latchwork.server.journals import JournalError
     from latchwork.server.journals.sqlite import SqliteJournal
 
@@ -162,7 +162,7 @@ def test_a_database_that_is_gone_after_a_crash_is_not_made_anew(tmp_path):
 
 def write_until_killed(directory):
     """In forks, so that a start costs no import."""
-    from latchwork.engine.lasting import Data
+    from latchwork.engine.persistent import Data
     from latchwork.server.journals.sqlite import SqliteJournal
     from latchwork.server.local import holds_users_data
 

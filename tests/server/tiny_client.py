@@ -67,12 +67,12 @@ class Failure(Exception):
 
 class TinyClient:
     def __init__(self, address, **hello):
-        self._address, self.hints, self._sock = address, [], None
+        self._address, self.wakeups, self._sock = address, [], None
         self._hello = {"protocol": 1, "inbox": secrets.token_hex(8), "wants_hints": True, **hello}
         self._numbers = itertools.count()
 
-    def new_id(self, lane=0):
-        return f"{self._hello['inbox']}{lane:08x}{next(self._numbers):012}"
+    def new_id(self, slot=0):
+        return f"{self._hello['inbox']}{slot:08x}{next(self._numbers):012}"
 
     def connect(self):
         self.close()
@@ -104,7 +104,7 @@ class TinyClient:
         frame = decode("Frame", self._input.read(int.from_bytes(header, "big")))
         if "failure" in frame:
             raise Failure(frame)
-        self.hints += frame.get("hints", [])
+        self.wakeups += frame.get("hints", [])
         return frame
 
     def close(self):

@@ -23,20 +23,20 @@ def test_durations_as_people_write_them(value, seconds):
     "value", ["", "soon", "1h30", "1,5s", "1 000ms", "-1s", "P1M", "9" * 99, -1, math.nan, 1e300]
 )
 def test_anything_else_is_refused_by_name(value):
-    with pytest.raises(ValueError, match=r"^patience"):
-        to_wait(value, "patience")
+    with pytest.raises(ValueError, match=r"^timeout"):
+        to_wait(value, "timeout")
 
 
 @pytest.mark.parametrize("value", ["1M", " 6 M ", "1.5M", "1M2d", "1w1M", "1m15d", "P1M"])
 def test_what_could_be_months_is_refused(value):
-    with pytest.raises(ValueError, match=r"^patience .* minutes or months"):
-        to_wait(value, "patience")
+    with pytest.raises(ValueError, match=r"^timeout .* minutes or months"):
+        to_wait(value, "timeout")
 
 
 @pytest.mark.parametrize("value", [True, None, b"1"])
 def test_other_types_are_refused(value):
-    with pytest.raises(TypeError, match=r"^patience"):
-        to_seconds(value, "patience")
+    with pytest.raises(TypeError, match=r"^timeout"):
+        to_seconds(value, "timeout")
 
 
 @pytest.mark.parametrize("value", [0, "19ms", FOREVER])

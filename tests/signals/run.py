@@ -92,8 +92,8 @@ class Run:
         return scenario, time.monotonic(), raised
 
     def audit(self, strikes):
-        for scenario, struck_at, raised in sorted(strikes, key=lambda s: s[1] + s[0].PATIENCE):
-            time.sleep(max(0, struck_at + scenario.PATIENCE + _SLACK - time.monotonic()))
+        for scenario, struck_at, raised in sorted(strikes, key=lambda s: s[1] + s[0].TIMEOUT):
+            time.sleep(max(0, struck_at + scenario.TIMEOUT + _SLACK - time.monotonic()))
             with self._noting("a later call failed"):
                 if fault := scenario.fault():
                     self.faults.note(f"{type(scenario).__name__}: {fault}", raised)

@@ -19,7 +19,7 @@ WAITER_LEASE = 3
 
 class Scenario:
     SPARED = ()
-    PATIENCE = LEASE
+    TIMEOUT = LEASE
     """How long after the strike everything must be free."""
 
     def __init__(self, run, name):
@@ -135,7 +135,7 @@ class Rivalry(Scenario):
 
 
 class Contended(Rivalry):
-    PATIENCE = max(LEASE, WAITER_LEASE)
+    TIMEOUT = max(LEASE, WAITER_LEASE)
     _inside = None
 
     def work(self):
@@ -242,7 +242,7 @@ class EventLoop(Scenario):
     """The exception ends a task, or else a callback, whose exceptions asyncio only reports."""
 
     SPARED = ("asyncio",)  # Nor does asyncio's own scheduling.
-    PATIENCE = Contended.PATIENCE
+    TIMEOUT = Contended.TIMEOUT
 
     def work(self):
         loop, errors = self.run.loop, []

@@ -21,7 +21,7 @@ _KINDS = [
     *(scenarios.WithClaim, scenarios.ClaimByHand),
 ]
 _TASKS_PER_ROUND = 50
-_PATIENCE = 60
+_TIMEOUT = 60
 
 
 class _Run:
@@ -103,5 +103,5 @@ def limit_tasks(directory, count, seed, python):
                     arguments = f"n{number}", chance.randrange(len(_KINDS))
                     limit = chance.uniform(0.005, 0.015)
                     sender.send_task("work", arguments, soft_time_limit=limit, ignore_result=True)
-                struck = sender.send_task("count").get(_PATIENCE)
-            return sender.send_task("audit").get(_PATIENCE + count / 100)
+                struck = sender.send_task("count").get(_TIMEOUT)
+            return sender.send_task("audit").get(_TIMEOUT + count / 100)

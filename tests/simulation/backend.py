@@ -41,7 +41,7 @@ class SimulatedBackend:
 
     def listen(self, on_wakeups):
         self._on_wakeups = on_wakeups
-        self._open_hints()
+        self._open_wakeups()
 
     def close(self):
         pass
@@ -58,20 +58,20 @@ class SimulatedBackend:
         channel.send(_Call(command, future, self._observer.on_call(command)), timeout)
         return future
 
-    def _open_hints(self):
-        reopen = functools.partial(self.process.call_later, _RECONNECT_SECONDS, self._open_hints)
-        _Link(self, self._hear_hints, lambda cause: reopen(), wants_hints=True)
+    def _open_wakeups(self):
+        reopen = functools.partial(self.process.call_later, _RECONNECT_SECONDS, self._open_wakeups)
+        _Link(self, self._hear_wakeups, lambda cause: reopen(), wants_hints=True)
 
-    def _hear_hints(self, frame):
+    def _hear_wakeups(self, frame):
         network, on_wakeups = self.network, self._on_wakeups
         if frame.HasField("welcome"):
             on_wakeups(None)
-        for hint in frame.hints:
-            if network.strikes("hint lost"):
+        for wakeup in frame.hints:
+            if network.strikes("wake-up lost"):
                 continue
-            on_wakeups([hint])
-            if network.strikes("hint duplicated"):
-                self.process.call_later(network.delay(), on_wakeups, [hint])
+            on_wakeups([wakeup])
+            if network.strikes("wake-up duplicated"):
+                self.process.call_later(network.delay(), on_wakeups, [wakeup])
 
 
 class _Call:

@@ -11,7 +11,7 @@ _PER_MESSAGE = {
     "delay": {"message late": 0.05},
     "reset": {"connection reset": 0.08},
     "fade": {"link slowed and then went dark": 0.08},
-    "hints": {"hint lost": 0.9, "hint duplicated": 0.5},
+    "wake-ups": {"wake-up lost": 0.9, "wake-up duplicated": 0.5},
     "cancel": {"cancel": 0.3},
     "cut client": {"cut client": 0.03},
     "pause client": {"pause client": 0.02},
@@ -44,12 +44,12 @@ class Faults:
                 self._servers.running[self._victim()], "server paused"
             ),
             "kill server": self._end_server,
-            "long pause": self._pause_past_receipts,
+            "long pause": self._pause_past_dedup_records,
             "cut node": self._cut_node,
             "etcd": self._upset_etcd,
         }
         self._strikes = [strikes[fault] for fault in run.plan.faults if fault in strikes]
-        self.has_paused_past_receipts = False
+        self.has_paused_past_dedup_records = False
 
     async def rage(self):
         """Returns once the last fault is over, and all that it delayed has arrived."""
@@ -120,9 +120,9 @@ class Faults:
             process.pause()
             self._network.deliver(until, process.resume)
 
-    def _pause_past_receipts(self):
-        if not self.has_paused_past_receipts:
-            self.has_paused_past_receipts = True
+    def _pause_past_dedup_records(self):
+        if not self.has_paused_past_dedup_records:
+            self.has_paused_past_dedup_records = True
             until = self._world.now + DEDUP_US / 1e6 + 5
             self._pause(self._any_client(), "client paused for over a minute", until)
 

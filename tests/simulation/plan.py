@@ -7,9 +7,9 @@ FAMILIES = (
     *("lock", "semaphore", "election", "condition", "rate"),
     *("atomic", "latch", "timer", "queue", "topic", "barrier", "phaser"),
 )
-HARMLESS_FAULTS = frozenset({"hints", "cancel", "drift"})
+HARMLESS_FAULTS = frozenset({"wake-ups", "cancel", "drift"})
 _FAULTS = (
-    *("hints", "cancel", "drift", "lose", "delay", "reset", "fade"),
+    *("wake-ups", "cancel", "drift", "lose", "delay", "reset", "fade"),
     *("cut client", "pause client", "kill client", "pause server", "kill server", "skew"),
 )
 _FAULTS_OF = {"server": ("commit",), "cluster": ("etcd", "cut node")}

@@ -99,17 +99,17 @@ BUGS = {
         "cluster",
     ),
     "no-request-ids": Bug(
-        "engine.receipts",
-        "receipt is None or receipt.id < request_id or",
+        "engine.dedup",
+        "record is None or record.id < request_id or",
         "True or",
         "ONCE READS",
         "atomic",
         ("reset",),
     ),
     "late-copy-not-barred": Bug(
-        "engine.receipts",
-        "if receipt.void or receipt.id != request_id:",
-        "if receipt.void or receipt.id != request_id:\n            return None\n        if False:",
+        "engine.dedup",
+        "if record.void or record.id != request_id:",
+        "if record.void or record.id != request_id:\n            return None\n        if False:",
         "ONCE READS",
         "atomic",
         ("delay",),
@@ -162,16 +162,16 @@ BUGS = {
         ("commit",),
     ),
     "tokens-from-the-clock": Bug(
-        "engine.world",
+        "engine.state",
         "self.changes[MARK_ID] = MarkRow(self.ceiling, self.now)",
         "pass",
         "TOKENS",
         "lock semaphore atomic",
         ("skew", "commit"),
     ),
-    "newcomer-jumps-the-line": Bug(
+    "newcomer-jumps-the-queue": Bug(
         "engine.kernels.grant",
-        "if not self.line and self.used",
+        "if not self.wait_queue and self.used",
         "if self.used",
         "ORDER",
         "semaphore",
@@ -201,7 +201,7 @@ BUGS = {
     ),
     "expired-claim-dropped": Bug(
         "engine.kernels.queue",
-        "self._shelve(claim.item_id, claim.item)",
+        "self._enqueue(claim.item_id, claim.item)",
         "self.bodies.drop(claim.item_id)",
         "NO_LOSS",
         "queue",
@@ -237,12 +237,12 @@ BUGS = {
         "AS_ONE PROGRESS",
         "phaser",
     ),
-    "waiters-trust-hints": Bug(
+    "waiters-trust-wake-ups": Bug(
         "client.waiting",
         "min(wake_us or REFRESH_US, REFRESH_US)",
         "(wake_us or 60 * REFRESH_US)",
         "PROGRESS",
         "latch",
-        ("hints",),
+        ("wake-ups",),
     ),
 }

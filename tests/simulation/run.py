@@ -14,12 +14,12 @@ from tests.simulation.backend import SimulatedBackend
 from tests.simulation.cluster import Cluster
 from tests.simulation.faults import Faults
 from tests.simulation.guarantees import Guarantee, Violation
-from tests.simulation.lines import Lines, is_served_in_order
 from tests.simulation.network import Network
 from tests.simulation.plan import Plan
 from tests.simulation.servers import SingleServer, draw_drift
 from tests.simulation.stand_ins import isolated
 from tests.simulation.threads import ProcessClock
+from tests.simulation.wait_queues import WaitQueues, is_served_in_order
 from tests.simulation.workloads import WORKLOADS
 from tests.simulation.world import Process, World
 
@@ -76,7 +76,7 @@ class Run:
         """The tasks that may be cancelled, each with when it last sent what was told to wait."""
         self.is_healed = False
         self.faults = Faults(self)
-        self._lines = Lines(world)
+        self._wait_queues = WaitQueues(world)
         self._client_numbers = itertools.count()
         self._workloads = [WORKLOADS[family](self) for family in plan.families]
         self._pace = world.between(0.03, 0.15) * plan.clients * plan.tasks
@@ -112,13 +112,13 @@ class Run:
         world, sent_at, task = self.world, self.world.now, asyncio.current_task()
         world.note(f"-> {command}")
         self.faults.on_call(task)
-        watch_line = self._lines.on_call(command) if is_served_in_order(command) else None
+        watch_order = self._wait_queues.on_call(command) if is_served_in_order(command) else None
 
         def on_outcome(reply):
             said = "no answer" if reply is None else f"{reply.status} {reply.number}"
             world.note(f"<- {said} to {type(command).__name__} {getattr(command, 'id', '')}")
-            if watch_line:
-                watch_line(reply)
+            if watch_order:
+                watch_order(reply)
             if reply is not None and task in self.turns:
                 self.faults.on_reply(task)
                 if reply.status == WAIT:

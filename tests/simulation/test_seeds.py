@@ -19,7 +19,7 @@ def test_every_guarantee_is_kept_under_every_fault():
     faults = sum((outcome.faults for outcome in outcomes), Counter())
     for fault in (
         *("message lost", "message late", "message from an abandoned connection"),
-        *("hint lost", "hint duplicated", "task cancelled", "client paused", "client killed"),
+        *("wake-up lost", "wake-up duplicated", "task cancelled", "client paused", "client killed"),
         *("drifting clock", "skewed clock", "server killed", "server paused", "takeover"),
         *("commit failed", "commit failed but was stored", "etcd lost quorum"),
         "etcd timed out, and applied it later",

@@ -28,7 +28,7 @@ import traceback
 
 from tests.support import ROOT
 
-PATIENCE_SECONDS = 40
+TIMEOUT_SECONDS = 40
 PRELUDE = """
 import asyncio, os, signal, sys, threading, time
 from pathlib import Path
@@ -102,7 +102,7 @@ class Child:
 
     def hear(self):
         while b"\n" not in self._unread:
-            is_ready = select.select([self.process.stdout], [], [], PATIENCE_SECONDS)[0]
+            is_ready = select.select([self.process.stdout], [], [], TIMEOUT_SECONDS)[0]
             assert is_ready, f"the child has fallen silent\n{self.errors()}"
             data = self.process.stdout.read(1 << 16)
             assert data, f"the child has ended\n{self.errors()}"
@@ -113,7 +113,7 @@ class Child:
     def finish(self):
         """Gives the function's result, once the child has exited with success."""
         result = self.hear()
-        assert self.process.wait(PATIENCE_SECONDS) == 0, self.errors()
+        assert self.process.wait(TIMEOUT_SECONDS) == 0, self.errors()
         return result
 
     def errors(self):

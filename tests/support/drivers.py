@@ -14,13 +14,13 @@ import threading
 import time
 
 POLL_SECONDS = 0.002
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 
 
 class Driver:
     async def until(self, condition, what="the condition"):
         """Poll a function, plain or async, until it gives something true."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             result = condition()
             if result := await result if inspect.isawaitable(result) else result:
@@ -90,4 +90,4 @@ class _BlockingBlock:
 class _ThreadResult(concurrent.futures.Future):
     def __await__(self):
         yield from ()
-        return self.result(PATIENCE_SECONDS)
+        return self.result(TIMEOUT_SECONDS)

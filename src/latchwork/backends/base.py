@@ -19,7 +19,7 @@ class LinkError(Exception):
 
 
 OnWakeups: TypeAlias = Callable[[Sequence[str] | None], None]
-"""Gets the ids of hinted waiters, or None when a connection has broken or been made: hints
+"""Gets the ids of the waiters to wake, or None when a connection has broken or been made: wake-ups
 may then have been missed, and holds lost."""
 
 
@@ -44,7 +44,7 @@ class Backend(Protocol):
         """
 
     def listen(self, on_wakeups: OnWakeups) -> None:
-        """Start passing on hints, from any thread. Called once, and must not block."""
+        """Start passing on wake-ups, from any thread. Called once, and must not block."""
 
     def close(self) -> None:
         """Drop connections. A later call still works, but keeps none open."""

@@ -10,8 +10,8 @@ from latchwork.backends.base import OnWakeups
 from latchwork.common.clock import BackendClock
 from latchwork.common.signals import raise_if_from_handler, synchronized
 from latchwork.engine.engine import Engine, decode_rows, encode_row
+from latchwork.engine.state import RowId
 from latchwork.engine.tables import LeasedRow
-from latchwork.engine.world import RowId
 from latchwork.errors import Unavailable
 from latchwork.protocol.commands import Command, Refund, Release, Reweigh, Withdraw
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -47,8 +47,8 @@ class MemoryStore:
         return self.apply_even_if_down(command)
 
     def apply_even_if_down(self, command: Command) -> Reply:
-        reply, hints = self._decide(command)
-        for wakeup in hints:
+        reply, wakeups = self._decide(command)
+        for wakeup in wakeups:
             if on_wakeups := self.listeners.get(wakeup[:INBOX_LENGTH]):
                 on_wakeups((wakeup,))
         return reply
@@ -69,15 +69,15 @@ class MemoryStore:
                 # Faster than commands can add names, so that no thread is needed for it.
                 engine.sweep(now_us, 2 * _COMMANDS_PER_SWEEP)
             self._commit()
-            hints = engine.take_wakeups()
+            wakeups = engine.take_wakeups()
         except Exception as error:
             raise_if_from_handler(error.__context__ or error)  # The engine knows of no signals.
             raise
         finally:
             self._is_in_command = False
         while self._postponed:
-            hints += self._decide(self._postponed.pop(0))[1]
-        return reply, hints
+            wakeups += self._decide(self._postponed.pop(0))[1]
+        return reply, wakeups
 
     def _commit(self) -> None:
         changes: dict[RowId, Any] = self.engine.take_changes()
@@ -101,7 +101,7 @@ class MemoryStore:
         lengths = [row.lease_us for row, _ in leases]
         for row, latest in leases:
             row.lease_us = latest.at - now_us
-        engine = Engine(waiter_us=self.engine.world.waiter_us)
+        engine = Engine(waiter_us=self.engine.state.waiter_us)
         engine.restore(rows, now_us)
         for (row, _), length in zip(leases, lengths, strict=True):
             row.lease_us = length

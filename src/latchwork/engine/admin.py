@@ -38,18 +38,18 @@ class Admin:
             case ListKeys():
                 return self._list(engine, command)
             case ForceRelease():
-                engine.world.hints.append(command.id + EVICTED)
-                return engine.apply(Withdraw(command.key, command.id), engine.world.now)
+                engine.state.wakeups.append(command.id + EVICTED)
+                return engine.apply(Withdraw(command.key, command.id), engine.state.now)
         raise ForTheServer
 
     def _describe(self, engine: "Engine", command: DescribeKey) -> Reply:
         kernel = engine.names.get(command.key)
-        describer = Describer(engine.world.now, command.most_entries, command.most_bytes)
+        describer = Describer(engine.state.now, command.most_entries, command.most_bytes)
         report = kernel and describer.describe(kernel)
         return Reply(DONE, values=(_encode(report) if report else b"",))
 
     def _list(self, engine: "Engine", command: ListKeys) -> Reply:
-        now = engine.world.now
+        now = engine.state.now
         listing, _, position = command.cursor.partition(" ")
         if not command.cursor:
             self._listings += 1

@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from latchwork.engine.kernel import Kernel
-from latchwork.engine.lasting import ONLY, LastingKernel
-from latchwork.engine.line import Line
+from latchwork.engine.persistent import ONLY, PersistentKernel
 from latchwork.engine.tables import LeasedRow, Table
+from latchwork.engine.wait_queue import WaitQueue
 from latchwork.protocol import reports as r
 from latchwork.protocol.reports import Report, ReportEntry
 
@@ -41,13 +41,13 @@ class Describer:
         live.sort(key=lambda item: item[1].order)
         return live, expired
 
-    def add_waiters(self, line: Line, report: Report, role: str = r.WAITS) -> None:
-        if line:
-            live, lapsed = self.leases(line)
-            report.waiters += len(line) - len(lapsed)
+    def add_waiters(self, wait_queue: WaitQueue, report: Report, role: str = r.WAITS) -> None:
+        if wait_queue:
+            live, lapsed = self.leases(wait_queue)
+            report.waiters += len(wait_queue) - len(lapsed)
             report.waiting += tuple(
-                self.entry(seat_id, seat, role, seat.weight, permits=seat.permits)
-                for seat_id, seat in live[: self.most_entries]
+                self.entry(waiter_id, waiter, role, waiter.weight, permits=waiter.permits)
+                for waiter_id, waiter in live[: self.most_entries]
             )
 
     def entries(self, rows: Iterable[tuple[str, Any]], role: str) -> tuple[ReportEntry, ...]:
@@ -61,7 +61,7 @@ class Describer:
         self.effort += len(owner) // r.BYTES_PER_EFFORT
         return ReportEntry(row_id, owner, role, row.at - self.now, weight, permits, token)
 
-    def has_expired(self, kernel: LastingKernel, report: Report) -> bool:
+    def has_expired(self, kernel: PersistentKernel, report: Report) -> bool:
         life = kernel.life.get(ONLY)
         report.ttl_us = max(0, life.ends_at - self.now) if life else 0
         return life is not None and not report.ttl_us

@@ -6,12 +6,12 @@ from typing import Any, Final
 import msgspec
 
 from latchwork.engine.admin import Admin
+from latchwork.engine.dedup import DEDUP_TABLE, DedupRecord, DedupTable
 from latchwork.engine.kernel import Kernel
 from latchwork.engine.kernels import KERNELS
-from latchwork.engine.line import Seat
-from latchwork.engine.receipts import RECEIPTS, Receipt, Receipts
+from latchwork.engine.state import MARK_ID, EngineState, MarkRow, Refused, Row, RowId, size_of_row
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
-from latchwork.engine.world import MARK_ID, MarkRow, Refused, Row, RowId, World, size_of_row
+from latchwork.engine.wait_queue import WaiterRow
 from latchwork.protocol.commands import TAGS, Command, admin
 from latchwork.protocol.limits import DEFAULT_BUDGET_BYTES, WAITER_US
 from latchwork.protocol.process import Process
@@ -33,20 +33,20 @@ class ProcessRow(Row):
 
 ROW_TYPES: Final[dict[str, type[Row]]] = {
     MARK_ID[0]: MarkRow,
-    RECEIPTS: Receipt,
+    DEDUP_TABLE: DedupRecord,
     PROCESSES: ProcessRow,
     **{
-        f"{kind}.{attribute}": row_type
+        f"{kind}.{table_name}": row_type
         for kind, kernel in KERNELS.items()
-        for attribute, row_type in kernel.ROWS.items()
+        for table_name, row_type in kernel.ROWS.items()
     },
 }
 
 USERS_DATA: Final = frozenset(
-    f"{kind}.{attribute}"
+    f"{kind}.{table_name}"
     for kind, kernel in KERNELS.items()
-    for attribute, row_type in kernel.ROWS.items()
-    if kernel.KEEPS_USERS_DATA and row_type is not Seat
+    for table_name, row_type in kernel.ROWS.items()
+    if kernel.KEEPS_USERS_DATA and row_type is not WaiterRow
 )
 """The tables whose changes a journal must sync, even where it need not sync leases."""
 
@@ -70,21 +70,21 @@ encode_row: Final = msgspec.msgpack.Encoder().encode
 
 
 class Engine:
-    """Commands and times go in; replies, hints and changed rows come out."""
+    """Commands and times go in; replies, wake-ups and changed rows come out."""
 
     def __init__(
         self, budget_bytes: int = DEFAULT_BUDGET_BYTES, waiter_us: int = WAITER_US
     ) -> None:
-        self.world = World(budget_bytes, waiter_us)
+        self.state = EngineState(budget_bytes, waiter_us)
         self.names: dict[str, Kernel] = {}
-        self.processes: Table[ProcessRow] = Table(self.world, PROCESSES, "")
+        self.processes: Table[ProcessRow] = Table(self.state, PROCESSES, "")
         """By inbox. The local server keeps these, to know whose leases are whose."""
-        self._receipts = Receipts(self.world)
+        self._dedup = DedupTable(self.state)
         self._unswept: list[str] = []
         self._admin = Admin()
 
     def apply(self, command: Command, now_us: int) -> Reply:
-        self.world.now = now_us
+        self.state.now = now_us
         try:
             kind, handler = _HANDLERS[type(command)]
         except KeyError:
@@ -97,7 +97,7 @@ class Engine:
                 return refusal(WRONG_KIND, "the key is in use by another kind of primitive")
             kernel = None
         if kernel is None:
-            kernel = self.names[key] = kind(self.world, self._receipts, key)
+            kernel = self.names[key] = kind(self.state, self._dedup, key)
         try:
             return handler(kernel, command)
         except Refused as refused:
@@ -108,17 +108,17 @@ class Engine:
 
     def take_changes(self) -> dict[RowId, Row | None]:
         """The rows changed since the last call. Encode them before the next command."""
-        changes, self.world.changes = self.world.changes, {}
+        changes, self.state.changes = self.state.changes, {}
         return changes
 
     def take_wakeups(self) -> list[str]:
-        hints, self.world.hints = self.world.hints, []
-        return hints
+        wakeups, self.state.wakeups = self.state.wakeups, []
+        return wakeups
 
     def sweep(self, now_us: int, most: int) -> None:
         """Tidy the next few names. It only frees space: commands never rely on it."""
-        self.world.now = now_us
-        self._receipts.tidy()
+        self.state.now = now_us
+        self._dedup.tidy()
         if not self._unswept:
             self._unswept = list(self.names)
         for _ in range(min(most, len(self._unswept))):
@@ -126,13 +126,13 @@ class Engine:
 
     def expire(self, row_ids: Iterable[RowId], now_us: int) -> None:
         """End these leases now."""
-        self.world.now = now_us
+        self.state.now = now_us
         keys = []
-        for table_name, key, row_id in row_ids:
-            kind, attribute = table_name.split(".")
+        for stored_name, key, row_id in row_ids:
+            kind, table_name = stored_name.split(".")
             kernel = self.names.get(key)
             if kernel is not None and kind == kernel.KIND:
-                table = kernel.table(attribute)
+                table = kernel.table(table_name)
                 if row_id in table:
                     table[row_id].at = now_us
                     if isinstance(table, Timetable):
@@ -143,67 +143,67 @@ class Engine:
             self._tidy(key)
 
     def leases(self) -> Iterator[tuple[RowId, LeasedRow]]:
-        """Every hold, seat and the like."""
+        """Every hold, waiter and the like."""
         for key, kernel in self.names.items():
-            for attribute, row_type in kernel.ROWS.items():
+            for table_name, row_type in kernel.ROWS.items():
                 if issubclass(row_type, LeasedRow):
-                    for row_id, row in getattr(kernel, attribute).items():
-                        yield (f"{kernel.KIND}.{attribute}", key, row_id), row
+                    for row_id, row in kernel.rows(table_name):
+                        yield (f"{kernel.KIND}.{table_name}", key, row_id), row
 
     def rows(self) -> Iterator[tuple[RowId, Row]]:
         """All that a backup needs."""
-        yield MARK_ID, MarkRow(self.world.ceiling, self.world.now)
-        for lane, receipt in self._receipts.items():
-            yield (RECEIPTS, "", lane), receipt
+        yield MARK_ID, MarkRow(self.state.ceiling, self.state.now)
+        for slot, record in self._dedup.items():
+            yield (DEDUP_TABLE, "", slot), record
         for key, kernel in self.names.items():
-            for attribute in kernel.ROWS:
-                for row_id, row in getattr(kernel, attribute).items():
-                    yield (f"{kernel.KIND}.{attribute}", key, row_id), row
+            for table_name in kernel.ROWS:
+                for row_id, row in kernel.rows(table_name):
+                    yield (f"{kernel.KIND}.{table_name}", key, row_id), row
 
     def succeed(self, old: "Engine", now_us: int) -> None:
         """Have our changes delete the rest of its rows too. Tokens go on above those of both."""
-        world = self.world
-        world.now = now_us
+        state = self.state
+        state.now = now_us
         for row_id in [*old.take_changes(), *(row_id for row_id, _ in old.rows())]:
-            world.changes.setdefault(row_id, None)
+            state.changes.setdefault(row_id, None)
         for inbox, process in old.processes.items():
             self.processes.put(inbox, process)
-        world.last_token = world.ceiling = max(world.ceiling, old.world.ceiling)
-        world.next_token()
+        state.last_token = state.ceiling = max(state.ceiling, old.state.ceiling)
+        state.next_token()
 
     def restore(self, rows: list[tuple[RowId, Row]], now_us: int, grace_us: int = 0) -> None:
         """Fill a new engine. Leases start afresh, after `grace_us`, so downtime cuts none short."""
-        world = self.world
-        world.now = now_us
+        state = self.state
+        state.now = now_us
         rows.sort(key=lambda item: item[1].order if isinstance(item[1], TimedRow) else 0)
         data_bytes = 0
-        for (table_name, key, row_id), row in rows:
-            if table_name in USERS_DATA:
+        for (stored_name, key, row_id), row in rows:
+            if stored_name in USERS_DATA:
                 data_bytes += size_of_row(key, row.payload_bytes())
             if isinstance(row, TimedRow):
-                world.last_order = row.order
+                state.last_order = row.order
             if isinstance(row, LeasedRow):
                 row.at = now_us + grace_us + row.lease_us
             if isinstance(row, MarkRow):
-                world.last_token = world.ceiling = row.ceiling
-            elif isinstance(row, Receipt):
-                self._receipts.put(row_id, row)
+                state.last_token = state.ceiling = row.ceiling
+            elif isinstance(row, DedupRecord):
+                self._dedup.put(row_id, row)
             elif isinstance(row, ProcessRow):
                 self.processes.put(row_id, row)
             else:
-                kind, attribute = table_name.split(".")
+                kind, table_name = stored_name.split(".")
                 if key not in self.names:
-                    self.names[key] = KERNELS[kind](world, self._receipts, key)
+                    self.names[key] = KERNELS[kind](state, self._dedup, key)
                 elif kind != self.names[key].KIND:
                     raise DamagedRow(f"{key!r} has the rows of two kinds of primitive")
-                self.names[key].table(attribute).put(row_id, row)
+                self.names[key].table(table_name).put(row_id, row)
         for key, kernel in self.names.items():
             try:
                 kernel.restored()
             except (LookupError, ValueError) as error:
                 raise DamagedRow(f"the rows of {key!r} do not fit together: {error!r}") from None
-        world.keep_reserve_above(data_bytes)
-        world.changes.clear()
+        state.keep_reserve_above(data_bytes)
+        state.changes.clear()
 
     def _tidy(self, key: str) -> None:
         if (kernel := self.names.get(key)) is not None:

@@ -1,51 +1,66 @@
 """The base of the kernels. One instance holds the state of one name."""
 
 from abc import ABC, abstractmethod
+from collections.abc import ItemsView
 from typing import TYPE_CHECKING, Any, ClassVar, Final
 
-from latchwork.engine.line import Line, Seat
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.dedup import DedupTable
+from latchwork.engine.state import EngineState, Row
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Row, World
+from latchwork.engine.wait_queue import WaiterRow, WaitQueue
 from latchwork.protocol.replies import DONE, Reply
 from latchwork.protocol.reports import Report
 
 if TYPE_CHECKING:
     from latchwork.engine.describing import Describer
 
+WAIT_QUEUE_TABLE: Final = "line"
+"""The name under which a kernel's wait queue is stored."""
+
 # Stands in until somebody waits, which on most names is never. Nothing is ever put in it.
-NO_LINE: Final = Line(World(0), "", "")
+NO_WAIT_QUEUE: Final = WaitQueue(EngineState(0), "", "")
 
 
 class Kernel(ABC):
     """A subclass has one method for each of its commands, named after the command's tag."""
 
-    __slots__ = ("key", "line", "receipts", "world")
+    __slots__ = ("dedup", "key", "state", "wait_queue")
 
     KIND: ClassVar[str]
     KEEPS_USERS_DATA: ClassVar[bool] = False
     """Whether its rows must survive a power cut even where their clients would not."""
-    ROWS: ClassVar[dict[str, type[Row]]] = {"line": Seat}
-    """The attribute and the row type of each table, which is stored as `<KIND>.<attribute>`."""
+    ROWS: ClassVar[dict[str, type[Row]]] = {WAIT_QUEUE_TABLE: WaiterRow}
+    """The name and the row type of each table, which is stored as `<KIND>.<name>`.
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        self.world = world
-        self.receipts = receipts
+    Each table but the wait queue is in the attribute of that name.
+    """
+
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        self.state = state
+        self.dedup = dedup
         self.key = key
-        self.line = NO_LINE
+        self.wait_queue = NO_WAIT_QUEUE
 
-    def open_line(self) -> Line:
-        if self.line is NO_LINE:
-            self.line = Line(self.world, f"{self.KIND}.line", self.key)
-        return self.line
+    def open_wait_queue(self) -> WaitQueue:
+        if self.wait_queue is NO_WAIT_QUEUE:
+            self.wait_queue = WaitQueue(self.state, f"{self.KIND}.{WAIT_QUEUE_TABLE}", self.key)
+        return self.wait_queue
 
-    def table(self, attribute: str) -> Table[Any]:
-        table: Table[Any] = self.open_line() if attribute == "line" else getattr(self, attribute)
+    def table(self, name: str) -> Table[Any]:
+        """A table to change."""
+        if name == WAIT_QUEUE_TABLE:
+            return self.open_wait_queue()
+        table: Table[Any] = getattr(self, name)
         return table
+
+    def rows(self, name: str) -> ItemsView[str, Any]:
+        """A table's rows by id, for reading."""
+        table: Table[Any] = self.wait_queue if name == WAIT_QUEUE_TABLE else getattr(self, name)
+        return table.items()
 
     def answer(self, request_id: str, number: int, values: tuple[bytes, ...] = ()) -> Reply:
         """A reply of DONE that a resend will get too."""
-        self.receipts.remember(request_id, number, values)
+        self.dedup.remember(request_id, number, values)
         return Reply(DONE, number, (), values)
 
     def restored(self) -> None:  # noqa: B027 - Most kernels derive nothing.

@@ -4,7 +4,7 @@ import heapq
 from collections import OrderedDict
 from typing import TypeVar
 
-from latchwork.engine.world import ROW_OVERHEAD_BYTES, Row, World
+from latchwork.engine.state import ROW_OVERHEAD_BYTES, EngineState, Row
 
 
 class TimedRow(Row):
@@ -28,28 +28,28 @@ L = TypeVar("L", bound=LeasedRow)
 class Table(dict[str, R]):
     """Rows by id. Read it as a dict, and change it through `put` and `drop` alone."""
 
-    __slots__ = ("_key", "_name", "_world")
+    __slots__ = ("_key", "_name", "_state")
 
-    def __init__(self, world: World, name: str, key: str) -> None:
-        self._world = world
+    def __init__(self, state: EngineState, name: str, key: str) -> None:
+        self._state = state
         self._name = name
         self._key = key
 
     def put(self, row_id: str, row: R) -> None:
-        world = self._world
+        state = self._state
         old = self.get(row_id)
         if old is None:
-            world.stored_bytes += ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+            state.stored_bytes += ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
         elif old is not row:
-            world.stored_bytes += row.payload_bytes() - old.payload_bytes()
-        self[row_id] = world.changes[self._name, self._key, row_id] = row
+            state.stored_bytes += row.payload_bytes() - old.payload_bytes()
+        self[row_id] = state.changes[self._name, self._key, row_id] = row
 
     def drop(self, row_id: str) -> R | None:
         row = self.pop(row_id, None)
         if row is not None:
-            world = self._world
-            world.stored_bytes -= ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
-            world.changes[self._name, self._key, row_id] = None
+            state = self._state
+            state.stored_bytes -= ROW_OVERHEAD_BYTES + len(self._key) + row.payload_bytes()
+            state.changes[self._name, self._key, row_id] = None
         return row
 
     def drop_all(self) -> None:
@@ -64,8 +64,8 @@ class Timetable(Table[T]):
     # entries that are out of date, and is thrown away when they outnumber the others.
     __slots__ = ("_heap",)
 
-    def __init__(self, world: World, name: str, key: str) -> None:
-        self._world = world
+    def __init__(self, state: EngineState, name: str, key: str) -> None:
+        self._state = state
         self._name = name
         self._key = key
         self._heap: list[tuple[int, int, str]] | None = None
@@ -101,7 +101,7 @@ class Timetable(Table[T]):
 
     def prolong(self: "Timetable[L]", row_id: str, lease_us: int) -> bool:
         """Never shortens a lease: its holder may be counting on it. False if it is gone."""
-        row, ends_at = self.get(row_id), self._world.now + lease_us
+        row, ends_at = self.get(row_id), self._state.now + lease_us
         if row is not None and ends_at > row.at:
             self.move(row_id, ends_at)
             if lease_us != row.lease_us:
@@ -111,12 +111,12 @@ class Timetable(Table[T]):
 
     def first_due(self) -> str | None:
         row_id = self.first()
-        return row_id if row_id is not None and self[row_id].at <= self._world.now else None
+        return row_id if row_id is not None and self[row_id].at <= self._state.now else None
 
     def until_first(self) -> int:
         """Microseconds until the first row's time, or 0 if there is none."""
         row_id = self.first()
-        return 0 if row_id is None else max(1, self[row_id].at - self._world.now)
+        return 0 if row_id is None else max(1, self[row_id].at - self._state.now)
 
 
 class OrderedTable(Table[R]):
@@ -125,8 +125,8 @@ class OrderedTable(Table[R]):
     # A plain dict is slow to find its first key once many have been taken from its front.
     __slots__ = ("_order",)
 
-    def __init__(self, world: World, name: str, key: str) -> None:
-        super().__init__(world, name, key)
+    def __init__(self, state: EngineState, name: str, key: str) -> None:
+        super().__init__(state, name, key)
         self._order: OrderedDict[str, None] = OrderedDict()
 
     def put(self, row_id: str, row: R) -> None:

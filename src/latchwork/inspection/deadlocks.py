@@ -26,7 +26,7 @@ class Wait:
     key: Key
     blocker: Owner
     is_behind: bool
-    """The blocker does not hold the key, but is first in its line."""
+    """The blocker does not hold the key, but is first in its wait queue."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,16 @@ def find_deadlocks(
 ) -> list[WaitCycle]:
     """The keys were read one by one, so suspects are read again.
 
-    A hold or seat that is in both readings was there all the time between them. So those that make
-    up a cycle were all there at once.
+    A hold or waiter that is in both readings was there all the time between them. So those that
+    make up a cycle were all there at once.
     """
     waits = _stuck([key for key in keys if key.is_grant and key.waiters])
     if not waits:
         return []
     time.sleep(pause)
     suspects = {wait.key.key: wait.key for wait in waits.values()}.values()
-    lasting = [_in_both(old, new) for old in suspects if (new := describe(old.key))]
-    return _cycles(_stuck(lasting))
+    confirmed = [_in_both(old, new) for old in suspects if (new := describe(old.key))]
+    return _cycles(_stuck(confirmed))
 
 
 def _in_both(old: Key, new: Key) -> Key:
@@ -69,12 +69,12 @@ class _Play:
     ) -> None:
         self.key = key
         self.holding = holding
-        self.line = deque(waiting)
+        self.wait_queue = deque(waiting)
         self.weights: Counter[Owner] = Counter()  # Of the holders who are still taken to be stuck.
         self.used = 0
 
-    def fits(self, seat: ReportEntry) -> bool:
-        return self.used + seat.weight <= seat.permits
+    def fits(self, entry: ReportEntry) -> bool:
+        return self.used + entry.weight <= entry.permits
 
 
 def _plays(key: Key) -> Iterator[_Play]:
@@ -89,38 +89,40 @@ def _plays(key: Key) -> Iterator[_Play]:
 def _stuck(keys: list[Key]) -> dict[Owner, Wait]:
     plays = [play for key in keys for play in _plays(key)]
     # Under a label that is not of our making, there may be any number of threads.
-    seats: dict[Owner, list[_Play]] = {}
+    waits: dict[Owner, list[_Play]] = {}
     for play in plays:
-        for seat in play.line:
-            if (owner := owner_of(seat)).unit:
-                seats.setdefault(owner, []).append(play)
+        for entry in play.wait_queue:
+            if (owner := owner_of(entry)).unit:
+                waits.setdefault(owner, []).append(play)
     holds: dict[Owner, list[_Play]] = {}
     for play in plays:
         for hold in play.holding:
-            if (owner := owner_of(hold)) in seats and hold.weight:
+            if (owner := owner_of(hold)) in waits and hold.weight:
                 play.weights[owner] += hold.weight
                 play.used += hold.weight
                 holds.setdefault(owner, []).append(play)
     due = list(plays)
     while due:
         play = due.pop()
-        while play.line and (owner_of(play.line[0]) not in seats or play.fits(play.line[0])):
-            owner = owner_of(play.line.popleft())
-            due += seats.pop(owner, ())
+        while play.wait_queue and (
+            owner_of(play.wait_queue[0]) not in waits or play.fits(play.wait_queue[0])
+        ):
+            owner = owner_of(play.wait_queue.popleft())
+            due += waits.pop(owner, ())
             for held in holds.pop(owner, ()):
                 held.used -= held.weights.pop(owner, 0)
                 due.append(held)
     return {
-        owner: _wait_of(owner, seat, play)
+        owner: _wait_of(owner, entry, play)
         for play in plays
-        for seat in play.line
-        if (owner := owner_of(seat)) in seats
+        for entry in play.wait_queue
+        if (owner := owner_of(entry)) in waits
     }
 
 
-def _wait_of(waiter: Owner, seat: ReportEntry, play: _Play) -> Wait:
-    if play.fits(seat) or not play.weights:
-        return Wait(waiter, play.key, owner_of(play.line[0]), is_behind=True)
+def _wait_of(waiter: Owner, entry: ReportEntry, play: _Play) -> Wait:
+    if play.fits(entry) or not play.weights:
+        return Wait(waiter, play.key, owner_of(play.wait_queue[0]), is_behind=True)
     # Of two readers who both want to write, each waits for the other more than for itself.
     blocker = next((holder for holder in play.weights if holder != waiter), waiter)
     return Wait(waiter, play.key, blocker, is_behind=False)

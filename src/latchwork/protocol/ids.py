@@ -1,9 +1,9 @@
 """Request ids, which let a resend find its first attempt.
 
-An id is `inbox + lane + number`, each of fixed width. The inbox names one client in one process,
-and hints are addressed to it. A lane carries one request at a time, with rising numbers. So a
-backend needs one receipt per lane, however many requests there are, and can tell a new request
-from a resend, and both from a stale copy that the network delivered late.
+An id is `inbox + slot + number`, each of fixed width. The inbox names one client in one process,
+and wake-ups are addressed to it. A request slot carries one request at a time, with rising numbers.
+So a backend needs one dedup record per slot, however many requests there are, and can tell a new
+request from a resend, and both from a stale copy that the network delivered late.
 """
 
 import itertools
@@ -27,13 +27,13 @@ class RequestIds:
 
     def take(self) -> str:
         try:
-            lane = self._free_slots.pop()
+            slot = self._free_slots.pop()
         except IndexError:
-            lane = f"{self.inbox}{next(self._slot_numbers):08x}"
-        return lane + next(self._numbers)
+            slot = f"{self.inbox}{next(self._slot_numbers):08x}"
+        return slot + next(self._numbers)
 
     def finish(self, request_id: str) -> None:
-        """Free the lane. An abandoned request keeps its lane, so that its receipt stays."""
+        """Free the slot. An abandoned request keeps its slot, so that its dedup record stays."""
         self._free_slots.append(request_id[:REQUEST_SLOT_LENGTH])
 
 

@@ -32,9 +32,9 @@ MAX_TOKEN_LEAD_US: Final = 86_400_000_000
 Cluster's nodes differ, but no client may use up the numbers."""
 
 REFRESH_US: Final = 1_000_000
-"""How often a waiter sends its command again, which keeps its seat."""
+"""How often a waiter sends its command again, which keeps its place in the wait queue."""
 WAITER_US: Final = 3_000_000
-"""How long a seat lasts without that."""
+"""How long a waiter's place lasts without that."""
 DEDUP_US: Final = 60_000_000
 """How long a backend remembers what a request did."""
 FORMER_METER_US: Final = 60_000_000

@@ -7,7 +7,7 @@ import msgspec
 
 DONE: Final = 0
 WAIT: Final = 1
-"""Not yet: send the same command again after a hint, or after `wake_us`."""
+"""Not yet: send the same command again after a wake-up, or after `wake_us`."""
 NO: Final = 2
 """A plain no, such as a release of something that is not held."""
 

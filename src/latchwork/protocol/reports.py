@@ -5,8 +5,8 @@ from typing import Final
 import msgspec
 
 MOST_LOOKED: Final = 1000
-"""How many holders of one key, and how many waiters in a line, are looked at. The rest count as
-alive."""
+"""How many holders of one key, and how many waiters in one wait queue, are looked at. The rest
+count as alive."""
 EFFORT_PER_CALL: Final = 1500
 """A call starts on no further key once it has spent this, at one for each key and each row."""
 BYTES_PER_EFFORT: Final = 256

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.protocol.commands.admin import ADMIN, EVICTED
 from latchwork.protocol.frames import FETCH, RESTORE, RESTORE_BY_FORCE, UPLOAD, Message
 from latchwork.protocol.replies import DENIED, DONE, FULL, INVALID, NO, Reply, refusal
@@ -63,14 +63,14 @@ class BackupSession:
         self._uploaded_bytes = 0
         loaded = await asyncio.to_thread(service.prepare, rows.items(), service.clock.now_us())
         engine, clock, _ = loaded
-        await asyncio.to_thread(engine.world.changes.update, engine.rows())
+        await asyncio.to_thread(engine.state.changes.update, engine.rows())
         # A node that has lost the lead meanwhile has dismissed us.
         if self._peer not in service.peers or (service.engine.names and not by_force):
             return Reply(NO, len(service.engine.names))
         engine.succeed(service.engine, clock.now_us())
         # Their holders then ask whether they still have them, as after a forced release.
         if evictions := [row_id[2] + EVICTED for row_id, _ in service.engine.leases()]:
-            engine.world.hints += evictions
+            engine.state.wakeups += evictions
             service.begin_grace()
         service.install(loaded)
         return Reply(DONE, len(engine.names))

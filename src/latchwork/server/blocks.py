@@ -12,7 +12,7 @@ from typing import Final, TypeAlias
 
 import msgspec
 
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.server.journals import JournalError
 
 StoredRow: TypeAlias = tuple[RowId, bytes | None]

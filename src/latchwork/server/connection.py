@@ -51,7 +51,7 @@ class Connection(UnauthenticatedConnection):
         self._backup: BackupSession | None = None
         self.owed_bytes = 0
         self.inbox = ""
-        self.wants_hints = False
+        self.wants_wakeups = False
 
     @property
     def rights(self) -> Rights:
@@ -129,8 +129,8 @@ class Connection(UnauthenticatedConnection):
             if self._backlog or self._ending:
                 asyncio.get_running_loop().call_soon(self.proceed)
 
-    def send_wakeups(self, hints: Sequence[str]) -> None:
-        self._send_news(hints=list(map(self._screen.restore_id, hints)) if self._screen else hints)
+    def send_wakeups(self, ids: Sequence[str]) -> None:
+        self._send_news(hints=list(map(self._screen.restore_id, ids)) if self._screen else ids)
 
     def send_cluster(self) -> None:
         self._send_news(cluster=self._service.describe_cluster())
@@ -152,7 +152,7 @@ class Connection(UnauthenticatedConnection):
     def may_make_room(self) -> bool:
         """Whether it is idle, and has been so since this was last asked."""
         was_used, self._was_used = self._was_used, False
-        if self.wants_hints:
+        if self.wants_wakeups:
             return self._service.listener_count > self.limits.most_connections // 2
         is_busy = self._backlog or self._unanswered or self._reader.unfinished or self._backup
         return not (was_used or is_busy or self._is_congested)
@@ -239,7 +239,7 @@ class Connection(UnauthenticatedConnection):
             )
         if len(hello.inbox) != INBOX_LENGTH:
             raise FrameError(MALFORMED, f"HELLO needs an inbox of {INBOX_LENGTH} characters")
-        self.inbox, self.wants_hints = hello.inbox, hello.wants_hints
+        self.inbox, self.wants_wakeups = hello.inbox, hello.wants_hints
         if hello.token:  # Even if none is needed yet, so that its holds outlast that change.
             self._screen = Screen(hello.token, hello.inbox, rights)
             self.inbox = self._screen.alias
@@ -271,7 +271,7 @@ class Connection(UnauthenticatedConnection):
         """When there is none left, the token with most connections, or ours, gives one up.
 
         A refusal would cost a holder its lease, while a client whose idle connection is closed
-        just opens another. Hints are only a help, so they get at most half of the places.
+        just opens another. Wake-ups are only a help, so they get at most half of the places.
         """
         tenants = self._service.tenants
         if len(tenants) >= self.limits.most_connections:
@@ -280,7 +280,7 @@ class Connection(UnauthenticatedConnection):
             largest = tenants.group_of[oldest]
             if tenants.size_of(largest) > tenants.size_of(digest) + 1:
                 other: Connection | None = self._find_idle(largest) or oldest
-            elif self.wants_hints and self._service.listener_count >= len(tenants) // 2:
+            elif self.wants_wakeups and self._service.listener_count >= len(tenants) // 2:
                 other = None
             else:
                 other = self._find_idle(digest)

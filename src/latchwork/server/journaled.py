@@ -5,7 +5,7 @@ import time
 from typing import Final
 
 from latchwork.engine.engine import PROCESSES
-from latchwork.engine.world import MARK_ID, MarkRow
+from latchwork.engine.state import MARK_ID, MarkRow
 from latchwork.protocol.frames import TRY_AGAIN, FrameError
 from latchwork.server.journals import Journal, JournalError, JournalLost, JournalTaken
 from latchwork.server.service import Service
@@ -123,9 +123,9 @@ class JournaledService(Service):
 
     def _test_journal(self) -> None:
         """A server that is not ready may get no calls, and so has to find out for itself."""
-        world = self.engine.world
+        state = self.engine.state
         try:
-            self._journal.commit({MARK_ID: MarkRow(world.ceiling, world.now)})
+            self._journal.commit({MARK_ID: MarkRow(state.ceiling, state.now)})
         except JournalLost as error:
             self._recover(error)
         except JournalError:

@@ -22,7 +22,7 @@ import uvloop
 from latchwork.backends.native.local import SUCCEED_OPTION
 from latchwork.common import localdir
 from latchwork.engine.engine import USERS_DATA
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.server import disk
 from latchwork.server.connection import Connection
 from latchwork.server.journals import JournalError

@@ -1,4 +1,4 @@
-"""Applies commands, commits the rows that changed, and only then lets replies and hints leave."""
+"""Applies commands, commits the rows that changed, and only then sends replies and wake-ups."""
 
 import asyncio
 import gc
@@ -9,7 +9,7 @@ from typing import Final, NamedTuple, Protocol
 from latchwork.common.clock import BackendClock
 from latchwork.engine.admin import ForTheServer
 from latchwork.engine.engine import DamagedRow, Engine, decode_rows, encode_row
-from latchwork.engine.world import MarkRow, Row, RowId
+from latchwork.engine.state import MarkRow, Row, RowId
 from latchwork.protocol.commands import Command
 from latchwork.protocol.frames import TRY_AGAIN, FrameError, Message
 from latchwork.protocol.ids import INBOX_LENGTH
@@ -27,7 +27,7 @@ _SWEEP_SECONDS: Final = 0.1
 _NAMES_PER_SWEEP: Final = 200
 _MOST_NAMES_PER_SWEEP: Final = 20_000  # More than calls can add, and too few to delay a heartbeat.
 
-_GRACE_PER_ROW_US: Final = 20  # More than a row takes to load, so that no seat lapses meanwhile.
+_GRACE_PER_ROW_US: Final = 20  # More than a row takes to load, so no waiter lapses meanwhile.
 
 _REPLY_OVERHEAD_BYTES: Final = 256
 _MOST_OWED_BYTES: Final = 1 << 20
@@ -39,7 +39,7 @@ class Peer(Protocol):
     """A connection that has said HELLO."""
 
     inbox: str
-    wants_hints: bool
+    wants_wakeups: bool
     owed_bytes: int
     """The size of the replies that have been made for it since it was last sent any."""
 
@@ -47,7 +47,7 @@ class Peer(Protocol):
 
     def send_replies(self, replies: Sequence[Reply]) -> None: ...
 
-    def send_wakeups(self, hints: Sequence[str]) -> None: ...
+    def send_wakeups(self, ids: Sequence[str]) -> None: ...
 
     def send_cluster(self) -> None: ...
 
@@ -115,7 +115,7 @@ class Service:
 
     @property
     def listener_count(self) -> int:
-        """How many of the connections are there for hints."""
+        """How many of the connections are there for wake-ups."""
         return len(self._listeners)
 
     def start_metering(self) -> ServiceMeter:
@@ -138,7 +138,7 @@ class Service:
 
     def begin_grace_if_blank(self) -> None:
         """State that has never given a token is new, or else all that was granted is forgotten."""
-        if not self.engine.world.ceiling:
+        if not self.engine.state.ceiling:
             self.begin_grace()
 
     def describe_cluster(self) -> dict[str, object] | None:
@@ -149,7 +149,7 @@ class Service:
 
     def admit(self, peer: Peer, hello: Message) -> None:
         self.peers.add(peer)
-        if peer.wants_hints:
+        if peer.wants_wakeups:
             self._listeners[peer.inbox] = peer
 
     def part(self, peer: Peer) -> None:
@@ -243,7 +243,7 @@ class Service:
     def _take_changes(self) -> Mapping[RowId, Row | None]:
         changes = self.engine.take_changes()
         if changes and self._meter:
-            self._meter.follow(changes, self.engine.world.now)
+            self._meter.follow(changes, self.engine.state.now)
         return changes
 
     def _close_batch(self) -> dict[Peer, list[Reply]]:
@@ -252,9 +252,9 @@ class Service:
             self._loop.call_soon(self._call_deferred)
         return unsent
 
-    def _answer(self, unsent: dict[Peer, list[Reply]], hints: Sequence[str]) -> None:
-        if hints:  # First, since a whole line may be waiting on one.
-            self._send_wakeups(hints)
+    def _answer(self, unsent: dict[Peer, list[Reply]], wakeups: Sequence[str]) -> None:
+        if wakeups:  # First, since a whole wait queue may depend on one.
+            self._send_wakeups(wakeups)
         for peer, replies in unsent.items():
             peer.send_replies(replies)
 
@@ -268,13 +268,13 @@ class Service:
         for peer in deferred:
             peer.proceed()
 
-    def _send_wakeups(self, hints: Sequence[str]) -> None:
+    def _send_wakeups(self, wakeups: Sequence[str]) -> None:
         by_inbox: dict[str, list[str]] = {}
-        for hint in hints:
-            by_inbox.setdefault(hint[:INBOX_LENGTH], []).append(hint)
-        for inbox, its_hints in by_inbox.items():
+        for wakeup in wakeups:
+            by_inbox.setdefault(wakeup[:INBOX_LENGTH], []).append(wakeup)
+        for inbox, its_wakeups in by_inbox.items():
             if (listener := self._listeners.get(inbox)) is not None:
-                listener.send_wakeups(its_hints)
+                listener.send_wakeups(its_wakeups)
 
     def _sweep(self) -> None:
         self._sweeper = self._loop.call_later(_SWEEP_SECONDS, self._sweep)

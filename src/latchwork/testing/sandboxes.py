@@ -26,7 +26,7 @@ _FOR_GOOD_US: Final = to_micros(LONGEST_SECONDS)
 class Sandbox:
     def __init__(self) -> None:
         self.clock = ManualClock()
-        # A waiter cannot keep its seat while the clock leaps, so here seats never lapse.
+        # A waiter cannot keep its place while the clock leaps, so here waiters never lapse.
         self._store = MemoryStore(Engine(waiter_us=_FOR_GOOD_US), self.clock.now_us)
         self._sessions: weakref.WeakKeyDictionary[Client, Session] = weakref.WeakKeyDictionary()
         self._all_sessions: list[Session] = []

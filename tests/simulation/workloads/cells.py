@@ -34,8 +34,8 @@ class _Counter:
             least, most = write.acknowledged_at < started_at, not write.is_refused
             check(least <= times <= most, Guarantee.ONCE, f"{about}: write {place} {times} times")
         for other, seen_at in self._seen:
-            is_in_line = other & value == (other if seen_at < started_at else min(other, value))
-            check(is_in_line, Guarantee.READS, f"{about}, and {other:#o} at {seen_at:.6f}s")
+            is_consistent = other & value == (other if seen_at < started_at else min(other, value))
+            check(is_consistent, Guarantee.READS, f"{about}, and {other:#o} at {seen_at:.6f}s")
         self._seen.append((value, self._world.now))
         if stamp is not None:
             for other, its_stamp in self._stamps.items():

@@ -98,7 +98,7 @@ class Phasers(Workload):
             await party.arrive_and_wait.aio(lw.FOREVER)
 
     def _see(self, phase, floor):
-        if self.run.faults.has_paused_past_receipts:
+        if self.run.faults.has_paused_past_dedup_records:
             return  # A phaser that has stood empty for a minute starts again from 0.
         self.check(phase >= floor, Guarantee.READS, f"the phase went from {floor} to {phase}")
         self._phase = max(self._phase, phase)

@@ -6,7 +6,7 @@ import itertools
 
 import latchwork as lw
 from tests.simulation.guarantees import Guarantee
-from tests.simulation.lines import DELAY_QUEUE
+from tests.simulation.wait_queues import DELAY_QUEUE
 from tests.simulation.workloads.base import Workload, Write
 from tests.simulation.workloads.tenures import Tenures
 
@@ -126,7 +126,7 @@ class Queues(Workload):
 
     def _check_nothing_is_lost(self):
         """An item goes with a `get` only if its caller died, or gave up and stayed away."""
-        stayed_away = self.run.faults.has_paused_past_receipts
+        stayed_away = self.run.faults.has_paused_past_dedup_records
         excused = sum(
             most
             for process, most, error in self._fruitless

@@ -66,13 +66,13 @@ class WireCodec:
         """It needs none: the reader is quick with a whole frame."""
 
     def decode_wakeups(self, data: bytes) -> list[str]:
-        hints: list[str] = []
+        wakeups: list[str] = []
         try:
             for frame in self._reader.feed(data):
                 if type(frame) is not list:
-                    hints += frame.hints
+                    wakeups += frame.hints
                     self._on_cluster(frame.cluster)
-            return hints
+            return wakeups
         except FrameError as error:
             raise LinkError(str(error), sent=True) from None
 
@@ -123,7 +123,7 @@ def _first_frame(sock: socket.socket, reader: FrameReader) -> Message:
             if type(frame) is list:
                 raise FrameError(frames.MALFORMED, "it answered a call that was not made")
             reader.max_bytes = MAX_FRAME_BYTES
-            list(arrived)  # Only hints and news can follow, but the reader must keep its place.
+            list(arrived)  # Only wake-ups and news can follow, but the reader must keep up.
             return frame
     raise ConnectionResetError("the server closed the connection")
 

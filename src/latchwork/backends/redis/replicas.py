@@ -25,7 +25,7 @@ PAUSE_SECONDS: Final = 1.5
 
 SILENT_SECONDS: Final = 3
 
-# If a failover takes one of these back, a lease or a seat merely runs out by itself, or a figure
+# If a failover takes one of these back, a hold or a waiter merely lapses by itself, or a figure
 # was out of date. All others wait, reads too: they must not show what may yet be taken back.
 UNCONFIRMED: Final = frozenset(
     {

@@ -11,7 +11,7 @@ from typing import Final, NamedTuple
 
 from latchwork.engine.kernels.meters import SLICES
 from latchwork.engine.kernels.queue import GRACES_PER_WAITER, MOST_STANDING_IN
-from latchwork.engine.kernels.rate_line import Demand
+from latchwork.engine.kernels.rate_wait_queue import Demand
 from latchwork.engine.kernels.topic import READ_BYTES
 from latchwork.protocol import candidates, ids, limits, replies, reports
 from latchwork.protocol.commands import KERNEL_NAMES, TAGS, Command, Limit
@@ -106,7 +106,7 @@ def all_scripts() -> dict[str, Script]:
 
 @functools.lru_cache(maxsize=64)
 def scripts_for(channel: str, has_replicas: bool) -> dict[str, Script]:
-    """All that one server needs, with its hints on channels that start with `channel`."""
+    """All that one server needs, with its wake-ups on channels that start with `channel`."""
     if channel != WAKEUP_CHANNEL:
         return {
             name: as_script(script.source.replace(json.dumps(WAKEUP_CHANNEL), json.dumps(channel)))

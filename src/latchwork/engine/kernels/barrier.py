@@ -1,17 +1,17 @@
 """Rounds of leased parties, each of which passes for all or breaks for all.
 
 A party's row stays, with the outcome, until the party collects it or its lease ends, and then the
-outcome moves to its receipt. A lease that ends before its round does breaks that round, and the
-barrier stays broken until it is reset.
+outcome moves to its dedup record. A lease that ends before its round does breaks that round, and
+the barrier stays broken until it is reset.
 """
 
 from typing import ClassVar
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
-from latchwork.engine.lasting import ONLY, LastingKernel
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.persistent import ONLY, PersistentKernel
+from latchwork.engine.state import EngineState, Refused, Row
 from latchwork.engine.tables import LeasedRow, Table, Timetable
-from latchwork.engine.world import Refused, Row, World
 from latchwork.protocol import reports
 from latchwork.protocol.commands import barrier as c
 from latchwork.protocol.limits import BROKEN_US
@@ -47,45 +47,45 @@ class GateRow(Row):
     cause: str
 
 
-class BarrierKernel(LastingKernel):
+class BarrierKernel(PersistentKernel):
     __slots__ = ("gate", "parties", "rounds")
 
     KIND = "barrier"
     ROWS: ClassVar[dict[str, type[Row]]] = {
-        **LastingKernel.ROWS,
+        **PersistentKernel.ROWS,
         "parties": PartyRow,
         "rounds": Round,
         "gate": GateRow,
     }
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.parties: Timetable[PartyRow] = Timetable(world, "barrier.parties", key)
-        self.rounds: Table[Round] = Table(world, "barrier.rounds", key)
-        self.gate: Table[GateRow] = Table(world, "barrier.gate", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.parties: Timetable[PartyRow] = Timetable(state, "barrier.parties", key)
+        self.rounds: Table[Round] = Table(state, "barrier.rounds", key)
+        self.gate: Table[GateRow] = Table(state, "barrier.gate", key)
 
     def arrive(self, command: c.Arrive) -> Reply:
-        world, party_id = self.world, command.id
-        is_known = self.receipts.recall(party_id) is not None
+        state, party_id = self.state, command.id
+        is_known = self.dedup.recall(party_id) is not None
         self.tidy()
         if is_known or party_id in self.parties:
             return self._report(party_id)
         gate = self.gate.get(ONLY) or GateRow(party_id, "")
         if gate.cause:
             self.touch(BROKEN_US)
-            self.receipts.remember(party_id, 0, (gate.cause.encode(),))
+            self.dedup.remember(party_id, 0, (gate.cause.encode(),))
             return self._report(party_id)
         this = self.rounds.get(gate.round) or Round(command.parties, 0, "")
         if this.parties != command.parties:
             raise Refused(INVALID, f"it is a barrier of {this.parties}, not of {command.parties}")
-        world.require_room()
+        state.require_room()
         is_last = this.arrived + 1 == this.parties
-        lease = world.now + command.lease_us, world.next_order(), command.lease_us
+        lease = state.now + command.lease_us, state.next_order(), command.lease_us
         is_acting = is_last and command.has_action
         party = PartyRow(*lease, command.owner, gate.round, this.arrived, this.last, is_acting)
         self.parties.put(party_id, party)
         self.rounds.put(gate.round, Round(this.parties, this.arrived + 1, party_id))
-        self.receipts.remember(party_id, _ARRIVED)
+        self.dedup.remember(party_id, _ARRIVED)
         if not is_last:
             self.gate.put(ONLY, gate)
         else:
@@ -102,8 +102,8 @@ class BarrierKernel(LastingKernel):
         self.tidy()
         party = self.parties.get(command.id)
         if party is None:
-            if self.receipts.find(command.id) is None:
-                self.receipts.void(command.id)
+            if self.dedup.find(command.id) is None:
+                self.dedup.void(command.id)
         elif not party.has_outcome:
             if party.is_acting and not command.cause:
                 self._end_round(party.round, "", command.id)
@@ -115,17 +115,17 @@ class BarrierKernel(LastingKernel):
         self.tidy()
         # One that has just collected its outcome has lost nothing.
         is_there = self.parties.prolong(command.id, command.lease_us)
-        receipt = self.receipts.find(command.id)
-        return Reply(DONE if is_there or (receipt and receipt.number != _ARRIVED) else NO)
+        record = self.dedup.find(command.id)
+        return Reply(DONE if is_there or (record and record.number != _ARRIVED) else NO)
 
     def abort(self, command: c.BreakBarrier) -> Reply:
-        if self.receipts.recall(command.id) is None:
+        if self.dedup.recall(command.id) is None:
             self.tidy()
             self._break("", c.WAS_RESET if command.is_reset else c.WAS_ABORTED, "")
             if command.is_reset:
                 self.gate.drop(ONLY)
                 self.touch(0)
-            self.receipts.remember(command.id)
+            self.dedup.remember(command.id)
         return Reply(DONE)
 
     def inspect(self, command: c.InspectBarrier) -> Reply:
@@ -164,7 +164,7 @@ class BarrierKernel(LastingKernel):
             else:
                 self._break(self.parties[party_id].round, c.DIED, party_id)
                 self.parties.drop(party_id)
-                self.receipts.leave_for(party_id, _ARRIVED)
+                self.dedup.leave_for(party_id, _ARRIVED)
 
     def has_data(self) -> bool:
         return bool(self.gate)
@@ -188,23 +188,23 @@ class BarrierKernel(LastingKernel):
             party.has_outcome, party.cause = True, cause
             self.parties.put(party_id, party)
             if party_id != caller:
-                self.world.hints.append(party_id)
+                self.state.wakeups.append(party_id)
             party_id = party.previous
 
     def _report(self, party_id: str) -> Reply:
         party = self.parties.get(party_id)
         if party is None:
-            receipt = self.receipts.find(party_id)
-            if receipt is None:
+            record = self.dedup.find(party_id)
+            if record is None:
                 return Reply(NO)
-            if receipt.number == _ARRIVED:
+            if record.number == _ARRIVED:
                 return Reply(NO, 0, (), (c.DIED.encode(),))
-            return Reply(NO if receipt.values else DONE, receipt.number, (), receipt.values)
+            return Reply(NO if record.values else DONE, record.number, (), record.values)
         if not party.has_outcome:
             if party.is_acting:
                 return Reply(DONE, party.index)
             return Reply(WAIT, wake_us=self.parties.until_first())
         cause = (party.cause.encode(),) if party.cause else ()
         self.parties.drop(party_id)
-        self.receipts.leave_for(party_id, party.index, cause)
+        self.dedup.leave_for(party_id, party.index, cause)
         return Reply(NO if cause else DONE, party.index, (), cause)

@@ -1,17 +1,17 @@
 """A stamped value that can be watched: an atomic, a latch's count, or a timer's due time.
 
-When a wait ends, its outcome goes into the waiter's receipt. So a slow waiter still learns that a
-latch opened or a timer fired, whatever has been done to the cell since.
+When a wait ends, its outcome goes into the waiter's dedup record. So a slow waiter still learns
+that a latch opened or a timer fired, whatever has been done to the cell since.
 """
 
 from typing import ClassVar
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import soonest
-from latchwork.engine.lasting import ONLY, LastingKernel
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.persistent import ONLY, PersistentKernel
+from latchwork.engine.state import ROW_OVERHEAD_BYTES, EngineState, Refused, Row, size_of_row
 from latchwork.engine.tables import Table
-from latchwork.engine.world import ROW_OVERHEAD_BYTES, Refused, Row, World, size_of_row
 from latchwork.protocol import reports
 from latchwork.protocol.commands import cell as c
 from latchwork.protocol.commands.base import DELAY_AND_TIME, NOT_ONE_VALUE
@@ -32,16 +32,16 @@ class Value(Row):
         return len(self.data)
 
 
-class CellKernel(LastingKernel):
+class CellKernel(PersistentKernel):
     __slots__ = ("value",)
 
     KIND = "cell"
     KEEPS_USERS_DATA = True
-    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "value": Value}
+    ROWS: ClassVar[dict[str, type[Row]]] = {**PersistentKernel.ROWS, "value": Value}
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.value: Table[Value] = Table(world, "cell.value", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.value: Table[Value] = Table(state, "cell.value", key)
 
     def read(self, command: c.ReadCell) -> Reply:
         if len(command.values) > 1:
@@ -58,17 +58,18 @@ class CellKernel(LastingKernel):
         compares = command.condition >= c.IF_DATA
         if len(command.values) != 1 + compares:
             raise Refused(INVALID, c.NOT_TWO_VALUES if compares else NOT_ONE_VALUE)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            if receipt.number == _DECLINED:
+        if (record := self.dedup.recall(command.id)) is not None:
+            if record.number == _DECLINED:
                 return self._describe(NO, self._open(command.shape))
-            return Reply(DONE, receipt.number, (), receipt.values)
+            return Reply(DONE, record.number, (), record.values)
         old = self._open(command.shape)
         if not _is_met(command, old):
             self.touch(command.ttl_us)
-            self.receipts.remember(command.id, _DECLINED)
+            self.dedup.remember(command.id, _DECLINED)
             return self._describe(NO, old)
         if old and command.wants_old and len(old.data) > ROW_OVERHEAD_BYTES:
-            self.world.require_room_for_data(len(command.values[0]))  # The receipt keeps the old.
+            # The dedup record keeps the old value.
+            self.state.require_room_for_data(len(command.values[0]))
         new = self._store(command.shape, 0, command.values[0])
         self._settle(c.REACHED)
         self.touch(command.ttl_us)
@@ -77,10 +78,10 @@ class CellKernel(LastingKernel):
     def add(self, command: c.AddToCell) -> Reply:
         if (command.low | command.initial_low) >> c.LOW_BITS:
             raise Refused(INVALID, c.LOW_PART_TOO_HIGH)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            if receipt.number == _DECLINED:
+        if (record := self.dedup.recall(command.id)) is not None:
+            if record.number == _DECLINED:
                 return Reply(NO)
-            return Reply(DONE, receipt.number, (), receipt.values)
+            return Reply(DONE, record.number, (), record.values)
         if (old := self._open(command.shape)) is None:
             total = (command.initial_high << c.LOW_BITS) + command.initial_low
         elif len(old.data) != 8:
@@ -89,7 +90,7 @@ class CellKernel(LastingKernel):
             total = int.from_bytes(old.data, signed=True)
         total += (command.high << c.LOW_BITS) + command.low
         if total >> (command.bits - 1) not in (0, -1):
-            self.receipts.remember(command.id, _DECLINED)
+            self.dedup.remember(command.id, _DECLINED)
             return Reply(NO)
         data = self._store(command.shape, 0, total.to_bytes(8, signed=True)).data
         self._settle(c.REACHED)
@@ -101,8 +102,8 @@ class CellKernel(LastingKernel):
     def count_down(self, command: c.CountDown) -> Reply:
         if not command.by:
             raise Refused(INVALID, c.NO_STEP)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         old = self._open(command.shape)
         left = max(0, (command.count if old is None else old.number) - command.by)
         self._store(command.shape, left, b"")
@@ -114,21 +115,21 @@ class CellKernel(LastingKernel):
     def schedule(self, command: c.Schedule) -> Reply:
         if command.delay_us and command.at_us:
             raise Refused(INVALID, DELAY_AND_TIME)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         self._open(c.TIMER_SHAPE)
-        due = command.at_us or self.world.now + command.delay_us
+        due = command.at_us or self.state.now + command.delay_us
         self._store(c.TIMER_SHAPE, due, b"")
         self._restart_life(command.ttl_us)
         self.tidy()
-        self.line.hint_all()  # Each then knows when to wake, whoever else has died or left.
+        self.wait_queue.wake_each()  # Each then knows when to wake, whoever else has died or left.
         return self.answer(command.id, due)
 
     def cancel(self, command: c.CancelTimer) -> Reply:
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         old = self._open(c.TIMER_SHAPE)
-        was_pending = old is not None and old.number > self.world.now
+        was_pending = old is not None and old.number > self.state.now
         if was_pending or old is None:
             self._store(c.TIMER_SHAPE, 0, b"")
             self._settle(c.CANCELLED)
@@ -139,24 +140,26 @@ class CellKernel(LastingKernel):
         if command.until > c.UNTIL_DUE:
             raise Refused(INVALID, c.UNKNOWN_CONDITION)
         self.tidy()
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         value = self._open(command.shape)
         if outcome := self._outcome(command, value):
             return Reply(DONE, outcome)
         if command.max_waiters:
-            self.open_line().sit(command.id, command.owner, command.max_waiters, lasts_us=DEDUP_US)
-        until_due = value.number - self.world.now if value and command.until == c.UNTIL_DUE else 0
+            self.open_wait_queue().join(
+                command.id, command.owner, command.max_waiters, lasts_us=DEDUP_US
+            )
+        until_due = value.number - self.state.now if value and command.until == c.UNTIL_DUE else 0
         return Reply(WAIT, wake_us=soonest(until_due, self.until_expiry()))
 
     def leave(self, command: c.LeaveCell) -> Reply:
-        self.receipts.void(command.id)
-        self.line.drop(command.id)
+        self.dedup.void(command.id)
+        self.wait_queue.drop(command.id)
         return Reply(DONE)
 
     def delete(self, command: c.DeleteCell) -> Reply:
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         self.tidy()
         existed = self.value.drop(ONLY) is not None
         self._settle(c.DELETED)
@@ -171,13 +174,14 @@ class CellKernel(LastingKernel):
             report.shape, report.stamp, report.number = value.shape, value.stamp, value.number
             describer.preview(value.data, report)
         if report.shape != c.TIMER_SHAPE or report.number > describer.now:
-            describer.add_waiters(self.line, report)
+            describer.add_waiters(self.wait_queue, report)
         return value is not None
 
     def tidy(self) -> None:
-        value, has_waiters = self.value.get(ONLY), self.line and self.line.head() is not None
-        if value and value.shape == c.TIMER_SHAPE and value.number <= self.world.now:
-            self.world.note_passed(value.number)
+        value = self.value.get(ONLY)
+        has_waiters = self.wait_queue and self.wait_queue.head() is not None
+        if value and value.shape == c.TIMER_SHAPE and value.number <= self.state.now:
+            self.state.note_passed(value.number)
             if has_waiters:
                 self._settle(c.REACHED)
         if self.has_expired():
@@ -202,15 +206,15 @@ class CellKernel(LastingKernel):
         old = self.value.get(ONLY)
         growth = size_of_row(self.key, len(data)) if old is None else len(data) - len(old.data)
         if growth > 0:
-            self.world.require_room_for_data(growth)
-        value = Value(shape, self.world.next_token(), number, data)
+            self.state.require_room_for_data(growth)
+        value = Value(shape, self.state.next_token(), number, data)
         self.value.put(ONLY, value)
         return value
 
     def _settle(self, outcome: int) -> None:
-        if self.line:
-            for waiter in self.line.wake_all():
-                self.receipts.leave_for(waiter, outcome)
+        if self.wait_queue:
+            for waiter_id in self.wait_queue.wake_and_empty():
+                self.dedup.leave_for(waiter_id, outcome)
 
     def _restart_life(self, ttl_us: int) -> None:
         """A timer is idle from its latest due time on, whatever an earlier one was."""
@@ -224,12 +228,12 @@ class CellKernel(LastingKernel):
             return c.REACHED if value.stamp != command.stamp else 0
         if not value.number:
             return c.REACHED if command.until == c.UNTIL_ZERO else c.CANCELLED
-        return c.REACHED if command.until == c.UNTIL_DUE and value.number <= self.world.now else 0
+        return c.REACHED if command.until == c.UNTIL_DUE and value.number <= self.state.now else 0
 
     def _describe(self, status: int, value: Value | None) -> Reply:
         if value is None:
             return Reply(status)
-        numbers = () if value.data else (value.number, self.world.now)
+        numbers = () if value.data else (value.number, self.state.now)
         return Reply(status, value.stamp, numbers, (value.data,))
 
 

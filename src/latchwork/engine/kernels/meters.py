@@ -12,7 +12,7 @@ than whole since, so a refund frees no more than the lowest level that followed 
 import math
 from typing import Final
 
-from latchwork.engine.world import Row
+from latchwork.engine.state import Row
 from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import MAX_LOWS
 

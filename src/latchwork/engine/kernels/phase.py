@@ -5,11 +5,11 @@ The number is kept for a while after the last party has gone, for those who are 
 
 from typing import ClassVar
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
-from latchwork.engine.lasting import ONLY, LastingKernel
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.persistent import ONLY, PersistentKernel
+from latchwork.engine.state import EngineState, Refused, Row
 from latchwork.engine.tables import LeasedRow, Table, Timetable
-from latchwork.engine.world import Refused, Row, World
 from latchwork.protocol import reports
 from latchwork.protocol.commands import phase as c
 from latchwork.protocol.limits import DEDUP_US, MAX_COUNT
@@ -30,41 +30,41 @@ class Tally(Row):
     arrived: int
 
 
-class PhaseKernel(LastingKernel):
+class PhaseKernel(PersistentKernel):
     __slots__ = ("parties", "tally")
 
     KIND = "phase"
     ROWS: ClassVar[dict[str, type[Row]]] = {
-        **LastingKernel.ROWS,
+        **PersistentKernel.ROWS,
         "parties": MemberRow,
         "tally": Tally,
     }
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.parties: Timetable[MemberRow] = Timetable(world, "phase.parties", key)
-        self.tally: Table[Tally] = Table(world, "phase.tally", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.parties: Timetable[MemberRow] = Timetable(state, "phase.parties", key)
+        self.tally: Table[Tally] = Table(state, "phase.tally", key)
 
     def register(self, command: c.Register) -> Reply:
-        world, lease_us = self.world, command.lease_us
-        self.receipts.recall(command.id)
+        state, lease_us = self.state, command.lease_us
+        self.dedup.recall(command.id)
         self.tidy()
         phase = self._read().phase
         if not self.parties.prolong(command.id, lease_us):
             if self._read().registered + command.count > MAX_COUNT:
                 raise Refused(FULL, "it has too many parties")
-            world.require_room()
-            lease = world.now + lease_us, world.next_order(), lease_us
+            state.require_room()
+            lease = state.now + lease_us, state.next_order(), lease_us
             self.parties.put(command.id, MemberRow(*lease, command.owner, command.count, phase, 0))
             self._count(command.count, 0)
         return Reply(DONE, phase)
 
     def arrive(self, command: c.ArriveAtPhase) -> Reply:
-        receipt = self.receipts.recall(command.id)
+        record = self.dedup.recall(command.id)
         self.tidy()
         phase = self._read().phase
-        if receipt is not None:
-            return Reply(DONE, receipt.number, (phase,))
+        if record is not None:
+            return Reply(DONE, record.number, (phase,))
         party = self.parties.get(command.party)
         if party is None:
             return Reply(NO)
@@ -74,12 +74,12 @@ class PhaseKernel(LastingKernel):
         party.phase, party.arrived = phase, arrived + 1
         self.parties.put(command.party, party)
         self._count(0, 1)
-        self.receipts.remember(command.id, phase)
+        self.dedup.remember(command.id, phase)
         return Reply(DONE, phase, (self._read().phase,))
 
     def deregister(self, command: c.Deregister) -> Reply:
-        self.receipts.void(command.id)
-        self.line.drop(command.id)
+        self.dedup.void(command.id)
+        self.wait_queue.drop(command.id)
         self.tidy()
         return Reply(DONE if self._remove(command.id) else NO)
 
@@ -88,12 +88,12 @@ class PhaseKernel(LastingKernel):
         return Reply(DONE if self.parties.prolong(command.id, command.lease_us) else NO)
 
     def watch(self, command: c.AwaitPhase) -> Reply:
-        self.receipts.recall(command.id)
+        self.dedup.recall(command.id)
         self.tidy()
         if (phase := self._read().phase) > command.phase:
             return Reply(DONE, phase)
         if command.max_waiters:
-            self.open_line().sit(command.id, command.owner, command.max_waiters)
+            self.open_wait_queue().join(command.id, command.owner, command.max_waiters)
         return Reply(WAIT, wake_us=self.parties.until_first())
 
     def inspect(self, command: c.InspectPhase) -> Reply:
@@ -119,7 +119,7 @@ class PhaseKernel(LastingKernel):
                 role = reports.HAS_ARRIVED if is_in else reports.REGISTERED
                 report.holding += (describer.entry(party_id, party, role, party.count),)
         if tally is None or phase == tally.phase:
-            describer.add_waiters(self.line, report)
+            describer.add_waiters(self.wait_queue, report)
         return tally is not None
 
     def tidy(self) -> None:
@@ -127,8 +127,8 @@ class PhaseKernel(LastingKernel):
             self.tally.drop(ONLY)
         while (party_id := self.parties.first_due()) is not None:
             self._remove(party_id)
-        if self.line:
-            self.line.head()
+        if self.wait_queue:
+            self.wait_queue.head()
 
     def has_data(self) -> bool:
         return bool(self.tally)
@@ -147,7 +147,7 @@ class PhaseKernel(LastingKernel):
         new = Tally(old.phase, old.registered + registered, old.arrived + arrived)
         if new.arrived == new.registered:
             new = Tally(old.phase + 1, new.registered, 0)
-            self.line.wake_all()
+            self.wait_queue.wake_and_empty()
         self.tally.put(ONLY, new)
         if new.registered:
             self.life.drop(ONLY)

@@ -1,8 +1,8 @@
-"""Items in order of due time, with claims, dead letters, and a line at either end.
+"""Items in order of due time, with claims, dead letters, and a wait queue at either end.
 
 An item that falls due while takers wait is set aside for the first of them, as a claim that lasts
-as long as its seat would have. So many takers are served at once, and still in order. An item that
-is removed outright stays in the taker's receipt, from where it can be put back.
+for the rest of its lease as a waiter. So many takers are served at once, and still in order. An
+item that is removed outright stays in the taker's dedup record, from where it can be put back.
 
 A taker that has died must not make a delayed item late. So if that is still uncollected a moment
 after its time, the next taker to ask may have it.
@@ -13,13 +13,13 @@ from typing import ClassVar, Final
 
 import msgspec
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
 from latchwork.engine.kernel import soonest
-from latchwork.engine.lasting import Data, LastingKernel
-from latchwork.engine.line import Line, Seat
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.persistent import Data, PersistentKernel
+from latchwork.engine.state import EngineState, Refused, Row, size_of_row
 from latchwork.engine.tables import LeasedRow, Table, TimedRow, Timetable
-from latchwork.engine.world import Refused, Row, World, size_of_row
+from latchwork.engine.wait_queue import WaiterRow, WaitQueue
 from latchwork.protocol import reports
 from latchwork.protocol.commands import queue as c
 from latchwork.protocol.commands.base import DELAY_AND_TIME
@@ -29,9 +29,9 @@ from latchwork.protocol.replies import DONE, FULL, INVALID, NO, WAIT, Reply
 _PLACE: Final = struct.Struct(">qqq??")
 
 GRACES_PER_WAITER: Final = 12
-"""That moment, as a share of a seat's lifetime."""
+"""That moment, as a share of a waiter's lease."""
 MOST_STANDING_IN: Final = 100
-"""In a longer line somebody asks soon anyway, and waking them all would make a herd."""
+"""Among more waiters than this somebody asks soon anyway, and waking them all would make a herd."""
 
 
 class Item(TimedRow):
@@ -51,27 +51,27 @@ class ClaimRow(LeasedRow):
     """0 until the taker that it was set aside for has heard of it."""
 
 
-class QueueKernel(LastingKernel):
+class QueueKernel(PersistentKernel):
     __slots__ = ("_claimed", "_latest", "bodies", "claims", "dead", "items", "putters")
 
     KIND = "queue"
     KEEPS_USERS_DATA = True
     ROWS: ClassVar[dict[str, type[Row]]] = {
-        **LastingKernel.ROWS,
-        "putters": Seat,
+        **PersistentKernel.ROWS,
+        "putters": WaiterRow,
         "bodies": Data,
         "items": Item,
         "dead": Item,
         "claims": ClaimRow,
     }
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.putters = Line(world, "queue.putters", key)
-        self.bodies: Table[Data] = Table(world, "queue.bodies", key)
-        self.items: Timetable[Item] = Timetable(world, "queue.items", key)
-        self.dead: Timetable[Item] = Timetable(world, "queue.dead", key)
-        self.claims: Timetable[ClaimRow] = Timetable(world, "queue.claims", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.putters = WaitQueue(state, "queue.putters", key)
+        self.bodies: Table[Data] = Table(state, "queue.bodies", key)
+        self.items: Timetable[Item] = Timetable(state, "queue.items", key)
+        self.dead: Timetable[Item] = Timetable(state, "queue.dead", key)
+        self.claims: Timetable[ClaimRow] = Timetable(state, "queue.claims", key)
         self._claimed = 0  # The claims that their takers have heard of.
         self._latest = 0  # No item that was put without delay has a later time.
 
@@ -82,10 +82,10 @@ class QueueKernel(LastingKernel):
             raise Refused(INVALID, c.NO_BOUND)
         if 0 < command.capacity < len(command.values):
             raise Refused(INVALID, c.ABOVE_CAPACITY)
-        if self.receipts.recall(command.id) is not None:
+        if self.dedup.recall(command.id) is not None:
             return Reply(DONE)
         self.tidy()
-        now, total = self.world.now, len(self.items) + len(self.claims) + len(command.values)
+        now, total = self.state.now, len(self.items) + len(self.claims) + len(command.values)
         if len(self.dead) >= max(command.max_items, command.capacity):
             raise Refused(FULL, f"it has {len(self.dead)} dead letters (max_queue_items)")
         if not command.capacity and total > command.max_items:
@@ -93,37 +93,37 @@ class QueueKernel(LastingKernel):
         head = self.putters.head() if self.putters else None
         if command.capacity and (total > command.capacity or head not in (None, command.id)):
             if command.max_waiters:
-                self.putters.sit(command.id, command.owner, command.max_waiters)
+                self.putters.join(command.id, command.owner, command.max_waiters)
             return Reply(WAIT, wake_us=self.putters.until_head_lapses())
         rows = 2 * len(command.values) * size_of_row(self.key)
-        self.world.require_room_for_data(rows + sum(map(len, command.values)))
+        self.state.require_room_for_data(rows + sum(map(len, command.values)))
         due = command.at_us or now + command.delay_us
         is_delayed = due != now
         if not is_delayed:
             due = self._latest = max(now, self._latest)
         for data in command.values:
-            self._add(Item(due, self.world.next_order(), 0, is_delayed, False), data)
-        self.world.note_time()
-        self.receipts.remember(command.id)
+            self._add(Item(due, self.state.next_order(), 0, is_delayed, False), data)
+        self.state.note_time()
+        self.dedup.remember(command.id)
         was_waiting = self.putters.drop(command.id) is not None
         self._conclude(command.ttl_us, due, has_room=was_waiting and total < command.capacity)
         return Reply(DONE)
 
     def leave(self, command: c.LeavePut) -> Reply:
-        if self.receipts.find(command.id) is not None:
+        if self.dedup.find(command.id) is not None:
             return Reply(NO)
-        self.receipts.void(command.id)
+        self.dedup.void(command.id)
         was_head = self.putters.head() == command.id
         self.putters.drop(command.id)
         if was_head:
-            self.putters.hint_head()
+            self.putters.wake_head()
         return Reply(DONE)
 
     def take(self, command: c.Take) -> Reply:
         if command.lease_us and command.most > 1:
             raise Refused(INVALID, c.CLAIM_OF_SEVERAL)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, 0, (), receipt.values[1:])
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, 0, (), record.values[1:])
         self.tidy()
         claim = self._drop_claim(command.id)
         first = (claim.item_id, claim.item) if claim else self._pop_due(command.dead)
@@ -131,7 +131,7 @@ class QueueKernel(LastingKernel):
             return Reply(WAIT, wake_us=soonest(self.dead.until_first(), self.claims.until_first()))
         if first is None and (first := self._take_over(command.id)) is None:
             if command.max_waiters:
-                self.open_line().sit(command.id, command.owner, command.max_waiters)
+                self.open_wait_queue().join(command.id, command.owner, command.max_waiters)
             return Reply(WAIT, wake_us=self._until_turn(command.id))
         if command.lease_us:
             return self._claim(command, *first)
@@ -145,32 +145,32 @@ class QueueKernel(LastingKernel):
             self.bodies.drop(item_id)
             is_enough = len(values) == command.most or size > MAX_BATCH_BYTES // 2
             following = None if is_enough else self._pop_due(command.dead)
-        self.receipts.remember(command.id, 0, (b"".join(places), *values))
+        self.dedup.remember(command.id, 0, (b"".join(places), *values))
         self._conclude(command.ttl_us, has_room=True)
         return Reply(DONE, 0, (), values)
 
     def give_back(self, command: c.GiveBack) -> Reply:
-        receipt = self.receipts.void(command.id)
-        self.line.drop(command.id)
+        record = self.dedup.void(command.id)
+        self.wait_queue.drop(command.id)
         self.tidy()
         taken: list[tuple[str, Item]] = []
         if (claim := self._drop_claim(command.id)) is not None:
             taken.append((claim.item_id, claim.item))
-        elif receipt is not None and receipt.values:
-            places = _PLACE.iter_unpack(receipt.values[0])
-            for place, data in zip(places, receipt.values[1:], strict=True):
-                item_id = str(self.world.next_order())
+        elif record is not None and record.values:
+            places = _PLACE.iter_unpack(record.values[0])
+            for place, data in zip(places, record.values[1:], strict=True):
+                item_id = str(self.state.next_order())
                 self.bodies.put(item_id, Data(data))
                 taken.append((item_id, Item(*place)))
         for number, (item_id, item) in enumerate(taken, 1):
             if number == command.blamed:
                 self._fail(item, command.max_attempts, command.delay_us)
-            self._shelve(item_id, item)
-        self._conclude(0, self.world.now + command.delay_us, has_room=command.blamed > 0)
+            self._enqueue(item_id, item)
+        self._conclude(0, self.state.now + command.delay_us, has_room=command.blamed > 0)
         return Reply(DONE if taken else NO)
 
     def acknowledge(self, command: c.Acknowledge) -> Reply:
-        self.receipts.void(command.id)
+        self.dedup.void(command.id)
         self.tidy()
         if (claim := self._drop_claim(command.id)) is None:
             return Reply(NO)
@@ -194,8 +194,8 @@ class QueueKernel(LastingKernel):
         return Reply(DONE, 0, (waiting, self._claimed, len(self.dead)), values)
 
     def delete(self, command: c.DeleteQueue) -> Reply:
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         self.tidy()
         existed = bool(self.dead if command.dead else self.bodies)
         if command.dead:
@@ -208,7 +208,7 @@ class QueueKernel(LastingKernel):
         return self.answer(command.id, int(existed))
 
     def fill_report(self, describer: Describer, report: reports.Report) -> bool:
-        describer.add_waiters(self.line, report)
+        describer.add_waiters(self.wait_queue, report)
         describer.add_waiters(self.putters, report, reports.PUTS)
         if describer.has_expired(self, report):
             return False
@@ -235,7 +235,7 @@ class QueueKernel(LastingKernel):
             assert claim is not None
             if claim.max_attempts:
                 self._fail(claim.item, claim.max_attempts, 0)
-            self._shelve(claim.item_id, claim.item)
+            self._enqueue(claim.item_id, claim.item)
         self._serve_takers()
         if self.putters:
             self.putters.head()
@@ -246,7 +246,7 @@ class QueueKernel(LastingKernel):
         items = [*self.items.values(), *(claim.item for claim in claims)]
         self._latest = max((item.at for item in items if not item.is_delayed), default=0)
         # An item that was put back has an id from later than its order.
-        self.world.last_order = max(self.world.last_order, *map(int, self.bodies), 0)
+        self.state.last_order = max(self.state.last_order, *map(int, self.bodies), 0)
 
     def last_due(self) -> int:
         claims = (claim for claim in self.claims.values() if claim.max_attempts)
@@ -262,31 +262,32 @@ class QueueKernel(LastingKernel):
         self.bodies.put(str(item.order), Data(data))
         self.items.put(str(item.order), item)
 
-    def _shelve(self, item_id: str, item: Item) -> None:
+    def _enqueue(self, item_id: str, item: Item) -> None:
         (self.dead if item.is_dead else self.items).put(item_id, item)
 
     def _first_due(self, dead: bool) -> str | None:
-        shelf = self.dead if dead else self.items
-        item_id = shelf.first()
-        if item_id is not None and shelf[item_id].is_delayed and shelf[item_id].at > self.world.now:
+        table = self.dead if dead else self.items
+        item_id = table.first()
+        if item_id is not None and table[item_id].is_delayed and table[item_id].at > self.state.now:
             return None
         return item_id
 
     def _pop_due(self, dead: bool) -> tuple[str, Item] | None:
         if (item_id := self._first_due(dead)) is None:
             return None
-        shelf = self.dead if dead else self.items
-        item = shelf[item_id]
-        shelf.drop(item_id)
+        table = self.dead if dead else self.items
+        item = table[item_id]
+        table.drop(item_id)
         return item_id, item
 
     def _serve_takers(self) -> None:
-        while self.line and (taker := self.line.head()) and (first := self._pop_due(False)):
-            seat = self.line[taker]
-            self.line.drop(taker)
-            order = self.world.next_order()
-            self.claims.put(taker, ClaimRow(seat.at, order, seat.lease_us, seat.owner, *first, 0))
-            self.world.hints.append(taker)
+        takers = self.wait_queue
+        while takers and (taker := takers.head()) and (first := self._pop_due(False)):
+            waiter = takers[taker]
+            takers.drop(taker)
+            lease = waiter.at, self.state.next_order(), waiter.lease_us
+            self.claims.put(taker, ClaimRow(*lease, waiter.owner, *first, 0))
+            self.state.wakeups.append(taker)
 
     def _uncollected(self) -> tuple[str, int] | None:
         """The first claim if it is a delayed item set aside, and the grace that is left."""
@@ -295,7 +296,7 @@ class QueueKernel(LastingKernel):
         claim = self.claims[claim_id]
         if claim.max_attempts or not claim.item.is_delayed:
             return None
-        return claim_id, claim.item.at + self.world.waiter_us // GRACES_PER_WAITER - self.world.now
+        return claim_id, claim.item.at + self.state.waiter_us // GRACES_PER_WAITER - self.state.now
 
     def _take_over(self, taker: str) -> tuple[str, Item] | None:
         uncollected = self._uncollected()
@@ -303,21 +304,21 @@ class QueueKernel(LastingKernel):
             return None
         claim = self._drop_claim(uncollected[0])
         assert claim is not None
-        self.line.drop(taker)
+        self.wait_queue.drop(taker)
         return claim.item_id, claim.item
 
     def _until_turn(self, taker: str) -> int:
         _, grace_us = self._uncollected() or ("", 0)
-        if self.line.head() in (None, taker):
+        if self.wait_queue.head() in (None, taker):
             return soonest(self._until_next(), grace_us)
-        if len(self.line) > MOST_STANDING_IN:
-            return self.line.until_head_lapses()
+        if len(self.wait_queue) > MOST_STANDING_IN:
+            return self.wait_queue.until_head_lapses()
         if self.items and not grace_us:
-            grace_us = self.items.until_first() + self.world.waiter_us // GRACES_PER_WAITER
-        return soonest(self.line.until_head_lapses(), grace_us)
+            grace_us = self.items.until_first() + self.state.waiter_us // GRACES_PER_WAITER
+        return soonest(self.wait_queue.until_head_lapses(), grace_us)
 
     def _claim(self, command: c.Take, item_id: str, item: Item) -> Reply:
-        lease = self.world.now + command.lease_us, self.world.next_order(), command.lease_us
+        lease = self.state.now + command.lease_us, self.state.next_order(), command.lease_us
         self.claims.put(
             command.id, ClaimRow(*lease, command.owner, item_id, item, command.max_attempts)
         )
@@ -336,9 +337,9 @@ class QueueKernel(LastingKernel):
         # A dead letter goes to the back, or one that cannot be read would bar all the others.
         if not delay_us if item.is_dead else item.attempts >= max_attempts:
             item.is_dead, item.is_delayed = True, False
-            item.at, item.order = self.world.now, self.world.next_order()
+            item.at, item.order = self.state.now, self.state.next_order()
         elif delay_us:
-            item.is_delayed, item.at = True, self.world.now + delay_us
+            item.is_delayed, item.at = True, self.state.now + delay_us
 
     def _until_next(self) -> int:
         return soonest(self.items.until_first(), self.claims.until_first())
@@ -346,10 +347,10 @@ class QueueKernel(LastingKernel):
     def _conclude(self, ttl_us: int, busy_until: int = 0, *, has_room: bool = False) -> None:
         """After a change, tell those whose turn it may have brought, or brought nearer."""
         self._serve_takers()
-        if self.line and 0 < self._until_next() < REFRESH_US:
-            self.line.hint_head()
+        if self.wait_queue and 0 < self._until_next() < REFRESH_US:
+            self.wait_queue.wake_head()
         if has_room and self.putters:
-            self.putters.hint_head()
+            self.putters.wake_head()
         self.touch(ttl_us, busy_until)
 
     def _wipe(self) -> None:

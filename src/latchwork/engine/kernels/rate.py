@@ -5,15 +5,15 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
-from latchwork.engine.kernel import Kernel
+from latchwork.engine.kernel import WAIT_QUEUE_TABLE, Kernel
 from latchwork.engine.kernels import meters, rate_changes
 from latchwork.engine.kernels.meters import MeterRow
 from latchwork.engine.kernels.rate_changes import Renames
-from latchwork.engine.kernels.rate_line import RateLine
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.kernels.rate_wait_queue import RateWaitQueue
+from latchwork.engine.state import EngineState, Refused, Row
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Refused, Row, World
 from latchwork.protocol import reports
 from latchwork.protocol.commands import Charge, Limit, PeekRate, Refund, ResetRate, Settle
 from latchwork.protocol.commands.rate import LIMIT_STATED_TWICE, NEGATIVE_REFUND
@@ -27,42 +27,44 @@ class RateKernel(Kernel):
     KIND = "rate"
     ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "meters": MeterRow}
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.meters: Table[MeterRow] = Table(world, "rate.meters", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.meters: Table[MeterRow] = Table(state, "rate.meters", key)
 
-    def open_line(self) -> RateLine:
-        if not isinstance(self.line, RateLine):
-            self.line = RateLine(self.world, "rate.line", self.key)
-        return self.line
+    def open_wait_queue(self) -> RateWaitQueue:
+        if not isinstance(self.wait_queue, RateWaitQueue):
+            self.wait_queue = RateWaitQueue(self.state, f"rate.{WAIT_QUEUE_TABLE}", self.key)
+        return self.wait_queue
 
     def charge(self, command: Charge) -> Reply:
-        now, limits = self.world.now, command.limits
+        now, limits = self.state.now, command.limits
         if len(limits) > 1:
             _check_distinct(limits)
-        receipt = self.receipts.recall(command.id)
+        record = self.dedup.recall(command.id)
         current, renames = self._read(limits)
-        if receipt is not None:
-            return self._describe(DONE, receipt.number, limits, current)
+        if record is not None:
+            return self._describe(DONE, record.number, limits, current)
         delay_us = self._until_all_fit(limits, current, renames)
-        head = self.line.head() if self.line else None
+        head = self.wait_queue.head() if self.wait_queue else None
         if head is not None and head != command.id:
-            wake_us = self.line.until_head_lapses()
+            wake_us = self.wait_queue.until_head_lapses()
         elif delay_us:
             wake_us = delay_us
         else:
-            self.world.require_room()
+            self.state.require_room()
             for limit, meter in zip(limits, current, strict=True):
                 meters.add(meter, limit.cost, now)
             self._write(limits, current, renames, now)
-            self.receipts.remember(command.id, now)
+            self.dedup.remember(command.id, now)
             if head is not None:
-                self.line.drop(head)
-                self.line.hint_head()
+                self.wait_queue.drop(head)
+                self.wait_queue.wake_head()
             return self._describe(DONE, now, limits, current)
         if command.max_waiters:
-            self.open_line().sit(command.id, command.owner, command.max_waiters, limits=limits)
-        if waiters := len(self.line) - (command.id in self.line):
+            self.open_wait_queue().join(
+                command.id, command.owner, command.max_waiters, limits=limits
+            )
+        if waiters := len(self.wait_queue) - (command.id in self.wait_queue):
             delay_us = self._until_served(limits, current, waiters)
         return self._describe(WAIT, delay_us, limits, current, wake_us)
 
@@ -70,35 +72,35 @@ class RateKernel(Kernel):
         _check_distinct(command.limits)
         if any(limit.cost < 0 for limit in command.limits):
             raise Refused(INVALID, NEGATIVE_REFUND)
-        receipt = self.receipts.void(command.id)
-        was_head = self.line.head() == command.id
-        self.line.drop(command.id)
-        if receipt is not None:
-            self._correct([replace(x, cost=-x.cost) for x in command.limits], receipt.number)
+        record = self.dedup.void(command.id)
+        was_head = self.wait_queue.head() == command.id
+        self.wait_queue.drop(command.id)
+        if record is not None:
+            self._correct([replace(x, cost=-x.cost) for x in command.limits], record.number)
         elif was_head:
-            self.line.hint_head()
+            self.wait_queue.wake_head()
         return Reply(DONE)
 
     def settle(self, command: Settle) -> Reply:
         _check_distinct(command.limits)
-        if self.receipts.recall(command.id) is None:
+        if self.dedup.recall(command.id) is None:
             self._correct(command.limits, command.charged_us)
-            self.receipts.remember(command.id)
+            self.dedup.remember(command.id)
         return self._describe(DONE, 0, command.limits, self._read(command.limits)[0])
 
     def peek(self, command: PeekRate) -> Reply:
         _check_distinct(command.limits)
         current, renames = self._read(command.limits)
         delay_us = self._until_all_fit(command.limits, current, renames)
-        if self.line.head() is not None:
-            delay_us = self._until_served(command.limits, current, len(self.line))
+        if self.wait_queue.head() is not None:
+            delay_us = self._until_served(command.limits, current, len(self.wait_queue))
         return self._describe(WAIT if delay_us else DONE, delay_us, command.limits, current)
 
     def reset(self, command: ResetRate) -> Reply:
-        if self.receipts.recall(command.id) is None:
+        if self.dedup.recall(command.id) is None:
             self.meters.drop_all()
-            self.receipts.remember(command.id)
-            self.line.hint_head()
+            self.dedup.remember(command.id)
+            self.wait_queue.wake_head()
         return Reply(DONE)
 
     def fill_report(self, describer: Describer, report: reports.Report) -> bool:
@@ -111,22 +113,23 @@ class RateKernel(Kernel):
             for meter in current
             if meter.level
         )
-        describer.add_waiters(self.line, report)
+        describer.add_waiters(self.wait_queue, report)
         return bool(report.limits)
 
     def tidy(self) -> None:
-        if self.line and (head := self.line.first()) != self.line.head() and head is not None:
-            self.line.hint_head()
+        waiters = self.wait_queue
+        if waiters and (head := waiters.first()) != waiters.head() and head is not None:
+            waiters.wake_head()
         # All or none: an idle meter shows that its label is not a new name for another's.
-        if not any(meters.advanced(meter, self.world.now).level for meter in self.meters.values()):
+        if not any(meters.advanced(meter, self.state.now).level for meter in self.meters.values()):
             self.meters.drop_all()
 
     def is_empty(self) -> bool:
-        return not self.meters and not self.line
+        return not self.meters and not self.wait_queue
 
     def _read(self, limits: Sequence[Limit]) -> tuple[list[MeterRow], Renames | None]:
         """The meters as they are now. `Renames` comes only if the name's limits have changed."""
-        now, current = self.world.now, []
+        now, current = self.state.now, []
         if self.meters and len(self.meters) != len(limits):
             return self._read_changed(limits)
         for limit in limits:
@@ -141,7 +144,7 @@ class RateKernel(Kernel):
         return current, None
 
     def _read_changed(self, limits: Sequence[Limit]) -> tuple[list[MeterRow], Renames]:
-        now, current = self.world.now, []
+        now, current = self.state.now, []
         renames = rate_changes.find_renames(limits, self.meters.values(), now)
         former = self._former(limits).values()
         for limit in limits:
@@ -175,10 +178,10 @@ class RateKernel(Kernel):
             self.meters.put(meters.meter_id(limit), meter)
         if renames is not None:
             self._update_former(limits, renames, charged_us)
-        self.world.note_time()
+        self.state.note_time()
 
     def _update_former(self, limits: Sequence[Limit], renames: Renames, charged_us: int) -> None:
-        now = self.world.now
+        now = self.state.now
         for meter_id, stored in self._former(limits).items():
             meter = meters.advanced(stored, now)
             is_wanted = rate_changes.may_be_stated_again(stored, now)
@@ -205,31 +208,32 @@ class RateKernel(Kernel):
         for limit, meter in zip(limits, current, strict=True):
             if not 0 <= limit.cost <= (limit.burst or limit.amount):
                 raise Refused(INVALID, "the cost can never fit")
-            delay_us = max(delay_us, meters.until_fits(meter, limit, limit.cost, self.world.now))
+            delay_us = max(delay_us, meters.until_fits(meter, limit, limit.cost, self.state.now))
         return min(delay_us, MAX_NUMBER)
 
     def _until_served(self, limits: Sequence[Limit], current: list[MeterRow], waiters: int) -> int:
         """The first waiter may be held up by limits that the caller does not state."""
-        line = self.open_line()
-        theirs, stated = line[line.first() or ""].limits, {_shape(limit) for limit in limits}
+        wait_queue = self.open_wait_queue()
+        theirs = wait_queue[wait_queue.first() or ""].limits
+        stated = {_shape(limit) for limit in limits}
         if not stated.issuperset(map(_shape, theirs)):
             for limit, meter in zip(theirs, self._read(theirs)[0], strict=True):
                 if _shape(limit) not in stated:
                     limits, current = [*limits, limit], [*current, meter]
-        return line.until_served(limits, current, waiters + 1)
+        return wait_queue.until_served(limits, current, waiters + 1)
 
     def _correct(self, changes: Sequence[Limit], charged_us: int) -> None:
         current, renames = self._read(changes)
         for change, meter in zip(changes, current, strict=True):
             self._apply(meter, change.cost, charged_us)
         self._write(changes, current, renames, charged_us)
-        self.line.hint_head()
+        self.wait_queue.wake_head()
 
     def _apply(self, meter: MeterRow, change: int, charged_us: int) -> None:
         if change < 0:
-            meters.give_back(meter, -change, charged_us, self.world.now)
+            meters.give_back(meter, -change, charged_us, self.state.now)
         else:
-            meters.add(meter, min(change, max(0, MAX_NUMBER - meters.used(meter))), self.world.now)
+            meters.add(meter, min(change, max(0, MAX_NUMBER - meters.used(meter))), self.state.now)
 
     def _describe(
         self,
@@ -242,7 +246,7 @@ class RateKernel(Kernel):
         numbers: list[int] = []
         for limit, meter in zip(limits, current, strict=True):
             remaining = max(0, (limit.burst or limit.amount) - meters.used(meter))
-            numbers += remaining, min(meters.until_idle(meter, self.world.now), MAX_NUMBER)
+            numbers += remaining, min(meters.until_idle(meter, self.state.now), MAX_NUMBER)
         return Reply(status, number, numbers, (), wake_us)
 
 

@@ -2,11 +2,11 @@
 
 from typing import ClassVar, Final
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.describing import Describer
-from latchwork.engine.lasting import ONLY, Data, LastingKernel
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.persistent import ONLY, Data, PersistentKernel
+from latchwork.engine.state import EngineState, Refused, Row, size_of_row
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Refused, Row, World, size_of_row
 from latchwork.protocol import reports
 from latchwork.protocol.commands import topic as c
 from latchwork.protocol.commands.base import NOT_ONE_VALUE
@@ -25,23 +25,23 @@ class Log(Row):
     """Then it stays only while it has readers, so that they can tell what they have missed."""
 
 
-class TopicKernel(LastingKernel):
+class TopicKernel(PersistentKernel):
     __slots__ = ("log", "messages")
 
     KIND = "topic"
     KEEPS_USERS_DATA = True
-    ROWS: ClassVar[dict[str, type[Row]]] = {**LastingKernel.ROWS, "log": Log, "messages": Data}
+    ROWS: ClassVar[dict[str, type[Row]]] = {**PersistentKernel.ROWS, "log": Log, "messages": Data}
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.log: Table[Log] = Table(world, "topic.log", key)
-        self.messages: Table[Data] = Table(world, "topic.messages", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.log: Table[Log] = Table(state, "topic.log", key)
+        self.messages: Table[Data] = Table(state, "topic.messages", key)
 
     def publish(self, command: c.Publish) -> Reply:
         if len(command.values) > 1:
             raise Refused(INVALID, NOT_ONE_VALUE)
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         self.tidy()
         first = self._first_to_keep(size_of_row(self.key, len(command.values[0])), command.retain)
         log = self._revive()
@@ -49,15 +49,15 @@ class TopicKernel(LastingKernel):
         log.end += 1
         self._trim(log, first)
         self.touch(command.ttl_us)
-        if self.line:
-            self.line.wake_all()
+        if self.wait_queue:
+            self.wait_queue.wake_and_empty()
         return self.answer(command.id, log.end - 1)
 
     def read(self, command: c.ReadTopic) -> Reply:
         self.tidy()
         log = self.log.get(ONLY)
         if log is None:
-            self.world.require_room_for_data(size_of_row(self.key))
+            self.state.require_room_for_data(size_of_row(self.key))
         if log is None or not command.epoch:
             log = self._revive()
         self.touch(0 if log.is_deleted else command.ttl_us)
@@ -65,7 +65,7 @@ class TopicKernel(LastingKernel):
             return Reply(DONE, log.end, (log.epoch,))
         if command.epoch == log.epoch and command.position == log.end:
             if command.max_waiters:
-                self.open_line().sit(command.id, command.owner, command.max_waiters)
+                self.open_wait_queue().join(command.id, command.owner, command.max_waiters)
             return Reply(WAIT)
         start = log.first
         if command.epoch == log.epoch:  # A position past the end means that writes were lost.
@@ -78,12 +78,12 @@ class TopicKernel(LastingKernel):
         return Reply(DONE, start, (log.epoch,), values)
 
     def leave(self, command: c.LeaveTopic) -> Reply:
-        self.line.drop(command.id)
+        self.wait_queue.drop(command.id)
         return Reply(DONE)
 
     def delete(self, command: c.DeleteTopic) -> Reply:
-        if (receipt := self.receipts.recall(command.id)) is not None:
-            return Reply(DONE, receipt.number)
+        if (record := self.dedup.recall(command.id)) is not None:
+            return Reply(DONE, record.number)
         self.tidy()
         log = self.log.get(ONLY)
         if log is None or log.is_deleted:
@@ -94,7 +94,7 @@ class TopicKernel(LastingKernel):
         return self.answer(command.id, 1)
 
     def fill_report(self, describer: Describer, report: reports.Report) -> bool:
-        describer.add_waiters(self.line, report)
+        describer.add_waiters(self.wait_queue, report)
         log = None if describer.has_expired(self, report) else self.log.get(ONLY)
         if log is None or log.is_deleted:
             return False
@@ -107,8 +107,8 @@ class TopicKernel(LastingKernel):
         if self.has_expired():
             self.messages.drop_all()
             self.log.drop(ONLY)
-        if self.line:
-            self.line.head()
+        if self.wait_queue:
+            self.wait_queue.head()
 
     def has_data(self) -> bool:
         return bool(self.log)
@@ -118,22 +118,22 @@ class TopicKernel(LastingKernel):
 
         Messages vary in size, so a topic that rolls may borrow up to half of the reserve.
         """
-        world, log = self.world, self.log.get(ONLY)
+        state, log = self.state, self.log.get(ONLY)
         if log is None or log.first == log.end:
-            world.require_room_for_data(size)
+            state.require_room_for_data(size)
             return 0
-        if size <= (room := world.room_for_data()):
+        if size <= (room := state.room_for_data()):
             return log.end + 1 - retain
-        first, allowance = log.first, max(0, room + world.reserve_bytes // 2)
+        first, allowance = log.first, max(0, room + state.reserve_bytes // 2)
         while first == log.first or size > allowance:
             if first == log.end:
-                world.require_room_for_data(size)
+                state.require_room_for_data(size)
             size -= size_of_row(self.key, len(self.messages[str(first)].data))
             first += 1
         return max(first, log.end + 1 - retain)
 
     def _revive(self) -> Log:
-        log = self.log.get(ONLY) or Log(self.world.next_token(), 0, 0, True)
+        log = self.log.get(ONLY) or Log(self.state.next_token(), 0, 0, True)
         if log.is_deleted:
             log.is_deleted = False
             self.log.put(ONLY, log)

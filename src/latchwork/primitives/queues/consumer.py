@@ -205,7 +205,7 @@ class QueueConsumer(Named, Generic[T]):
         return QueueResult((yield InspectQueue(key, self._ttl_us, self._IS_DEAD, False)))
 
     def _remove(self, session: Session, most: int, wait: float) -> Recipe[list[T]]:
-        """Each Take keeps its lane, and so its receipt, until the caller has all the items."""
+        """Each Take keeps its request slot and dedup record until the caller has all the items."""
         key, (owner, max_waiters) = self._key(session, self.name), waiter_fields(session, wait)
         items: list[T] = []
         taken: list[Take] = []

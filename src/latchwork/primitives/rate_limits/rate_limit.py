@@ -173,7 +173,8 @@ class RateLimit(Guard[Decision]):
                     raise
                 if not (max_waiters and isinstance(error, LimitExceeded)):
                     return self._allow_uncounted(session, key, limits, error)
-            # A full backend can still tell that the call is over the limit. So wait without a seat.
+            # A full backend can still tell that the call is over the limit. So wait, but outside
+            # the wait queue.
             max_waiters, wait = 0, max(0, deadline - session.clock.waited())
         if reply.status == DONE:
             return Decision(self.__session__, key, limits, reply, self._allows_in_outage)

@@ -65,7 +65,7 @@ class Dispatcher:
             except LatchworkError as error:
                 if self._session.is_closed:
                     return
-                # Such as a full line or a refused login, which may pass.
+                # Such as a full wait queue or a refused login, which may pass.
                 await self._report(subscription, error)
                 await asyncio.sleep(1) if self._is_async else time.sleep(1)
             else:

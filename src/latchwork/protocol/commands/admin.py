@@ -14,7 +14,7 @@ INSPECT: Final = "inspect"
 ADMIN: Final = "admin"
 
 EVICTED: Final = "!"
-"""After a hold's id, this makes a hint that the hold may have been taken away."""
+"""After a hold's id, this makes a wake-up which says that the hold may have been taken away."""
 
 PartOfKey: TypeAlias = Annotated[str, Meta(max_length=MAX_KEY_BYTES)]
 EntryCount: TypeAlias = Annotated[int, Meta(ge=0, le=MOST_LOOKED)]
@@ -78,6 +78,6 @@ class ListNodes(Command, tag="admin_nodes"):
 
 
 class ForceRelease(Request, tag="grant_evict"):
-    """Withdraw somebody else's hold, whose id this has, and hint its holder. NO: it is gone."""
+    """Withdraw somebody else's hold, whose id this has, and wake its holder. NO: it is gone."""
 
     RIGHT = ADMIN

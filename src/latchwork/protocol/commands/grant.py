@@ -74,7 +74,7 @@ class Release(Request, tag="grant_release"):
 
 
 class Withdraw(Request, tag="grant_withdraw"):
-    """End a hold or leave the line, and void any copy of the Acquire that is still on its way."""
+    """End a hold or a wait, and void any copy of the Acquire that is still on its way."""
 
     RIGHT = USE
 

@@ -84,7 +84,7 @@ class GiveBack(Request, tag="queue_give_back"):
 
 
 class Acknowledge(Request, tag="queue_acknowledge"):
-    """End a claim and remove its item, or drop the receipt of a Take. NO: there is no claim."""
+    """End a claim and remove its item, or drop a Take's dedup record. NO: there is no claim."""
 
     RIGHT = USE
 

@@ -61,7 +61,7 @@ class Charge(Request, tag="rate_charge"):
 
 
 class Refund(Request, tag="rate_refund"):
-    """Undo a Charge: leave the line, or give its cost back."""
+    """Undo a Charge: leave the wait queue, or give its cost back."""
 
     limits: Limits
 

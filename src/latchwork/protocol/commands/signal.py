@@ -5,7 +5,7 @@ from latchwork.protocol.commands.base import USE, Label, Natural, Positive, Requ
 
 
 class Enlist(Request, tag="signal_enlist"):
-    """Take a seat."""
+    """Join the wait queue."""
 
     owner: Label
     max_waiters: Positive
@@ -14,14 +14,14 @@ class Enlist(Request, tag="signal_enlist"):
 
 
 class AwaitSignal(Request, tag="signal_collect"):
-    """Keep the seat. DONE: there was a signal, or the seat is gone and one may have been missed."""
+    """Go on waiting. DONE: there was a signal, or the waiter lapsed and may have missed one."""
 
     RIGHT = USE
     NEEDS_DEDUP = False
 
 
 class LeaveSignal(Request, tag="signal_leave"):
-    """Give up the seat, and pass on any signal that it has had."""
+    """Leave the wait queue, and pass on any signal that the waiter has had."""
 
     RIGHT = USE
 

@@ -1,8 +1,8 @@
 """What a token allows, and the screen that holds each command to that.
 
-Receipts and hints go by a request's id and not by its key, so prefixes alone would not keep two
-clients apart. The screen therefore stores a client's ids under an alias of its inbox, which depends
-on its token. Whoever lacks that token cannot name them, on any node and after any restart.
+Dedup records and wake-ups go by a request's id and not by its key, so prefixes alone would not keep
+two clients apart. The screen therefore stores a client's ids under an alias of its inbox, which
+depends on its token. Whoever lacks that token cannot name them, on any node or after any restart.
 """
 
 import base64

@@ -12,7 +12,7 @@ from typing import Any, Final, TypeVar
 
 import msgspec
 
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.server.blocks import DamagedStream, StoredRow, StreamReader, apply_rows
 from latchwork.server.cluster.etcd import Etcd, after, get
 from latchwork.server.cluster.layout import (

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from latchwork.engine.engine import encode_row
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.protocol.frames import TRY_AGAIN, FrameError
 from latchwork.server.cluster.replica import Replica
 from latchwork.server.cluster.term import Term
@@ -45,14 +45,14 @@ class ClusterService(Service):
                 self.install(loading.result())
                 self.begin_grace_if_blank()
                 self._term = term
-            unsent, hints = self._close_batch(), self.engine.take_wakeups()
+            unsent, wakeups = self._close_batch(), self.engine.take_wakeups()
             changes = self._take_changes()
             rows = [(at, None if row is None else encode_row(row)) for at, row in changes.items()]
             applied, started_at = self.applied, time.monotonic()
             await term.append(rows)
             if self._meter and rows:
                 self._meter.commits.observe(time.monotonic() - started_at)
-            self._answer(unsent, hints)
+            self._answer(unsent, wakeups)
             answered = sum(map(len, unsent.values()))
             if answered + self.applied - applied >= _CROWD:
                 await self._gather(self.applied + answered, time.monotonic() - started_at)

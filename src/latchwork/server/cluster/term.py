@@ -14,7 +14,7 @@ from typing import Any, Final
 import msgspec
 from msgspec.structs import replace
 
-from latchwork.engine.world import RowId
+from latchwork.engine.state import RowId
 from latchwork.server.blocks import StoredRow, to_pieces
 from latchwork.server.cluster.etcd import Etcd, after, delete, get, put, rpc
 from latchwork.server.cluster.layout import (

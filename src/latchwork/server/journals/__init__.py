@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from latchwork.engine.world import Row, RowId
+from latchwork.engine.state import Row, RowId
 
 
 class JournalError(Exception):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Final
 
-from latchwork.engine.world import Row, RowId
+from latchwork.engine.state import Row, RowId
 from latchwork.server import disk
 from latchwork.server.journals import JournalError
 from latchwork.server.journals.commit_mark import CommitMark, commits_expected

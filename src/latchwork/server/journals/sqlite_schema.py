@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from latchwork.engine.engine import encode_row
-from latchwork.engine.world import Row, RowId
+from latchwork.engine.state import Row, RowId
 
 FORMAT_VERSION: Final = 1
 APPLICATION_ID: Final = int.from_bytes(b"Ltch")

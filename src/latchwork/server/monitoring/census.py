@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Final
 
 from latchwork.engine.engine import ROW_TYPES, Engine
-from latchwork.engine.line import Seat
-from latchwork.engine.world import Row, RowId
+from latchwork.engine.state import Row, RowId
+from latchwork.engine.wait_queue import WaiterRow
 from latchwork.protocol.commands import TAGS, Command
 from latchwork.protocol.replies import FAULT, Reply
 
 HOLD_TABLES: Final = ("grant.holds", "queue.claims", "phase.parties")
-WAIT_TABLES: Final = (*(name for name in ROW_TYPES if ROW_TYPES[name] is Seat), "barrier.parties")
+WAIT_TABLES: Final = (
+    *(name for name in ROW_TYPES if ROW_TYPES[name] is WaiterRow),
+    "barrier.parties",
+)
 
 _LEASE_BOUNDS: Final = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 1800)
 _COMMIT_BOUNDS: Final = (0.0001, 0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
@@ -37,7 +40,7 @@ class LeaseCensus:
         self.tables: dict[str, dict[RowId, tuple[Any, int]]] = {
             table: {} for table in (*HOLD_TABLES, *WAIT_TABLES)
         }
-        now_us = engine.world.now
+        now_us = engine.state.now
         for row_id, row in engine.leases():
             if row_id[0] in self.tables:
                 self.tables[row_id[0]][row_id] = row, now_us

@@ -18,13 +18,13 @@ _STARTED_AT: Final = time.monotonic()
 
 def list_nodes(service: "Service") -> Reply:
     """Only a leader takes calls, so in a cluster that is this node."""
-    world = service.engine.world
+    state = service.engine.state
     facts = {
         "Release": __version__,
         "Up for": duration(time.monotonic() - _STARTED_AT),
         "Clients": f"{len({peer.inbox for peer in service.peers}):,}",
         "Connections": f"{len(service.peers):,}",
-        "State": f"{size(world.stored_bytes)} of {size(world.budget_bytes)}",
+        "State": f"{size(state.stored_bytes)} of {size(state.budget_bytes)}",
     }
     nodes = [NodeReport("", "server", facts=facts, calls=service.applied)]
     cluster: dict[str, Any] | None = service.describe_cluster()

@@ -41,13 +41,13 @@ class ServerMetrics:
 
     def _of_leases(self) -> Iterator[Metric]:
         meter = self._meter
-        for what, lasting, tables in (
+        for what, histogram, tables in (
             ("holds", "hold_seconds", HOLD_TABLES),
             ("waiters", "wait_seconds", WAIT_TABLES),
         ):
             count = GaugeMetricFamily(f"latchwork_{what}", f"Current {what}.", labels=["kind"])
             times = HistogramMetricFamily(
-                f"latchwork_{lasting}", f"How long {what} lasted.", labels=["kind"]
+                f"latchwork_{histogram}", f"How long {what} lasted.", labels=["kind"]
             )
             expired = CounterMetricFamily(
                 f"latchwork_{what}_expired", f"The {what} whose lease ran out.", labels=["kind"]
@@ -89,10 +89,10 @@ class ServerMetrics:
 
     def _of_the_node(self) -> Iterator[Metric]:
         service, credentials = self._service, self._credentials
-        world, cluster = service.engine.world, service.describe_cluster() or {}
+        state, cluster = service.engine.state, service.describe_cluster() or {}
         gauges = {
             "names": (len(service.engine.names), "Names in use."),
-            "state_bytes": (world.stored_bytes, "The size of the state."),
+            "state_bytes": (state.stored_bytes, "The size of the state."),
             "state_limit_bytes": (service.budget_bytes, "The budget for state, max_bytes."),
             "connections_limit": (service.limits.most_connections, "How many may be admitted."),
             "healthy": (not service.why_unhealthy(), "Whether /healthz passes."),

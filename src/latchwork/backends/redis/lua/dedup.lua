@@ -1,4 +1,4 @@
--- The twin of engine/receipts.py. A request slot's dedup record is in the field named after the slot,
+-- The twin of engine/dedup.py. A request slot's dedup record is in the field named after the slot,
 -- as its id, when to forget it, whether it is void, a number, and as text how many values it has, if
 -- any. The values are in 'SLOT+N'.
 -- 'lanes' and 'lane#N' are a queue of all slots, of which each new slot looks at the oldest two.

@@ -1,7 +1,7 @@
 -- Fast paths for taking a free name, for collecting a lock that was set aside, and for renewing a lone
 -- hold. The hold on a free name goes into the one field 'solo', as its id, the end of its lease, its
 -- token, its weight and its owner. grant.lua moves it in with the others if anything but its renewal
--- or release comes next. Long leases take the long way, where a release shortens the key's life.
+-- or release comes next. Long leases take the full path, where a release shortens the key's life.
 -- Each fast path sets `answer`, and the two fields that are then written.
 --
 -- From start.lua: call, key, try

@@ -1,4 +1,4 @@
--- The twin of engine/lasting.py. 'life' has the end of the idle time and its length.
+-- The twin of engine/persistent.py. 'life' has the end of the idle time and its length.
 --
 -- From start.lua: call, key
 -- From clock.lua: now

@@ -53,7 +53,7 @@ local function tidy()
     local claim = drop_claim(timetable.first_due('.claims'))
     local item = items.read(claim.item_id)
     if claim.max_attempts > 0 then fail(item, claim.max_attempts, 0) end
-    items.shelve(claim.item_id, item)
+    items.enqueue(claim.item_id, item)
   end
   serve_takers()
   wait_queue.head('putters')
@@ -192,7 +192,7 @@ function queue.queue_give_back(_, blamed, max_attempts, delay_us)
   end
   for number, entry in ipairs(taken) do
     if number == blamed then fail(entry.item, max_attempts, delay_us) end
-    items.shelve(entry.id, entry.item)
+    items.enqueue(entry.id, entry.item)
   end
   conclude(0, now + delay_us, blamed > 0)
   return #taken > 0 and 0 or {NO}

@@ -44,12 +44,12 @@ function items.waiting()
   return run_end - run_first + timetable.size('.items')
 end
 
-function items.shelve(item_id, item)
+function items.enqueue(item_id, item)
   put('.m' .. item_id, items.pack(item))
   timetable.put(item.dead == 1 and '.dead' or '.items', item_id, item.at, item.order)
 end
 
--- Gives the id for an item that the caller will shelve.
+-- Gives the id for an item that the caller will enqueue.
 function items.add_body(data)
   local item_id = string.format('s%d', next_order())
   put('.v' .. item_id, data)
@@ -134,25 +134,25 @@ end
 
 -- Gives the id and the item, due or not, and the timetable that it is in, if any.
 function items.first(dead)
-  local shelf = dead and '.dead' or '.items'
-  local item_id = timetable.first(shelf)
+  local which = dead and '.dead' or '.items'
+  local item_id = timetable.first(which)
   local item = item_id and items.read(item_id)
   if not dead and run_first < run_end then
     local run_id = string.format('%d', run_first)
     local head = items.read(run_id)
     if not item or is_before({head.at, head.order}, {item.at, item.order}) then return run_id, head end
   end
-  return item_id, item, shelf
+  return item_id, item, which
 end
 
 function items.first_due(dead)
-  local item_id, item, shelf = items.first(dead)
-  if item and (item.delayed == 0 or item.at <= now) then return item_id, item, shelf end
+  local item_id, item, which = items.first(dead)
+  if item and (item.delayed == 0 or item.at <= now) then return item_id, item, which end
 end
 
 function items.pop_due(dead)
-  local item_id, item, shelf = items.first_due(dead)
-  if shelf then timetable.drop(shelf, item_id) elseif item then run_first = run_first + 1 end
+  local item_id, item, which = items.first_due(dead)
+  if which then timetable.drop(which, item_id) elseif item then run_first = run_first + 1 end
   return item_id, item
 end
 

@@ -1,4 +1,4 @@
--- The twin of engine/kernels/rate_line.py. A waiter has its `limits`, and the row 'line' has
+-- The twin of engine/kernels/rate_wait_queue.py. A waiter has its `limits`, and the row 'line' has
 -- their `demands`.
 --
 -- From clock.lua: now

@@ -1,5 +1,5 @@
--- The twin of engine/line.py, as a doubly linked list: 'line' has the ends, 'seat:ID' each waiter.
--- A kernel with a second wait queue names that one's field as `which`.
+-- The twin of engine/wait_queue.py, as a doubly linked list: 'line' has the ends, and 'seat:ID'
+-- each waiter. A kernel with a second wait queue names that one's field as `which`.
 --
 -- From clock.lua: now
 -- From store.lua: dirty, keep_until, put, refusal, row, wake_ups

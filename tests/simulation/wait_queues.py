@@ -1,4 +1,4 @@
-"""Checks from the clients' own traffic that nobody overtakes a waiter who has kept its seat."""
+"""Checks from the clients' own traffic that nobody overtakes a waiter who has kept its place."""
 
 import math
 from collections import defaultdict
@@ -24,44 +24,44 @@ class _Waiter:
     def __init__(self, command, ahead):
         self.id = command.id
         self.ahead = ahead
-        """Those who knew of their seats before this one first asked."""
+        """Those who knew that they were queued before this one first asked."""
         self.refreshed_at = math.inf
-        self.seat_seconds = WAITER_US / 1e6
+        self.lease_seconds = WAITER_US / 1e6
         self.overtaken_by = None
         self.token = None
 
 
-class Lines:
+class WaitQueues:
     def __init__(self, world):
         self._world = world
         self._waiters = {}
-        self._seated = defaultdict(dict)
+        self._queues = defaultdict(dict)
 
     def on_call(self, command):
         """Gives what must be called with the reply, or with None."""
-        line, sent_at = self._seated[command.key, type(command)], self._world.now
+        queue, sent_at = self._queues[command.key, type(command)], self._world.now
         if (waiter := self._waiters.get(command.id)) is None:
-            waiter = self._waiters[command.id] = _Waiter(command, list(line))
+            waiter = self._waiters[command.id] = _Waiter(command, list(queue))
         overtaken_by = waiter.overtaken_by
 
         def on_outcome(reply):
             if reply is None:  # It may have been granted, and that lease may run out unseen.
                 lease_us = getattr(command, "lease_us", 0) or WAITER_US
-                waiter.seat_seconds = min(waiter.seat_seconds, lease_us / 1e6)
+                waiter.lease_seconds = min(waiter.lease_seconds, lease_us / 1e6)
                 return
-            if self._world.now - waiter.refreshed_at > waiter.seat_seconds * _DRIFT_ALLOWANCE:
-                waiter.refreshed_at = -math.inf  # Its seat may have lapsed.
-                line.pop(waiter, None)
+            if self._world.now - waiter.refreshed_at > waiter.lease_seconds * _DRIFT_ALLOWANCE:
+                waiter.refreshed_at = -math.inf  # It may have lapsed.
+                queue.pop(waiter, None)
             elif reply.status == WAIT:
                 self._check(overtaken_by is None, command, waiter, overtaken_by)
                 if command.max_waiters:
-                    waiter.refreshed_at, line[waiter] = sent_at, None
+                    waiter.refreshed_at, queue[waiter] = sent_at, None
             elif reply.status == DONE and type(command) is Acquire and waiter.overtaken_by:
                 later = waiter.overtaken_by
                 self._check(reply.number < later.token, command, waiter, later)
             if reply.status == DONE:
                 waiter.token, waiter.refreshed_at = reply.number, -math.inf
-                line.pop(waiter, None)
+                queue.pop(waiter, None)
                 for earlier in waiter.ahead:
                     earlier.overtaken_by = earlier.overtaken_by or waiter
 

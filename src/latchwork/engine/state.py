@@ -1,4 +1,4 @@
-"""What all names in one engine share: the time, the output of the current batch, and tokens."""
+"""The state that all names in one engine share: the time, the batch's output, and tokens."""
 
 from typing import Final, TypeAlias
 
@@ -44,12 +44,12 @@ class OutOfRoom(Refused):
         self.reply = out_of_room(cause)
 
 
-class World:
+class EngineState:
     def __init__(self, budget_bytes: int, waiter_us: int = WAITER_US) -> None:
         self.now = 0
         self.waiter_us = waiter_us
         self.changes: dict[RowId, Row | None] = {}
-        self.hints: list[str] = []
+        self.wakeups: list[str] = []
         self.stored_bytes = 0
         self.budget_bytes = budget_bytes
         self.reserve_bytes = budget_bytes // RESERVE_DIVISOR

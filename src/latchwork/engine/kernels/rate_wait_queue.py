@@ -10,8 +10,8 @@ from typing import Final, NamedTuple
 
 from latchwork.engine.kernels import meters
 from latchwork.engine.kernels.meters import SLICES, MeterRow
-from latchwork.engine.line import Line, Seat
-from latchwork.engine.world import World
+from latchwork.engine.state import EngineState
+from latchwork.engine.wait_queue import WaiterRow, WaitQueue
 from latchwork.protocol.commands import Limit
 from latchwork.protocol.limits import HAND_OVER_US, MAX_NUMBER, WAKE_UP_US
 
@@ -31,21 +31,21 @@ class Demand(NamedTuple):
 _NO_DEMAND: Final = Demand(0, 0.0, 0)
 
 
-class RateLine(Line):
+class RateWaitQueue(WaitQueue):
     __slots__ = ("_demands",)
 
-    def __init__(self, world: World, name: str, key: str) -> None:
-        super().__init__(world, name, key)
+    def __init__(self, state: EngineState, name: str, key: str) -> None:
+        super().__init__(state, name, key)
         self._demands: dict[str, Demand] = {}
 
-    def put(self, row_id: str, row: Seat) -> None:
+    def put(self, row_id: str, row: WaiterRow) -> None:
         super().put(row_id, row)
         self._count(row, 1)
 
-    def drop(self, row_id: str) -> Seat | None:
-        if (seat := super().drop(row_id)) is not None:
-            self._count(seat, -1)
-        return seat
+    def drop(self, row_id: str) -> WaiterRow | None:
+        if (waiter := super().drop(row_id)) is not None:
+            self._count(waiter, -1)
+        return waiter
 
     def until_served(self, limits: Sequence[Limit], current: Sequence[MeterRow], calls: int) -> int:
         """Microseconds until so many calls have been admitted: the waiters, and then the caller.
@@ -53,7 +53,7 @@ class RateLine(Line):
         Stacked limits free their present usage side by side. But the queue's own charges may fill
         first one limit and then another, so those times are added up.
         """
-        now, for_usage_us, for_queue_us = self._world.now, 0, 0
+        now, for_usage_us, for_queue_us = self._state.now, 0, 0
         for limit, meter in zip(limits, current, strict=True):
             demand = self._demands.get(limit.label, _NO_DEMAND)
             # A waiter that stated no such label is taken to cost what the caller does.
@@ -63,8 +63,8 @@ class RateLine(Line):
             for_queue_us += if_idle_us
         return min(for_usage_us + for_queue_us + WAKE_UP_US + calls * HAND_OVER_US, MAX_NUMBER)
 
-    def _count(self, seat: Seat, calls: int) -> None:
-        for label, cost in {limit.label: limit.cost for limit in seat.limits}.items():
+    def _count(self, waiter: WaiterRow, calls: int) -> None:
+        for label, cost in {limit.label: limit.cost for limit in waiter.limits}.items():
             demand = self._demands.pop(label, _NO_DEMAND).plus(calls, cost)
             if demand.calls:
                 self._demands[label] = demand

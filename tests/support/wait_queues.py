@@ -1,9 +1,9 @@
-"""Looks into the backend, so that a test can tell when a waiter has taken its seat."""
+"""Looks into the backend, so that a test can tell when a waiter has joined the wait queue."""
 
 from latchwork.protocol.commands import InspectGrant
 
 
-def line_length(guard):
+def waiter_count(guard):
     return guard.__session__().backend.call(InspectGrant(guard.key), 5).numbers[1]
 
 
@@ -13,9 +13,9 @@ def seconds_left(guard):
 
 
 async def queue_up(do, guard, coroutine):
-    """Start `coroutine`, and return once it is in the guard's line."""
-    before = line_length(guard)
+    """Start `coroutine`, and return once it is in the guard's wait queue."""
+    before = waiter_count(guard)
     waiter = do.spawn(coroutine)
-    await do.until(lambda: waiter.done() or line_length(guard) > before, "a seat")
+    await do.until(lambda: waiter.done() or waiter_count(guard) > before, "a waiter")
     assert not waiter.done(), waiter.result()
     return waiter

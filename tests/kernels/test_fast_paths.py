@@ -1,6 +1,6 @@
-"""Each Lua short cut must leave the very bytes that its kernel's own file would have left.
+"""Each Lua fast path must leave the very bytes that its kernel's own file would have left.
 
-Random histories seldom meet a short cut at the edge of its conditions, and compare only replies.
+Random histories seldom meet a fast path at the edge of its conditions, and compare only replies.
 So here every command near those edges meets every state near them.
 """
 
@@ -25,7 +25,7 @@ from tests.kernels.histories import SECOND
 from tests.kernels.twins import CLOCK, START_US, LuaKernels, as_fields
 from tests.support.servers import RedisServer
 
-SHORT_CUTS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_fast*.lua")]
+FAST_PATHS = [file.stem for file in Path(scripts.__file__).parent.glob("lua/*_fast*.lua")]
 
 KERNELS = {
     "queue": (*edges.QUEUE, [-1, 7, DEDUP_US]),
@@ -44,18 +44,18 @@ UNTOUCHED_MS = 4 * 10**12 + 1  # An expiry time that no script sets.
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """One of their own, where their hints reach no other test."""
-    with RedisServer(tmp_path_factory.mktemp("short")) as server:
+    """One of their own, where their wake-ups reach no other test."""
+    with RedisServer(tmp_path_factory.mktemp("fast")) as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def ways(server):
     with (
-        contextlib.closing(LuaKernels(server.url)) as short_way,
-        contextlib.closing(LuaKernels(server.url, dict.fromkeys(SHORT_CUTS, "\n"))) as long_way,
+        contextlib.closing(LuaKernels(server.url)) as fast_way,
+        contextlib.closing(LuaKernels(server.url, dict.fromkeys(FAST_PATHS, "\n"))) as full_way,
     ):
-        yield short_way, long_way
+        yield fast_way, full_way
 
 
 def play(way, history):
@@ -104,7 +104,7 @@ def cases(way, kernel):
     for history in histories:
         now_us, setup = play(way, history)
         for command, delay_us in itertools.product(commands, delays_us):
-            if delay_us < DEDUP_US or not command.READ_ONLY:  # A read drops no old receipts.
+            if delay_us < DEDUP_US or not command.READ_ONLY:  # A read drops no dedup records.
                 yield (history, command, delay_us), setup, command, now_us + delay_us
         for command, harm in itertools.product(commands, HARMS):
             # A release reads no header: its own id in 'solo' shows that the key is ours.
@@ -113,11 +113,11 @@ def cases(way, kernel):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_a_short_cut_changes_nothing(ways, kernel):
+def test_a_fast_path_changes_nothing(ways, kernel):
     for name, *case in cases(ways[0], kernel):
-        short, long = (outcome(ways, way, *case) for way in ways)
-        assert short == long, name
-        assert short[0][0] != FAULT, name
+        fast, full = (outcome(ways, way, *case) for way in ways)
+        assert fast == full, name
+        assert fast[0][0] != FAULT, name
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

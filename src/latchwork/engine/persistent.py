@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from typing import ClassVar, Final
 
+from latchwork.engine.dedup import DedupTable
 from latchwork.engine.kernel import Kernel
-from latchwork.engine.receipts import Receipts
+from latchwork.engine.state import EngineState, Row
 from latchwork.engine.tables import Table
-from latchwork.engine.world import Row, World
 
 ONLY: Final = ""
 """The id of a row that is alone in its table."""
@@ -28,14 +28,14 @@ class Data(Row):
         return len(self.data)
 
 
-class LastingKernel(Kernel):
+class PersistentKernel(Kernel):
     __slots__ = ("life",)
 
     ROWS: ClassVar[dict[str, type[Row]]] = {**Kernel.ROWS, "life": Life}
 
-    def __init__(self, world: World, receipts: Receipts, key: str) -> None:
-        super().__init__(world, receipts, key)
-        self.life: Table[Life] = Table(world, f"{self.KIND}.life", key)
+    def __init__(self, state: EngineState, dedup: DedupTable, key: str) -> None:
+        super().__init__(state, dedup, key)
+        self.life: Table[Life] = Table(state, f"{self.KIND}.life", key)
 
     def touch(self, ttl_us: int, busy_until: int = 0) -> None:
         """Start the idle time afresh, from `busy_until` if that is later than now."""
@@ -45,8 +45,8 @@ class LastingKernel(Kernel):
         elif ttl_us := ttl_us or (life.ttl_us if life else 0):
             # What was due last is still to come, or else this is when the idle time began.
             busy_until = max(busy_until, life.ends_at - life.ttl_us if life else self.last_due())
-            self.life.put(ONLY, Life(max(self.world.now, busy_until) + ttl_us, ttl_us))
-            self.world.note_time()
+            self.life.put(ONLY, Life(max(self.state.now, busy_until) + ttl_us, ttl_us))
+            self.state.note_time()
 
     def last_due(self) -> int:
         """The latest time that its data waits for. Asked only when a `ttl` is first stated."""
@@ -54,16 +54,16 @@ class LastingKernel(Kernel):
 
     def has_expired(self) -> bool:
         """True once, after which the caller must drop its data."""
-        if self.life and self.life[ONLY].ends_at <= self.world.now:
+        if self.life and self.life[ONLY].ends_at <= self.state.now:
             self.life.drop(ONLY)
             return True
         return False
 
     def until_expiry(self) -> int:
-        return self.life[ONLY].ends_at - self.world.now if self.life else 0
+        return self.life[ONLY].ends_at - self.state.now if self.life else 0
 
     def is_empty(self) -> bool:
-        return not (self.has_data() or self.line or self.life)
+        return not (self.has_data() or self.wait_queue or self.life)
 
     @abstractmethod
     def has_data(self) -> bool: ...
