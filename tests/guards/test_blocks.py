@@ -183,3 +183,22 @@ def test_a_foreign_thread_leaves_no_dummy_behind():
     _thread.start_new_thread(lambda: (lw.lock("a").run(int), is_done.set()), ())
     assert is_done.wait(20)
     assert threading.enumerate() == before
+
+
+def test_an_exit_that_was_saved_serves_a_second_entry():
+    lock = lw.lock("a")
+    enter, leave = lock.__enter__, lock.__exit__
+    for _ in range(2):
+        hold = enter()
+        leave(None, None, None)
+        assert is_released(hold)
+
+
+def test_holds_that_another_context_manager_collects_are_renewed(box):
+    class Holds(list, contextlib.nullcontext):
+        def __enter__(self):
+            return self
+
+    with Holds(map(lambda name: lw.lock(name).acquire(), "ab")) as holds:  # noqa: C417
+        box.advance("5m")
+        assert [hold.lost for hold in holds] == [False, False]

@@ -42,7 +42,7 @@ def once_a_key_is_kept(moment, act):
     table, moments, acted = lw.default_client().__session__().leases, itertools.count(), []
 
     def profile(frame, event, _):
-        is_kept = table._by_key
+        is_kept = table._fresh or table._by_key
         is_ours = "primitives" in frame.f_code.co_filename
         is_new = frame.f_lasti <= 4  # And not a recipe that is resumed.
         if event == "call" and is_kept and is_ours and is_new and next(moments) == moment:

@@ -4,7 +4,7 @@ import asyncio
 import time
 import warnings
 from asyncio import _get_running_loop
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from sys import _getframe
 from typing import Any, TypeVar
 
@@ -22,9 +22,10 @@ T = TypeVar("T")
 
 def run_blocking(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
+    steps = _then_yield_result(recipe)
     try:
-        step: Any = next(recipe)
-        while True:
+        step = next(steps)
+        while type(step) is not list:
             try:
                 if type(step) not in TAGS:
                     reply = _perform_blocking(session, step)
@@ -41,21 +42,21 @@ def run_blocking(session: Session, recipe: Recipe[T]) -> T:
                     if reply.status > NO:
                         raise error_for(step, reply)
             except BaseException as error:
-                step = recipe.throw(error)
+                step = steps.throw(error)
             else:
-                step = recipe.send(reply)
-    except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+                step = steps.send(reply)
+        return next(steps, step)[0]  # type: ignore[no-any-return]
     except BaseException:
-        recipe.close()  # A signal's exception may have landed here, and not in the recipe.
+        steps.close()  # A signal's exception may have landed here, and not in the recipe.
         raise
 
 
 async def run_async(session: Session, recipe: Recipe[T]) -> T:
     reply: Any
+    steps = _then_yield_result(recipe)
     try:
-        step: Any = next(recipe)
-        while True:
+        step = next(steps)
+        while type(step) is not list:
             try:
                 if type(step) not in TAGS:
                     reply = await _perform_async(session, step)
@@ -74,14 +75,18 @@ async def run_async(session: Session, recipe: Recipe[T]) -> T:
             except GeneratorExit:
                 raise
             except BaseException as error:
-                step = recipe.throw(error)
+                step = steps.throw(error)
             else:
-                step = recipe.send(reply)
-    except StopIteration as stop:
-        return stop.value  # type: ignore[no-any-return]
+                step = steps.send(reply)
+        return next(steps, step)[0]  # type: ignore[no-any-return]
     except BaseException:
-        recipe.close()
+        steps.close()
         raise
+
+
+def _then_yield_result(recipe: Recipe[object]) -> Generator[Any, Any, None]:
+    """In a list, which no step is. Catching StopIteration costs as much as a short recipe."""
+    yield [(yield from recipe)]
 
 
 def _perform_blocking(session: Session, step: Chore) -> object:

@@ -41,7 +41,10 @@ _MICROS = math.nextafter(1e6, 0)
 
 def to_seconds(value: Duration, what: str, *, endless: bool = False) -> float:
     """Read a duration. `what` names it in errors, and `endless` lets `FOREVER` through."""
-    if isinstance(value, str):
+    seconds: float | None
+    if type(value) is int or type(value) is float:
+        seconds = value
+    elif isinstance(value, str):
         seconds = _parse(value) if len(value) <= _LONGEST_TEXT else None
         if seconds is None:
             raise _unreadable(value[:_LONGEST_TEXT], what)

@@ -62,9 +62,8 @@ class Block(msgspec.Struct, eq=False):
     statement: Evidence | None = None
     """True while its `with` statement runs. A block that was entered by hand has none."""
     grant: Grant[Any] | None = None
-    """None once it has been left, for a context may refer to the block for long."""
+    """None unless it is open, for a context may refer to the block for long after."""
     is_shown: bool = False
-    was_entered: bool = False
     outer: "Block | None" = None
     canceller: TaskCanceller | None = None
 
@@ -76,11 +75,11 @@ class Block(msgspec.Struct, eq=False):
             if is_async and holder.terms.on_lost == "raise":
                 self.canceller = TaskCanceller()
             interrupt = None if self.canceller is None else self.canceller.interrupt
-            holder.session.leases.enter(holder, self.statement, interrupt)
+            holder.session.leases.enter(holder, grant.result, self.statement, interrupt)
         outer = _innermost.get()
         while outer is not None and not (outer.is_shown and outer.is_running()):
             outer = outer.outer
-        self.grant, self.outer, self.is_shown, self.was_entered = grant, outer, True, True
+        self.grant, self.outer, self.is_shown = grant, outer, True
         _innermost.set(self)
         if is_async:
             self._arm()
@@ -91,12 +90,10 @@ class Block(msgspec.Struct, eq=False):
 
         It may be left out of order, or in another context, so contexts just pass it over.
         """
-        if (grant := self.grant) is None:
-            raise NotHeld("a block was left twice")
-        self.grant, self.is_shown = None, False
+        grant, self.grant, self.is_shown = self.grant, None, False
         while self.outer is not None and self.outer.grant is None:  # Or overlaps would add up.
             self.outer = self.outer.outer
-        if (holder := grant.holder) is None or not is_ours(holder.session.pid):
+        if grant is None or (holder := grant.holder) is None or not is_ours(holder.session.pid):
             return None
         holder.kind.note_exit(error)
         commands = holder.session.leases.release(holder)

@@ -43,7 +43,7 @@ class PendingGrant(BlockManager[Any], Pending[Any]):  # type: ignore[misc]
 async def _run_and_keep(session: Session, recipe: Recipe[Grant[T]]) -> T:
     grant = await run_async(session, recipe)
     if grant.holder is not None:
-        session.leases.keep(grant.holder)
+        session.leases.keep(grant.holder, grant.result)
     return grant.result
 
 
@@ -58,7 +58,7 @@ class _BoundGranting(BoundQuery[P]):
         grant = run_blocking(session, recipe)
         # A `with` statement must take charge itself: a signal may yet keep it from starting.
         if grant.holder is not None and use is not Use.ENTERED:
-            session.leases.keep(grant.holder)
+            session.leases.keep(grant.holder, grant.result)
         return grant.result
 
     def aio(self, *args: P.args, **kwargs: P.kwargs) -> Pending[Any]:

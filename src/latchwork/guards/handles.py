@@ -1,6 +1,6 @@
 """The base of a hold, a delivery and a phaser's party."""
 
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from latchwork.client.leases.records import Grant, Holder
 from latchwork.client.leases.releasing import check_held, is_lost, prolong
@@ -9,8 +9,6 @@ from latchwork.client.session import Session
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import Duration, to_lease
 from latchwork.guards.statements import BlockManager
-
-T = TypeVar("T")
 
 
 class Handle(BlockManager[Any]):
@@ -57,8 +55,3 @@ class Handle(BlockManager[Any]):
 
         def __enter__(self) -> Self: ...
         async def __aenter__(self) -> Self: ...
-
-
-def hand_over(holder: Holder, handle: T) -> Grant[T]:
-    holder.session.leases.hand_over(holder, handle)
-    return Grant(handle, holder)

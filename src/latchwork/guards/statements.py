@@ -103,7 +103,7 @@ class BlockManager(Generic[T]):
         return result
 
     def _exit(self, block: Block, kind: object, error: BaseException | None, _: object) -> None:
-        if not block.was_entered:
+        if block.grant is None:
             block = self._take_entry(_getframe(1))
         self._leave(block, CLOSED if type(error) is GeneratorExit else error)
 
@@ -114,7 +114,7 @@ class BlockManager(Generic[T]):
     def _exit_async(
         self, block: Block, kind: object, error: BaseException | None, _: object
     ) -> Awaitable[None]:
-        if not block.was_entered:
+        if block.grant is None:
             block = self._take_entry(_getframe(1))
         if type(error) is GeneratorExit and _getframe(1).f_code.co_flags & CO_ASYNC_GENERATOR:
             error = CLOSED

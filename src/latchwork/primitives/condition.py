@@ -181,10 +181,10 @@ class Condition(Named, BlockManager[Hold]):
         if lease.state is LIVE:
             return
         if (left := lease.last_end - session.clock.now()) > 0 and lease.cause_of_loss is None:
-            acquisition.terms = Terms(lease=min(lease.seconds, left))
+            acquisition.terms, acquisition.transactions = Terms(lease=min(lease.seconds, left)), ()
             acquisition.timeout = min(timeout or acquisition.timeout, left)
             acquisition.raises_if_busy = acquisition.timeout < left
-            if taker := (yield from acquisition.run_within((), [lease.key])).holder:
+            if taker := (yield from acquisition.run([lease.key])).holder:
                 if table.resume(lease, taker):
                     return
                 yield from abandon(taker, None)

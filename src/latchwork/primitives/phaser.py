@@ -15,7 +15,7 @@ from latchwork.client.steps import Recipe
 from latchwork.common.checks import check_count
 from latchwork.common.durations import Duration, to_micros
 from latchwork.guards.granting import granting
-from latchwork.guards.handles import Handle, hand_over
+from latchwork.guards.handles import Handle
 from latchwork.primitives.barrier import BarrierOptions
 from latchwork.primitives.base.named import Named, caller_label, timed_out, waiter_fields
 from latchwork.protocol.commands import (
@@ -137,7 +137,7 @@ class Phaser(Named):
         reply = yield from ask(session, request, 0, _leaving)
         holder = Holder.new(session, Terms(), caller, kind=_Membership())
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, make(Party, holder, request.result(reply).phase, self._timeout))
+        return Grant(make(Party, holder, request.result(reply).phase, self._timeout), holder)
 
 
 def _await_phase(session: Session, key: str, phase: int, wait: float) -> Recipe[int]:

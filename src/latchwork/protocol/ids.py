@@ -10,6 +10,8 @@ import itertools
 import secrets
 from typing import Final
 
+from latchwork.common.signals import raise_if_from_handler
+
 INBOX_LENGTH: Final = 16
 REQUEST_SLOT_LENGTH: Final = 24
 """The inbox included."""
@@ -28,7 +30,8 @@ class RequestIds:
     def take(self) -> str:
         try:
             slot = self._free_slots.pop()
-        except IndexError:
+        except IndexError as error:
+            raise_if_from_handler(error)
             slot = f"{self.inbox}{next(self._slot_numbers):08x}"
         return slot + next(self._numbers)
 

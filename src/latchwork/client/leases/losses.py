@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from latchwork.client.leases.records import Holder, Lease
+from latchwork.client.leases.records import Holder, Lease, no_evidence
 from latchwork.common.clock import Clock
 
 LostCallback: TypeAlias = Callable[[Holder], object]
@@ -39,7 +39,7 @@ class LossAnnouncer:
             lease, holders = self._losses.popleft()
             for holder in holders:
                 callbacks = [*self._callbacks_of(holder), *holder.session.lost_callbacks]
-                for callback in callbacks if holder.granted_at else ():  # Or nobody has seen it.
+                for callback in callbacks if holder.handle is not no_evidence else ():  # Or unseen.
                     self.call_back(holder, callback)
                 if holder.on_end is not None:
                     holder.on_end("lost")

@@ -27,15 +27,19 @@ class LeaseMonitor:
         self,
         clock: Clock,
         sender: BackgroundSender,
+        collect: Callable[[], None],
         needs_renewal: Callable[[Lease], bool],
         listen: Callable[[], None],
     ) -> None:
-        """`listen` is called once leases are held for a while, to hear of broken connections."""
+        """Each run starts with `collect`, which has it `watch` the leases that are new.
+
+        `listen` is called once leases are held for a while, to hear of broken connections.
+        """
         self._now = clock.now
         self._sender = sender
         self._needs_renewal = needs_renewal
+        self._collect = collect
         self._listen = listen
-        # Most leases are released before the monitor wakes, and never reach the heap.
         self._unscheduled: dict[Lease, None] = {}
         self._schedule: list[tuple[float, int, Lease]] = []
         self._scheduled: dict[Lease, int] = {}  # The one entry of each that is not out of date.
@@ -44,8 +48,10 @@ class LeaseMonitor:
         self._worker = clock.worker("latchwork-monitor", self._run)
 
     def watch(self, lease: Lease) -> None:
-        """Look at it when it is `due`."""
         self._unscheduled[lease] = None
+
+    def wake_for(self, lease: Lease) -> None:
+        """Have a run by the time that it is due."""
         if (check_at := self._check_at) is None:
             check_at = self._check_at = self._now() + _UNWATCHED_SECONDS
         self._worker.run_by(lease.due if lease.due < check_at else check_at)
@@ -59,6 +65,7 @@ class LeaseMonitor:
         self._worker.retire()
 
     def _run(self) -> float:
+        self._collect()
         with contextlib.suppress(KeyError):
             while True:
                 self._plan(self._unscheduled.popitem()[0])
@@ -93,6 +100,7 @@ class LeaseMonitor:
 
     def _check_on_backend(self, now: float) -> None:
         self._check_at = None
+        self._collect()
         if self._scheduled or self._unscheduled:
             spot_checks = self._sender.spot_checks
             self._check_at = now + SPOT_CHECK_SECONDS if spot_checks else math.inf

@@ -110,9 +110,8 @@ class Holder(msgspec.Struct, eq=False):
     token: int = 0
     """One that is valid on each of its keys."""
     granted_at: float = 0.0
-    """When it was given its handle, or 0 if it has not been."""
     handle: Callable[[], Any] = no_evidence
-    """A weak reference to the object that the program has."""
+    """A weak reference to the object that the program has, once it has one."""
     cause_of_loss: str | None = None
     is_announced: bool = False
     interrupt: Callable[[], None] | None = None

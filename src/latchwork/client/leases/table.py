@@ -76,17 +76,22 @@ class LeaseTable:
     ) -> None:
         self._mutex = threading.RLock()  # Re-entrant, for finalizers and signal handlers.
         self._now = clock.now
+        # Most leases are released before anybody looks, and reach neither index nor monitor.
+        self._fresh: dict[Lease, bool] = {}
         self._by_key: dict[str, dict[Lease, None]] = {}
         self._lost: deque[Lease] = deque()  # Kept a while, so that `release()` can say so.
         self.sender = BackgroundSender(
             backend, clock, attempt_timeout, self.take_renewal, self.leases
         )
-        self._monitor = LeaseMonitor(clock, self.sender, self._needs_renewal, listen)
+        self._monitor = LeaseMonitor(
+            clock, self.sender, self._index_fresh, self._needs_renewal, listen
+        )
         self._announcer = LossAnnouncer(clock, self._take_callbacks)
 
     @synchronized
     def leases(self, key: str | None = None) -> list[Lease]:
         """Oldest first, with those that were lost lately and have not been released."""
+        self._index_fresh()
         if key is not None:
             return list(self._by_key.get(key, ()))
         return [lease for same_key in list(self._by_key.values()) for lease in list(same_key)]
@@ -103,7 +108,6 @@ class LeaseTable:
 
     # From a grant to its release
 
-    @synchronized
     def grant(
         self,
         holder: Holder,
@@ -133,8 +137,9 @@ class LeaseTable:
             (holder,),
         )
         holder.leases += (lease,)
-        self._monitor.watch(lease)
-        self._by_key.setdefault(lease.key, {})[lease] = None
+        holder.token, holder.granted_at = token, self._now()
+        self._fresh[lease] = True  # One step, which needs no lock.
+        self._monitor.wake_for(lease)
 
     @synchronized
     def reenter(self, holder: Holder, key: str, may_share: Callable[[Holder, Lease], bool]) -> bool:
@@ -142,6 +147,7 @@ class LeaseTable:
         for lease in self.leases(key):
             if lease.state is LIVE and not self.is_lost(lease) and may_share(holder, lease):
                 holder.leases += (lease,)
+                holder.token, holder.granted_at = lease.token, self._now()
                 lease.holders += (holder,)
                 return True
         return False
@@ -165,23 +171,23 @@ class LeaseTable:
             for sharer in lease.holders:
                 _take_token(sharer)
 
-    def hand_over(self, holder: Holder, handle: object) -> None:
-        """The holder has all its leases, and `handle` is what the program will know it by."""
-        _take_token(holder)
-        holder.granted_at, holder.handle = self._now(), weakref.ref(handle)
-
-    def keep(self, holder: Holder) -> None:
-        """Call this last, since no signal handler runs between its writes and its return."""
+    def keep(self, holder: Holder, handle: object) -> None:
+        """Call this last, since no signal handler runs between its last writes and its return."""
+        holder.handle = weakref.ref(handle)
         holder.is_in_use, holder.state = holder.can_be_released, BY_HAND
 
     def keep_while(self, holder: Holder, evidence: Evidence) -> None:
         holder.is_in_use = evidence
 
-    @synchronized
     def enter(
-        self, holder: Holder, statement: Evidence | None, interrupt: Callable[[], None] | None
+        self,
+        holder: Holder,
+        handle: object,
+        statement: Evidence | None,
+        interrupt: Callable[[], None] | None,
     ) -> None:
         """A block is going to release it. Without a `with` statement, it is kept as if by hand."""
+        holder.handle = weakref.ref(handle)
         if holder.state is IN_BLOCK or holder.state is RELEASED:
             why = "has been released" if holder.state is RELEASED else "is in a block already"
             raise NotHeld(f"{holder.key!r} {why}", holder.key)
@@ -221,7 +227,8 @@ class LeaseTable:
                 lease.holders = rest
                 commands += _lighten(lease)
             elif lease.state is not ENDED:
-                self._end(lease)
+                lease.state, lease.holders = ENDED, ()
+                self._unlist(lease)
                 commands.append(lease.kind.ending(lease))
         for watcher in holder.watchers:
             watcher()
@@ -274,7 +281,7 @@ class LeaseTable:
         for holder in lease.holders:
             _take_token(holder)
         lease.state = LIVE
-        self._monitor.watch(lease)
+        self._reschedule(lease)
         return True
 
     # Renewal and loss
@@ -297,7 +304,7 @@ class LeaseTable:
             lease.renews = False
         if not lease.renews or lease.due > lease.deadline:
             lease.due = lease.deadline
-        self._monitor.watch(lease)
+        self._reschedule(lease)
 
     @synchronized
     def lose(
@@ -368,16 +375,26 @@ class LeaseTable:
         lease.due = min(lease.deadline, self._now() + lease.seconds / _LOOKS_PER_LEASE)
         return False
 
-    def _end(self, lease: Lease) -> None:
-        lease.state, lease.holders = ENDED, ()
-        self._unlist(lease)
-        self._monitor.forget(lease)
+    @synchronized
+    def _index_fresh(self) -> None:
+        for lease in list(self._fresh):
+            self._by_key.setdefault(lease.key, {})[lease] = None
+            self._monitor.watch(lease)
+            if not self._fresh.pop(lease, False):  # A finalizer or a handler has released it.
+                self._unlist(lease)
+
+    def _reschedule(self, lease: Lease) -> None:
+        if lease not in self._fresh:  # Which `_unlist` takes to be nowhere else.
+            self._monitor.watch(lease)
+        self._monitor.wake_for(lease)
 
     def _unlist(self, lease: Lease) -> None:
-        if same_key := self._by_key.get(lease.key):
+        if not self._fresh.pop(lease, False):
+            self._monitor.forget(lease)
+            same_key = self._by_key.get(lease.key, {})
             same_key.pop(lease, None)
-        if not same_key:
-            self._by_key.pop(lease.key, None)
+            if not same_key:
+                self._by_key.pop(lease.key, None)
 
 
 def _trusted_until(asked_at: float, seconds: float) -> float:
@@ -391,8 +408,7 @@ def _is_busy(holder: Holder, even_in_blocks: bool) -> bool:
 
 
 def _take_token(holder: Holder) -> None:
-    leases = holder.leases
-    holder.token = leases[0].token if len(leases) == 1 else min(one.token for one in leases)
+    holder.token = min(lease.token for lease in holder.leases)
 
 
 def _lighten(lease: Lease) -> list[Command]:

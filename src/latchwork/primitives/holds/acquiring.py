@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from latchwork.client.leases.records import IN_BLOCK, PINNED, REFUSED, Grant, Holder, Lease
 from latchwork.client.leases.releasing import abandon, check_held, prolong
 from latchwork.client.leases.terms import Terms
-from latchwork.client.leases.transactions import Transaction, open_transactions
+from latchwork.client.leases.transactions import Transaction
 from latchwork.client.owners import Owner, current_owner, label_of, without_number
 from latchwork.client.requests import ask, clean_up
 from latchwork.client.session import Session
@@ -21,7 +21,6 @@ from latchwork.client.steps import Backoff, Recipe
 from latchwork.common.durations import describe, to_micros
 from latchwork.errors import Busy, Deadlock, Unavailable
 from latchwork.guards.block import is_visible
-from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.holds.hold import Hold
 from latchwork.protocol.candidates import Claimant
@@ -49,95 +48,97 @@ class Acquisition(msgspec.Struct):
     timeout: float
     raises_if_busy: bool
     caller: Owner
-    generator: "Owner | None" = None
+    generator: "Owner | None"
     """A decorated generator is its own owner."""
+    transactions: Sequence[Transaction]
     value: str | None = None
     """What a candidate in an election stands for."""
     started_at: float = 0.0
 
     def run(self, keys: Sequence[str]) -> Recipe[Grant[Hold | None]]:
-        return self.run_within(open_transactions() if self.kind == "lock" else (), keys)
+        is_plain = len(keys) == 1 and not self.transactions
+        recipe = self._take(keys[0], self.timeout) if is_plain else self._take_all(keys)
+        return self._logged(recipe) if _log.isEnabledFor(logging.DEBUG) else recipe
 
-    def run_within(
-        self, transactions: Sequence[Transaction], keys: Sequence[str]
+    def _take(
+        self, key: str, timeout: float, holder: Holder | None = None
     ) -> Recipe[Grant[Hold | None]]:
+        """One key, for a new holder or for that of a multi-lock."""
         session, terms, owner = self.session, self.terms, self.generator or current_owner()
-        self.started_at = session.clock.waited()
-        if len(keys) > 1:  # Each key is renewed for as long as it takes to get the rest.
-            terms = replace(terms, lease=self._seconds(), renews=True, max_hold=math.inf)
-        holder = Holder.new(session, terms, self.caller, owner)
+        if holder is None:
+            holder = Holder.new(session, terms, self.caller, owner)
+            self.started_at = session.clock.waited()
         try:
-            if transactions:
-                is_granted = yield from self._take_within(transactions, holder, keys, owner)
-            elif len(keys) > 1:
-                is_granted = yield from self._take_all(holder, keys, keys, owner)
-            else:
-                is_granted = yield from self._take(holder, keys[0], self.timeout, owner)
-            if not is_granted:
-                yield from abandon(holder, None)
-                return REFUSED
-            grant = hand_over(holder, make(Hold, holder))
-            if _log.isEnabledFor(logging.DEBUG):
-                waited = describe(session.clock.waited() - self.started_at)
-                _log.debug("acquired %r (token %d), waited %s", holder.key, holder.token, waited)
+            if not (terms.is_reentrant and session.leases.reenter(holder, key, _may_reenter)):
+                label = session.label + label_of(owner)
+                seconds = terms.lease_seconds(session.settings.kinds[self.kind].lease)
+                request = Acquire(
+                    key,
+                    session.ids.take(),
+                    label if self.value is None else Claimant(label, self.value).as_owner(),
+                    to_micros(seconds),
+                    terms.weight,
+                    terms.permits,
+                    session.settings.max_waiters if timeout else 0,
+                )
+                reply = yield from ask(session, request, timeout, withdrawal)
+                if reply.status != WAIT and session.clock.now() - reply.asked_at > seconds / 2:
+                    request, reply = yield from self._start_afresh(request, reply, seconds)
+                if reply.status == WAIT:
+                    if self.raises_if_busy:
+                        raise self._busy(request, reply, owner)
+                    _log.debug("%r is busy", key)
+                    return REFUSED
+                session.leases.grant(holder, key, request.id, reply, seconds, granted_token(reply))
+            return Grant(make(Hold, holder), holder)
         except BaseException as error:
             yield from abandon(holder, error)
             raise
-        return grant
 
-    def _take(self, holder: Holder, key: str, timeout: float, owner: Owner) -> Recipe[bool]:
-        session, terms, seconds = self.session, self.terms, self._seconds()
-        if terms.is_reentrant and session.leases.reenter(holder, key, _may_reenter):
-            return True
-        label = session.label + label_of(owner)
-        request = Acquire(
-            key,
-            session.ids.take(),
-            label if self.value is None else Claimant(label, self.value).as_owner(),
-            to_micros(seconds),
-            terms.weight,
-            terms.permits,
-            session.settings.max_waiters if timeout else 0,
-        )
-        reply = yield from ask(session, request, timeout, withdrawal)
-        if reply.status != WAIT and session.clock.now() - reply.asked_at > seconds / 2:
-            request, reply = yield from self._start_afresh(request, reply)
-        if reply.status != WAIT:
-            session.leases.grant(holder, key, request.id, reply, seconds, granted_token(reply))
-            return True
-        if self.raises_if_busy:
-            raise self._busy(request, reply, owner)
-        _log.debug("%r is busy", key)
-        return False
+    def _take_all(self, keys: Sequence[str]) -> Recipe[Grant[Hold | None]]:
+        """One after another, each renewed for as long as it takes to get the rest."""
+        session, self.started_at = self.session, self.session.clock.waited()
+        patient = replace(self.terms, renews=True, max_hold=math.inf) if keys[1:] else self.terms
+        holder = Holder.new(session, patient, self.caller, self.generator)
+        try:
+            with RunningStatement() as is_running, contextlib.ExitStack() as stack:
+                session.leases.keep_while(holder, is_running)
+                missing = yield from self._share_with_transactions(holder, keys)
+                for transaction in self.transactions:
+                    stack.enter_context(transaction.taking(session, missing))
+                for key in missing:
+                    if (yield from self._take(key, self._time_left(), holder)) is REFUSED:
+                        yield from abandon(holder, None)
+                        return REFUSED
+                if keys[1:]:
+                    yield from self._unite(holder, keys)
+                for transaction in self.transactions:
+                    transaction.keep(holder)
+            return Grant(make(Hold, holder), holder)
+        except BaseException as error:
+            yield from abandon(holder, error)
+            raise
 
-    def _take_all(
-        self, holder: Holder, keys: Sequence[str], missing: Sequence[str], owner: Owner
-    ) -> Recipe[bool]:
-        """One after another. Their leases then start together, under the highest token."""
-        table = self.session.leases
-        with RunningStatement() as is_running:
-            table.keep_while(holder, is_running)
-            for key in missing:
-                if not (yield from self._take(holder, key, self._time_left(), owner)):
-                    return False
-            if len(keys) > 1:
-                table.unite(holder, keys, self.terms)
-                token = max(lease.token for lease in holder.leases)
-                seconds = {
-                    lease: lease.seconds if len(lease.holders) == 1 else _NO_LONGER
-                    for lease in holder.leases
-                    if len(lease.holders) == 1 or lease.token < token
-                }
-                yield from prolong(holder, seconds, token)
-                check_held(holder)
-                table.raise_token(holder, token)
-        return True
+    def _unite(self, holder: Holder, keys: Sequence[str]) -> Recipe[None]:
+        """The leases of a multi-lock start together, under the highest of their tokens."""
+        table, token = self.session.leases, max(lease.token for lease in holder.leases)
+        table.unite(holder, keys, self.terms)
+        seconds = {
+            lease: lease.seconds if len(lease.holders) == 1 else _NO_LONGER
+            for lease in holder.leases
+            if len(lease.holders) == 1 or lease.token < token
+        }
+        yield from prolong(holder, seconds, token)
+        check_held(holder)
+        table.raise_token(holder, token)
 
-    def _take_within(
-        self, transactions: Sequence[Transaction], holder: Holder, keys: Sequence[str], owner: Owner
-    ) -> Recipe[bool]:
-        """What the transactions have already is shared, and the rest is asked for."""
-        session = self.session
+    def _share_with_transactions(
+        self, holder: Holder, keys: Sequence[str]
+    ) -> Recipe[Sequence[str]]:
+        """Joins the leases that they have already, and gives the other keys."""
+        session, transactions = self.session, self.transactions
+        if not transactions:
+            return keys
 
         def is_taken(key: str) -> bool:
             return any(_is_taken_within(one, holder, key) for one in transactions)
@@ -149,19 +150,20 @@ class Acquisition(msgspec.Struct):
         # The backend would never grant what a transaction keeps, so its tasks take turns here.
         while any(map(is_taken, keys)) and (left := self._time_left()):
             yield Backoff(min(left, _POLL_SECONDS))
-        missing = [key for key in keys if not session.leases.reenter(holder, key, may_share)]
-        with contextlib.ExitStack() as stack:
-            for transaction in transactions:
-                stack.enter_context(transaction.taking(session, missing))
-            if not (yield from self._take_all(holder, keys, missing, owner)):
-                return False
-        for transaction in transactions:
-            transaction.keep(holder)
-        return True
+        return [key for key in keys if not session.leases.reenter(holder, key, may_share)]
 
-    def _start_afresh(self, request: Acquire, grant: Reply) -> Recipe[tuple[Acquire, Reply]]:
+    def _logged(self, recipe: Recipe[Grant[Hold | None]]) -> Recipe[Grant[Hold | None]]:
+        grant = yield from recipe
+        if (holder := grant.holder) is not None:
+            waited = describe(self.session.clock.waited() - self.started_at)
+            _log.debug("acquired %r (token %d), waited %s", holder.key, holder.token, waited)
+        return grant
+
+    def _start_afresh(
+        self, request: Acquire, grant: Reply, seconds: float
+    ) -> Recipe[tuple[Acquire, Reply]]:
         """Most of the lease went by before the grant reached us, so the body must not start."""
-        session, seconds = self.session, self._seconds()
+        session = self.session
         try:
             for _ in range(_MOST_FRESH_STARTS):
                 renewal: Reply = yield Renew(request.key, request.id, request.lease_us, 0)
@@ -181,9 +183,6 @@ class Acquisition(msgspec.Struct):
         except BaseException as error:
             yield from clean_up(session, [withdrawal(request)], error)
             raise
-
-    def _seconds(self) -> float:
-        return self.terms.lease_seconds(self.session.settings.kinds[self.kind].lease)
 
     def _time_left(self) -> float:
         return max(0.0, self.started_at + self.timeout - self.session.clock.waited())

@@ -6,6 +6,7 @@ from typing import Any
 from latchwork.client.leases.records import BY_HAND, Grant, Holder
 from latchwork.client.leases.releasing import is_lost, release_by_hand
 from latchwork.client.leases.terms import Terms, TermsOptions, read_terms
+from latchwork.client.leases.transactions import open_transactions
 from latchwork.client.operation import operation
 from latchwork.client.owners import Owner, current_owner
 from latchwork.client.placeholders import local_query
@@ -85,7 +86,10 @@ class LeasedGuard(Guard[Hold]):
         generator: "Owner | None" = None,
     ) -> Acquisition:
         terms, caller = self._terms, generator or current_owner()
-        return Acquisition(session, self.KIND, terms, timeout, raises_if_busy, caller, generator)
+        within = open_transactions() if self.KIND == "lock" else ()
+        return Acquisition(
+            session, self.KIND, terms, timeout, raises_if_busy, caller, generator, within
+        )
 
     def _read_own_ticket(self, session: Session, ticket: str) -> tuple[list[str], str]:
         keys, detached_id = read_ticket(ticket)

@@ -13,7 +13,6 @@ from latchwork.client.spellings import make
 from latchwork.client.steps import Recipe
 from latchwork.common.durations import to_micros
 from latchwork.errors import NotHeld
-from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.base.named import caller_label
 from latchwork.primitives.holds.hold import Hold
@@ -50,7 +49,7 @@ def resume_ticket(
         session.leases.raise_token(holder, max(lease.token for lease in holder.leases))
         check_held(holder)
         _log.debug("resumed %r (token %d)", holder.key, holder.token)
-        return hand_over(holder, make(Hold, holder))
+        return Grant(make(Hold, holder), holder)
     except BaseException as error:
         # A ticket that is partly used is of no use to anyone.
         rest = keys[len(holder.leases) :] if holder.leases else ()

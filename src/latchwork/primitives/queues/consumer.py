@@ -19,7 +19,6 @@ from latchwork.common.checks import check_count
 from latchwork.common.durations import FOREVER, Duration, to_micros, to_seconds, to_wait
 from latchwork.errors import Undecodable, Unsettled
 from latchwork.guards.granting import granting
-from latchwork.guards.handles import hand_over
 from latchwork.guards.statements import RunningStatement
 from latchwork.primitives.base.named import (
     DataOptions,
@@ -261,7 +260,7 @@ class QueueConsumer(Named, Generic[T]):
         claim = Claim(self._max_attempts, self._retry_delay_us)
         holder = Holder.new(session, _CLAIM_TERMS, caller, kind=claim)
         session.leases.grant(holder, key, request.id, reply, seconds)
-        return hand_over(holder, make(Delivery, holder, claim, value, result.attempts))
+        return Grant(make(Delivery, holder, claim, value, result.attempts), holder)
 
     def _take(
         self, session: Session, key: str, most: int, lease_us: int, owner: str, max_waiters: int

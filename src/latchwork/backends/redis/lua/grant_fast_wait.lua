@@ -8,8 +8,9 @@
 
 if tag == 'grant_acquire' and command[Acquire.max_waiters] > 0
     and now + WAITER_US + DEDUP_US <= (expires_at or 0) then
-  local waiter, ends, first, state = unpack(call('HMGET', key, 'seat:' .. id, 'line', 'holds#1', 'state'))
-  if waiter and first then
+  local waiter, ends, first, state, own_hold =
+    unpack(call('HMGET', key, 'seat:' .. id, 'line', 'holds#1', 'state', 'hold:' .. id))
+  if waiter and first and not own_hold then
     waiter, ends, first = cmsgpack.unpack(waiter), cmsgpack.unpack(ends), cmsgpack.unpack(first)
     local head, holder = unpack(call('HMGET', key, 'seat:' .. ends.first, 'hold:' .. first[Timed.id]))
     local used, lease_ends_at = struct.unpack('>d', state, 9), first[Timed.at]
