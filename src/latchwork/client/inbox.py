@@ -1,4 +1,4 @@
-"""Where hints meet the threads and tasks that wait for them."""
+"""Where wake-ups meet the threads and tasks that wait for them."""
 
 import asyncio
 import functools
@@ -18,7 +18,7 @@ class Inbox:
         self._now = now
         self._mutex = threading.RLock()
         self._sleepers: dict[str, Callable[[], object]] = {}
-        self._early: set[str] = set()  # Hints that came before their waiter had paused.
+        self._early: set[str] = set()  # Wake-ups for waiters that had not yet paused.
         self._missed_at = -math.inf
 
     @synchronized

@@ -39,7 +39,7 @@ def ask(
     """Send a request, and wait for its turn. A reply of WAIT means that `wait` ran out.
 
     Unless the caller gets another reply, nothing of the request stays behind in the backend.
-    Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's lane.
+    Without `concludes`, a caller that gets a reply sees to that itself, and frees the id's slot.
     """
     is_queued = False
     try:
@@ -113,8 +113,8 @@ def clean_up(
 ) -> Recipe[None]:
     """Make one quick attempt at these, and leave what that does not settle to the background.
 
-    It raises only if it is interrupted. The lane of `request_id` is freed only on success: until
-    then its receipt is needed.
+    It raises only if it is interrupted. The slot of `request_id` is freed only on success: until
+    then its dedup record is needed.
     """
     done = 0
     try:

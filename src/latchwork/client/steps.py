@@ -25,7 +25,7 @@ class AttemptAll(NamedTuple):
 
 
 class Pause(NamedTuple):
-    """Wait for a hint to `waiter`, or for any that may have been missed `since` then."""
+    """Wait for a wake-up for `waiter`, or for any that may have been missed `since` then."""
 
     waiter: str
     seconds: float

@@ -1,4 +1,4 @@
-"""Waiting for a turn: pause until a hint comes, ask again, and ride out outages."""
+"""Waiting for a turn: pause until a wake-up comes, ask again, and ride out outages."""
 
 import logging
 import math
@@ -82,7 +82,7 @@ def through_outages(session: Session, key: str, attempt: Callable[[], Recipe[T]]
 
 
 def until_woken(request: Request, wake_us: int, since: float, most: float = math.inf) -> Pause:
-    """It ends in time to keep the seat, since hints may be lost. `wake_us` is the last reply's."""
+    """It ends in time to keep the place, since wake-ups may be lost."""
     return Pause(request.id, min(most, min(wake_us or REFRESH_US, REFRESH_US) / 1e6), since)
 
 

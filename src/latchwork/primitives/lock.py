@@ -67,7 +67,7 @@ class Lock(LeasedGuard):
                 raise Timeout(f"{key!r} was not released within {describe(timeout_seconds)}", key)
 
     def condition(self, name: str = "default", *, wait: Duration | None = None) -> Condition:
-        """A line in which holders of this lock can give it up and wait until they are notified."""
+        """It lets holders of this lock give the lock up, and wait until they are notified."""
         if len(self._names) > 1 or self._terms.weight != EXCLUSIVE:
             raise ValueError("a condition needs a lock with one name, and not the read side of one")
         access = LockAccess(
@@ -87,7 +87,7 @@ class _ReadLock(Lock):
 
 
 class ReadWriteLock(metaclass=MadeByFactory):
-    """Many readers or one writer. Both wait in one line, so neither side starves."""
+    """Many readers or one writer. Both wait in one queue, so neither side starves."""
 
     def __init__(
         self, session: Callable[[], Session], names: Sequence[Name], options: Mapping[str, Any]

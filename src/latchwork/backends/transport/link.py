@@ -41,7 +41,7 @@ class WireFormat(Protocol):
     def decode(self, data: bytes) -> list[Reply]: ...
 
     def recognize(self, data: bytes) -> Reply | None:
-        """A short cut for the first data after a lone command. With None it has used none."""
+        """A fast path for the first data after a lone command. With None it has used none."""
 
     def decode_wakeups(self, data: bytes) -> list[str]: ...
 
@@ -174,4 +174,4 @@ class Dialer(Protocol):
     name: str
 
     def dial(self, timeout: float, wakeups_for: str | None = None) -> Link:
-        """Connect and greet. With `wakeups_for`, an inbox, the link carries only its hints."""
+        """Connect and greet. With `wakeups_for`, an inbox, the link carries only wake-ups."""

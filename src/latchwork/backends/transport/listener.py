@@ -1,4 +1,4 @@
-"""The one connection, and thread, on which a client gets the hints for all its waiters."""
+"""The one connection, and thread, on which a client gets the wake-ups for all its waiters."""
 
 import contextlib
 import logging
@@ -27,7 +27,7 @@ class Listener:
         self._resting = threading.Lock()
         self._resting.acquire()
         self._link: Link | None = None
-        start_thread("latchwork-hints", self._run)
+        start_thread("latchwork-wakeups", self._run)
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -46,7 +46,7 @@ class Listener:
                 continue
             except LatchworkError as error:
                 if not has_warned:
-                    _log.warning("waiters get no hints, and so ask once a second: %s", error)
+                    _log.warning("waiters get no wake-ups, and so ask once a second: %s", error)
                 has_warned = True
                 continue
             delay = _FIRST_RETRY_SECONDS

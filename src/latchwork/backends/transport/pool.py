@@ -1,6 +1,6 @@
 """The connections that blocking calls borrow.
 
-When all are in use, calls wait in line. The first to get one takes the others along in one batch,
+When all are in use, calls wait their turn. The first to get one takes the others along in one batch,
 so that a few connections serve any number of threads.
 
 An exception from a signal handler can cut any of this short. A link becomes idle only once all its
@@ -121,16 +121,16 @@ class Pool:
         self._borrowers.append(me)
         self._serve_borrowers()
         if not me.served.acquire(timeout=me.timeout):
-            if self._leave_line(me):
+            if self._stop_waiting(me):
                 raise LinkError("all our connections are waiting for answers", sent=False)
             # It has been taken along, and has as long for its answer as its carrier may have.
             me.served.acquire(timeout=me.timeout)
 
     @synchronized
-    def _leave_line(self, me: _Borrower) -> bool:
-        if is_in_line := me in self._borrowers:
+    def _stop_waiting(self, me: _Borrower) -> bool:
+        if is_waiting := me in self._borrowers:
             self._borrowers.remove(me)
-        return is_in_line
+        return is_waiting
 
     def _carry(self, me: _Borrower) -> list[Reply]:
         passengers: list[_Borrower] = []
@@ -154,11 +154,11 @@ class Pool:
 
     @synchronized
     def _board(self, carrier: _Borrower, passengers: list[_Borrower]) -> None:
-        line = self._borrowers
-        while line and carrier.can_take(line[0]) and len(passengers) < _MOST_PASSENGERS:
-            if not line[0].loan.is_over:
-                passengers += [line[0]]
-            del line[0]
+        waiting = self._borrowers
+        while waiting and carrier.can_take(waiting[0]) and len(passengers) < _MOST_PASSENGERS:
+            if not waiting[0].loan.is_over:
+                passengers += [waiting[0]]
+            del waiting[0]
 
     def _take_idle(self) -> Link | None:
         try:
@@ -196,12 +196,12 @@ class Pool:
                 borrower.served.release()
 
     def _next_borrower(self) -> _Borrower | None:
-        line = self._borrowers
-        while line and line[0].loan.is_over:
-            line.popleft()
-        if line and (self._idle or line[0].may_dial or not self.is_connected()):
-            return line[0]
-        return next((one for one in line.copy() if one.may_dial and not one.loan.is_over), None)
+        waiting = self._borrowers
+        while waiting and waiting[0].loan.is_over:
+            waiting.popleft()
+        if waiting and (self._idle or waiting[0].may_dial or not self.is_connected()):
+            return waiting[0]
+        return next((one for one in waiting.copy() if one.may_dial and not one.loan.is_over), None)
 
 
 def _is_light(command: Command) -> bool:

@@ -66,7 +66,7 @@ class BackgroundSender:
         self.hand_out((), leases, (), 0)
 
     def send_later(self, command: Command, until: float = 0) -> None:
-        """Keep trying for as long as receipts last, or `until` then if that is later."""
+        """Keep trying for as long as dedup records last, or `until` then if that is later."""
         now, round_ = self.clock.now(), self._round_for(command.key)
         round_.errands.append((command, max(until, now + DEDUP_US / 1e6)))
         round_.worker.run_by(now + round_.retry_seconds)
@@ -85,7 +85,7 @@ class BackgroundSender:
         errands: Iterable[_Errand],
         when: float,
     ) -> None:
-        """Each goes to the server that has its key now. The errands go first in line."""
+        """Each goes to the server that has its key now. The errands go first."""
         rounds = set()
         for lease in to_renew:
             rounds.add(round_ := self._round_for(lease.key))
@@ -136,15 +136,15 @@ class _Round:
         renewals = [lease.kind.renewal(lease, to_micros(seconds)) for lease, seconds in wishes]
         commands = [*renewals, *(command for command, _ in errands)]
         # Half of what is left, so that a connection gone silent leaves time to try another.
-        timeout_seconds = min((lease.deadline - now for lease in leases), default=math.inf) / 2
-        timeout = min(sender.attempt_timeout, max(timeout_seconds, _SHORTEST_TIMEOUT_SECONDS))
+        spare_seconds = min((lease.deadline - now for lease in leases), default=math.inf) / 2
+        timeout = min(sender.attempt_timeout, max(spare_seconds, _SHORTEST_TIMEOUT_SECONDS))
         if doubted and self.retry_seconds:
             timeout = min(timeout, _REPEATED_CHECK_TIMEOUT_SECONDS)
         try:
             replies = sender.backend.call_all(commands, timeout, True) if commands else []
         except (LinkError, LatchworkError) as error:
             _log.debug("cannot reach %s to renew or release: %s", sender.backend.name, error)
-            return self._retry(leases, doubted, errands, timeout_seconds)
+            return self._retry(leases, doubted, errands, spare_seconds)
         finally:
             self.carrying = []
         refused = []
@@ -157,7 +157,7 @@ class _Round:
         if sender.spot_checks and any(lease.cause_of_loss for lease in leases + doubted):
             sender.spot_checks.check_all()
         if refused:
-            return self._retry(refused, [], [], timeout_seconds)
+            return self._retry(refused, [], [], spare_seconds)
         self.retry_seconds = 0.0
         return now if self.errands else math.inf
 
@@ -166,9 +166,9 @@ class _Round:
         leases: list[Lease],
         doubted: list[Lease],
         errands: list[_Errand],
-        timeout_seconds: float,
+        spare_seconds: float,
     ) -> float:
-        longest = min(_LAST_RETRY_SECONDS, timeout_seconds / 2)
+        longest = min(_LAST_RETRY_SECONDS, spare_seconds / 2)
         self.retry_seconds = max(_FIRST_RETRY_SECONDS, min(2 * self.retry_seconds, longest))
         when = self._sender.clock.now() + self.retry_seconds
         self._sender.hand_out(leases, doubted, errands, when)

@@ -98,8 +98,8 @@ class Acquisition(msgspec.Struct):
     def _take_all(self, keys: Sequence[str]) -> Recipe[Grant[Hold | None]]:
         """One after another, each renewed for as long as it takes to get the rest."""
         session, self.started_at = self.session, self.session.clock.waited()
-        patient = replace(self.terms, renews=True, max_hold=math.inf) if keys[1:] else self.terms
-        holder = Holder.new(session, patient, self.caller, self.generator)
+        interim = replace(self.terms, renews=True, max_hold=math.inf) if keys[1:] else self.terms
+        holder = Holder.new(session, interim, self.caller, self.generator)
         try:
             with RunningStatement() as is_running, contextlib.ExitStack() as stack:
                 session.leases.keep_while(holder, is_running)
