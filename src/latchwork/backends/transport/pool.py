@@ -1,7 +1,7 @@
 """The connections that blocking calls borrow.
 
-When all are in use, calls wait their turn. The first to get one takes the others along in one batch,
-so that a few connections serve any number of threads.
+When all are in use, calls wait their turn. The first to get one takes the others along in one
+batch, so that a few connections serve any number of threads.
 
 An exception from a signal handler can cut any of this short. A link becomes idle only once all its
 replies have been read, so no caller gets another's. A loan ends by an assignment, which cannot be
