@@ -21,11 +21,11 @@ class LossAnnouncer:
     ) -> None:
         self._clock = clock
         self._callbacks_of = callbacks_of
-        self._losses: deque[tuple[Lease, list[Holder]]] = deque()
+        self._losses: deque[tuple[Lease, list[Holder], str]] = deque()
         self._worker = clock.worker("latchwork-losses", self._announce_all)
 
-    def announce(self, lease: Lease, holders: list[Holder]) -> None:
-        self._losses.append((lease, holders))
+    def announce(self, lease: Lease, holders: list[Holder], cause: str) -> None:
+        self._losses.append((lease, holders, cause))
         self._worker.run_by(0)
 
     def call_back(self, holder: Holder, callback: LostCallback) -> None:
@@ -36,7 +36,7 @@ class LossAnnouncer:
 
     def _announce_all(self) -> float:
         while self._losses:
-            lease, holders = self._losses.popleft()
+            lease, holders, cause = self._losses.popleft()
             for holder in holders:
                 callbacks = [*self._callbacks_of(holder), *holder.session.lost_callbacks]
                 for callback in callbacks if holder.handle is not no_evidence else ():  # Or unseen.
@@ -44,7 +44,7 @@ class LossAnnouncer:
                 if holder.on_end is not None:
                     holder.on_end("lost")
             token = f" (token {lease.token})" if lease.token else ""
-            _log.warning("lost %r%s: %s", lease.key, token, lease.cause_of_loss)
+            _log.warning("lost %r%s: %s", lease.key, token, cause)
         return math.inf
 
 

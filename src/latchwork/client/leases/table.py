@@ -26,7 +26,6 @@ For the same reason each transition makes its deciding write first. If the rest 
 monitor finds a lease without evidence and lets it run out.
 """
 
-import logging
 import threading
 import weakref
 from collections import deque
@@ -66,8 +65,6 @@ _TRUSTED_SHARE: Final = 0.99
 _MARGIN_SECONDS: Final = 0.002
 _MOST_LOST_REMEMBERED: Final = 1024
 _LOOKS_PER_LEASE: Final = 12
-
-_log = logging.getLogger("latchwork")
 
 
 class LeaseTable:
@@ -321,7 +318,7 @@ class LeaseTable:
             for tell in filter(None, (holder.interrupt, *holder.watchers)):
                 tell()
         if announce:
-            self._announcer.announce(lease, told)
+            self._announcer.announce(lease, told, cause)
         self._monitor.forget(lease)
         if lease.state is not ENDED:
             self._lost.append(lease)
@@ -362,8 +359,9 @@ class LeaseTable:
         """The monitor asks when the lease is due, and looks again at its new `due`."""
         for holder in lease.holders:
             if holder.state in (IN_BLOCK, PINNED) and not holder.is_in_use():
-                _log.warning("releasing %r: %s", lease.key, _CUT_SHORT)
-                holder.cause_of_loss = holder.cause_of_loss or _CUT_SHORT
+                if holder.cause_of_loss is None:
+                    holder.cause_of_loss = _CUT_SHORT
+                    self._announcer.announce(lease, [holder], _CUT_SHORT)
                 for command in self.release(holder) or ():
                     self.sender.send_later(command, lease.deadline)
         if lease.state is not LIVE or self.is_lost(lease):
