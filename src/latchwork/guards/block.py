@@ -81,7 +81,7 @@ class Block(msgspec.Struct, eq=False):
             outer = outer.outer
         self.grant, self.outer, self.is_shown = grant, outer, True
         _innermost.set(self)
-        if is_async:
+        if self.canceller:
             self._arm()
         return grant.result
 
@@ -104,7 +104,10 @@ class Block(msgspec.Struct, eq=False):
     def leave_async(self, error: BaseException | None) -> Awaitable[None]:
         own_error = self.canceller.disarm(error) if self.canceller else error
         cancelled = self.grant.holder if self.grant and own_error is not error else None
-        return _finish(self.leave(own_error), cancelled)
+        release = self.leave(own_error)
+        if release is not None and cancelled is None:
+            return run_async(*release)
+        return _finish(release, cancelled)
 
     def suspend(self) -> "Block | None":
         """Hide a generator's block, and those open within it, from its consumer."""
