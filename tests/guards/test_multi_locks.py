@@ -13,7 +13,11 @@ import latchwork as lw
 @pytest.fixture
 def debug_lines(caplog):
     caplog.set_level("DEBUG", "latchwork")
-    return lambda: [re.sub(r", (waited|held for) .*", "", line) for line in caplog.messages]
+
+    def debug_messages():
+        return [record.getMessage() for record in caplog.records if record.levelname == "DEBUG"]
+
+    return lambda: [re.sub(r", (waited|held for) .*", "", line) for line in debug_messages()]
 
 
 def test_it_is_logged_once_with_its_own_token(debug_lines):

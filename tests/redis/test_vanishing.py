@@ -66,7 +66,7 @@ def test_a_flush_is_noticed_by_checks_that_write_nothing(tmp_path, connect, kind
         assert hold.wait_lost(SOON)
 
 
-def test_many_holds_take_turns_and_one_loss_has_all_checked(server, connect, monkeypatch):
+def test_many_holds_take_turns_and_one_loss_has_all_checked(server, connect, monkeypatch, caplog):
     monkeypatch.setattr(spot_checks, "_MOST_PER_CHECK", 5)
     client = connect(server.url)
     holds = [client.lock(f"a{number}", lease="1h").acquire() for number in range(500)]
@@ -78,3 +78,5 @@ def test_many_holds_take_turns_and_one_loss_has_all_checked(server, connect, mon
     assert set(sizes) == {5}
     ask(server, "FLUSHDB")
     eventually(lambda: all(hold.lost for hold in holds), seconds=SOON)
+    # Another thread logs them, and must not go on into the next test's log.
+    eventually(lambda: sum(line.startswith("lost ") for line in caplog.messages) >= len(holds))
